@@ -1,0 +1,130 @@
+package results
+
+import "time"
+
+// Event is one thing that the cluster, Helm or the harness did. Exactly one pointer is set.
+// Cluster events are stamped on arrival, because Kubernetes' own timestamps count whole seconds.
+type Event struct {
+	At time.Duration `json:"atNs"`
+
+	Phase     *Phase     `json:"phase,omitempty"`
+	Step      *Step      `json:"step,omitempty"`
+	Roll      *Roll      `json:"roll,omitempty"`
+	Hook      *Hook      `json:"hook,omitempty"`
+	Cluster   *Cluster   `json:"cluster,omitempty"`
+	Image     *Image     `json:"image,omitempty"`
+	Access    *Access    `json:"access,omitempty"`
+	Pod       *Pod       `json:"pod,omitempty"`
+	Workload  *Workload  `json:"workload,omitempty"`
+	Endpoints *Endpoints `json:"endpoints,omitempty"`
+	Config    *Config    `json:"config,omitempty"`
+	Warning   *Warning   `json:"warning,omitempty"`
+	Link      *Link      `json:"link,omitempty"`
+	Pressure  *Pressure  `json:"pressure,omitempty"`
+	Gap       *Gap       `json:"gap,omitempty"`
+	Finding   *Finding   `json:"finding,omitempty"`
+	Problem   *Problem   `json:"problem,omitempty"`
+	LoadEnd   *LoadEnd   `json:"loadEnd,omitempty"`
+	End       *End       `json:"end,omitempty"`
+}
+
+// The names of phases. A request belongs to the phase in which it was due.
+const (
+	PhaseBaseline = "baseline"
+	PhaseUpgrade  = "upgrade"
+	PhaseSkew     = "skew"
+	PhaseSoak     = "soak"
+	PhaseRollback = "rollback"
+	PhaseLoad     = "load" // the one phase of a run with no cluster
+)
+
+// Phase begins a phase, which lasts until the next one.
+type Phase struct {
+	Name string `json:"name"`
+}
+
+// Step begins or ends a step of the plan.
+type Step struct {
+	Number int    `json:"number"`
+	Kind   string `json:"kind"`
+	Title  string `json:"title"`
+	Ended  bool   `json:"ended,omitempty"`
+	Error  string `json:"error,omitempty"`
+}
+
+// Roll marks the first change towards a release, or the moment from which the cluster stayed converged on it.
+type Roll struct {
+	Release   int  `json:"release"` // index into Run.Releases
+	Converged bool `json:"converged,omitempty"`
+}
+
+// Hook is one run of a Helm hook. Its event is written once Helm returns.
+type Hook struct {
+	Name    string        `json:"name"`
+	Kind    string        `json:"kind"`
+	Events  []string      `json:"events"`
+	Outcome string        `json:"outcome"`
+	From    time.Duration `json:"fromNs"`
+	To      time.Duration `json:"toNs"`
+}
+
+// Cluster describes where the run took place.
+type Cluster struct {
+	Name       string `json:"name"`
+	Kubernetes string `json:"kubernetes"`
+	Nodes      int    `json:"nodes"`
+	NodeImage  string `json:"nodeImage,omitempty"`
+	Attached   bool   `json:"attached,omitempty"`
+	Namespace  string `json:"namespace"`
+}
+
+// Image is one that was loaded into the cluster.
+type Image struct {
+	Ref string `json:"ref"`
+	ID  string `json:"id"`
+}
+
+// Access says how load reached a Service.
+type Access struct {
+	Service string `json:"service"` // namespace/name
+	Address string `json:"address"`
+	Via     string `json:"via"` // node-address or published-port
+	// Traced is true if the node's conntrack events tie each connection to its pod.
+	Traced bool `json:"traced"`
+}
+
+// Link says that one address opened a connection to another, after any Service was resolved.
+type Link struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// Pressure is the state of the CPUs over the second before the event. Shares run from 0 to 1.
+type Pressure struct {
+	Source string  `json:"source"` // "host", or a node's name
+	Busy   float64 `json:"busy"`
+	// Stalled is the share of time in which some task waited for a CPU, where the kernel reports it.
+	Stalled *float64 `json:"stalled,omitempty"`
+	// Runnable is the number of runnable tasks for each CPU.
+	Runnable float64 `json:"runnable"`
+}
+
+// Gap says that a watch was blind from Since until the event.
+type Gap struct {
+	Watch string        `json:"watch"`
+	Since time.Duration `json:"sinceNs"`
+	Error string        `json:"error,omitempty"`
+}
+
+// Problem is something that kept the harness from doing its job. A run with one cannot pass.
+type Problem struct {
+	Message string `json:"message"`
+}
+
+// LoadEnd gives the pacer's own count for each stream, against which the samples are checked.
+type LoadEnd struct {
+	Scheduled []int64 `json:"scheduled"`
+}
+
+// End is the last event of a run that was not killed.
+type End struct{}

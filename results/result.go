@@ -1,0 +1,173 @@
+package results
+
+// Verdict is the outcome of a run. Its zero value is not a pass.
+type Verdict string
+
+// The verdicts.
+const (
+	Pass         Verdict = "pass"
+	Fail         Verdict = "fail"
+	Inconclusive Verdict = "inconclusive"
+)
+
+// Cause is what most likely made a request fail. It is inferred, and never changes a class.
+type Cause string
+
+// The causes.
+const (
+	ExitBeforeDeregistration Cause = "exit-before-deregistration"
+	KeepAliveNotDrained      Cause = "keep-alive-not-drained"
+	InFlightCut              Cause = "in-flight-cut"
+	BlackholedConnection     Cause = "blackholed-connection"
+	ReadyTooEarly            Cause = "ready-too-early"
+	NoEndpoints              Cause = "no-endpoints"
+	BackendDisrupted         Cause = "backend-disrupted"
+	CapacityCollapse         Cause = "capacity-collapse"
+	VersionSkew              Cause = "version-skew"
+	CredentialRotated        Cause = "credential-rotated"
+	NewVersionBroken         Cause = "new-version-broken"
+	LateCrash                Cause = "late-crash"
+	InjectedFault            Cause = "injected-fault"
+	Unknown                  Cause = "unknown"
+)
+
+// Result is the judgement of a run, as result.json holds it. Times are seconds on the run's clock.
+type Result struct {
+	FormatVersion int     `json:"formatVersion"`
+	Verdict       Verdict `json:"verdict"`
+	// Reasons says why the verdict is not a pass, the deciding ones first.
+	Reasons  []string `json:"reasons"`
+	Scenario string   `json:"scenario"`
+	Leg      string   `json:"leg,omitempty"`
+	// Gates is false for a leg that is only measured.
+	Gates       bool      `json:"gates"`
+	Releases    []Release `json:"releases"`
+	Alterations []string  `json:"alterations"`
+	Cluster     *Cluster  `json:"cluster,omitempty"`
+	Images      []Image   `json:"images"`
+	Access      []Access  `json:"access"`
+	// UpgradeAt is when the first roll began. Reports count from it.
+	UpgradeAt float64 `json:"upgradeAt"`
+	// DisruptionSeconds is the time for which at least one stream was failing.
+	DisruptionSeconds float64            `json:"disruptionSeconds"`
+	Streams           []StreamResult     `json:"streams"`
+	Incidents         []Incident         `json:"incidents"`
+	Findings          []Finding          `json:"findings"`
+	Faults            []FaultResult      `json:"faults"`
+	Metrics           map[string]float64 `json:"metrics"`
+}
+
+// Ledger accounts for requests: Scheduled is the sum of the other five.
+type Ledger struct {
+	Scheduled    int64 `json:"scheduled"`
+	OK           int64 `json:"ok"`
+	Transport    int64 `json:"transport"`
+	Platform     int64 `json:"platform"`
+	Unattributed int64 `json:"unattributed"`
+	Unsent       int64 `json:"unsent"`
+}
+
+// Add counts n requests of a class.
+func (l *Ledger) Add(class Class, n int64) {
+	l.Scheduled += n
+	*l.column(class) += n
+}
+
+// Of returns the count of one class.
+func (l Ledger) Of(class Class) int64 { return *l.column(class) }
+
+// Failed is the count of the three classes that are laid to the chart.
+func (l Ledger) Failed() int64 { return l.Transport + l.Platform + l.Unattributed }
+
+// Sent is the count of requests that went out.
+func (l Ledger) Sent() int64 { return l.Scheduled - l.Unsent }
+
+func (l *Ledger) column(class Class) *int64 {
+	switch class {
+	case OK:
+		return &l.OK
+	case Transport:
+		return &l.Transport
+	case Platform:
+		return &l.Platform
+	case Unattributed:
+		return &l.Unattributed
+	default:
+		return &l.Unsent
+	}
+}
+
+// StreamResult is one stream over the whole run.
+type StreamResult struct {
+	Name string `json:"name"`
+	Ledger
+	// Breaches names each budget that the stream broke.
+	Breaches []string `json:"breaches"`
+	// Stalls counts responses after the baseline that took longer than the budget's threshold.
+	Stalls int64 `json:"stalls"`
+	// DisruptionSeconds adds up the spans in which the stream's failures came less than a second apart.
+	DisruptionSeconds float64 `json:"disruptionSeconds"`
+	// LowestReady is the least number of ready pods behind the Service after the baseline.
+	LowestReady *int          `json:"lowestReady,omitempty"`
+	Exposure    Exposure      `json:"exposure"`
+	Phases      []PhaseResult `json:"phases"`
+}
+
+// Exposure says what a zero is worth: how much of the stream met pods being replaced.
+type Exposure struct {
+	Requests    int64 `json:"requests"`
+	Connections int64 `json:"connections"`
+	// LongestGapMs is the longest time in a roll with no request going out. A shorter outage can go unseen.
+	LongestGapMs float64 `json:"longestGapMs"`
+}
+
+// PhaseResult is one stream in one phase. Latency covers every request sent, from the time it was due.
+type PhaseResult struct {
+	Name string `json:"name"`
+	Ledger
+	P50Ms float64 `json:"p50Ms"`
+	P99Ms float64 `json:"p99Ms"`
+	MaxMs float64 `json:"maxMs"`
+}
+
+// How an incident's requests were tied to a pod, strongest first.
+const (
+	ByConntrack = "conntrack"
+	ByHeader    = "identity-header"
+	ByTiming    = "timing"
+)
+
+// Incident is failures close in time that share a stream, class, cause and pod.
+type Incident struct {
+	Stream string  `json:"stream"`
+	Class  Class   `json:"class"`
+	Cause  Cause   `json:"cause"`
+	Count  int64   `json:"count"`
+	Phase  string  `json:"phase"`
+	Start  float64 `json:"start"`
+	End    float64 `json:"end"`
+	// Symptoms counts what the client saw, such as "refused" or "503", commonest first.
+	Symptoms []Symptom `json:"symptoms"`
+	// Pod is the one at fault, which may be behind the one that answered. It is empty if there is none to name.
+	Pod    string `json:"pod"`
+	PodUID string `json:"podUID,omitempty"`
+	Link   string `json:"link,omitempty"`
+	// Release is the version of the release at fault.
+	Release    string   `json:"release,omitempty"`
+	Evidence   []string `json:"evidence"`
+	Fix        string   `json:"fix,omitempty"`
+	RequestIDs []string `json:"requestIDs"` // the first few; the samples have all
+	Logs       []string `json:"logs"`       // paths within the run directory
+}
+
+// Symptom is one way in which an incident's requests failed.
+type Symptom struct {
+	Name  string `json:"name"`
+	Count int64  `json:"count"`
+}
+
+// FaultResult is one fault of the plan.
+type FaultResult struct {
+	Kind      string `json:"kind"`
+	Confirmed bool   `json:"confirmed"`
+}
