@@ -1,0 +1,33 @@
+version: "2"
+run:
+  tests: true
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - misspell
+    - nilerr
+    - revive
+    - unconvert
+    - usestdlibvars
+  settings:
+    misspell:
+      ignore-rules: [cancelled, behaviour]
+    depguard:
+      rules:
+        testing-only-in-tests:
+          files: ["!$test"]
+          deny:
+            - pkg: testing$
+              desc: only tests import testing
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
