@@ -1,0 +1,130 @@
+package scenarios
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The defaults of a stream.
+const (
+	DefaultRate        = 50
+	DefaultConnections = 8
+	DefaultTimeout     = 10 * time.Second
+	DefaultStallOver   = time.Second
+)
+
+func newLeg(name, dir string) *Leg {
+	return &Leg{
+		Name: name, Gate: true, dir: dir, VersionsBy: "version", Rate: DefaultRate,
+		From:    Stop{Chart: "N-1", dir: dir},
+		To:      Stop{dir: dir},
+		Helm:    Helm{Reuse: "reset"},
+		Cluster: Cluster{Nodes: 1, Access: "auto"},
+		Checks:  Checks{MinExposed: 20},
+		Timing:  Timing{Baseline: 5 * time.Second, Settle: 5 * time.Second, Timeout: 5 * time.Minute, StuckAfter: 30 * time.Second},
+	}
+}
+
+// complete fills in what the file left out, reads the files that it names, and checks the whole.
+func (l *Leg) complete() error {
+	l.expandTargets()
+	for i := range l.Streams {
+		if err := l.completeStream(&l.Streams[i], fmt.Sprintf("streams[%d]", i)); err != nil {
+			return err
+		}
+	}
+	for prefix, settings := range l.allSettings() {
+		for i, path := range settings.ValuesFiles {
+			layers, err := readValues(within(l.dir, path))
+			if err != nil {
+				return l.Errorf(fmt.Sprintf("%svaluesFiles[%d]", prefix, i), "%w", err)
+			}
+			settings.files = append(settings.files, layers...)
+		}
+	}
+	return l.validate()
+}
+
+// allSettings yields each Settings with the prefix of its path.
+func (l *Leg) allSettings() func(func(string, *Settings) bool) {
+	return func(yield func(string, *Settings) bool) {
+		_ = yield("", &l.Settings) && yield("from.", &l.From.Settings) && yield("to.", &l.To.Settings)
+	}
+}
+
+func (l *Leg) expandTargets() {
+	for i, target := range l.Targets {
+		name := target.Service
+		if slices.ContainsFunc(l.Targets, func(other Target) bool { return other != target && other.Service == name }) {
+			name = strings.TrimSuffix(target.String(), "/")
+		}
+		// Targets that differ only in their query, which a name must not show.
+		if slices.ContainsFunc(l.Targets[:i], func(other Target) bool { return other != target && other.String() == target.String() }) {
+			name = fmt.Sprintf("%s#%d", name, i+1)
+		}
+		for _, stream := range []Stream{{Name: name + "/keep-alive"}, {Name: name + "/fresh", Fresh: true}} {
+			stream.Target = target
+			l.source.lines[fmt.Sprintf("streams[%d]", len(l.Streams))] = l.source.lines[fmt.Sprintf("targets[%d]", i)]
+			l.Streams = append(l.Streams, stream)
+		}
+	}
+	l.Targets = nil
+}
+
+func (l *Leg) completeStream(s *Stream, path string) error {
+	if s.Fresh && s.Connections > 0 {
+		return l.Errorf(path+".connections", "a fresh stream dials for each request, so it takes no connections")
+	}
+	if _, written := l.source.lines[path+".connections"]; written && !s.Fresh && s.Connections == 0 {
+		return l.Errorf(path+".connections", "connections must be 1 or more; to dial for each request, write fresh: true")
+	}
+	if !s.Fresh {
+		s.Connections = cmp.Or(s.Connections, DefaultConnections)
+	}
+	s.Name = cmp.Or(s.Name, s.Target.Service)
+	s.Method = strings.ToUpper(cmp.Or(s.Method, http.MethodGet))
+	s.Rate = cmp.Or(s.Rate, l.Rate)
+	s.Timeout = cmp.Or(s.Timeout, DefaultTimeout)
+	budget := *cmp.Or(s.Budget, &l.Budget)
+	budget.StallOver = cmp.Or(budget.StallOver, DefaultStallOver)
+	s.Budget = &budget
+	if s.BodyFile != "" {
+		if s.Body != "" {
+			return l.Errorf(path+".bodyFile", "a stream takes body or bodyFile, not both")
+		}
+		body, err := readFile(within(l.dir, s.BodyFile))
+		if err != nil {
+			return l.Errorf(path+".bodyFile", "%w", err)
+		}
+		s.Body = string(body)
+	}
+	if s.TLS != nil {
+		for _, file := range []*string{&s.TLS.CAFile, &s.TLS.CertFile, &s.TLS.KeyFile} {
+			*file = within(l.dir, *file)
+		}
+	}
+	return nil
+}
+
+// within resolves a path against a folder. It does not clean it, because ARCHIVE//FOLDER needs both slashes.
+func within(dir, path string) string {
+	if path == "" || filepath.IsAbs(path) || strings.Contains(path, "://") {
+		return path
+	}
+	return dir + string(filepath.Separator) + strings.TrimPrefix(path, "./")
+}
+
+// imagePath resolves an image that is a file, and leaves a reference to one in the engine as it is.
+func imagePath(dir, image string) string {
+	info, err := os.Stat(within(dir, image))
+	if (err == nil && !info.IsDir()) || strings.HasSuffix(image, ".tar") {
+		return within(dir, image)
+	}
+	return image
+}

@@ -1,0 +1,141 @@
+# midflight run builtin:fission
+# docs/fission.md explains the variables and the options.
+name: fission
+release: fission
+namespace: fission
+charts: ${{ charts }}
+versionsBy: appVersion
+
+vars:
+  charts: https://fission.github.io/fission-charts/fission-all
+  candidate: latest
+  # The CRDs are outside the chart.
+  crds: https://github.com/fission/fission/archive/refs/tags/${{ appVersion }}.tar.gz//crds/v1
+  candidateCRDs: https://github.com/fission/fission/archive/refs/tags/${{ appVersion }}.tar.gz//crds/v1
+  runtime: midflight.local/fission-runtime:1
+  # Base64 of: hello from {{.Pod}}: {{.Method}} {{.Body}}
+  package: aGVsbG8gZnJvbSB7ey5Qb2R9fToge3suTWV0aG9kfX0ge3suQm9keX19
+  entryPoint: ""
+  answer: hello from
+  # For the local options.
+  repository: fission.local
+  candidateTag: candidate
+
+values:
+  routerServiceType: ClusterIP
+  analytics: false
+  persistence: {enabled: false}
+  mqt_keda: {enabled: false}
+helm:
+  wait: true
+images:
+  - name: midflight.local/fission-runtime:1
+    go: ./runtime
+
+from:
+  before:
+    - {name: Fission's CRDs, apply: "${{ crds }}"}
+  after:
+    - {apply: ./functions.yaml, namespace: default}
+to:
+  chart: ${{ candidate }}
+  before:
+    - {name: Fission's CRDs, apply: "${{ candidateCRDs }}"}
+
+rate: 10
+streams:
+  - &get
+    name: poolmgr/get
+    target: router:80/poolmgr
+    connections: 4
+    # The router retries the executor for about this long before it answers.
+    timeout: 30s
+    expect: {body: "${{ answer }}"}
+    requestIDHeader: X-Fission-Request-ID
+  - {<<: *get, name: poolmgr/post, method: POST, body: ping}
+  - {<<: *get, name: newdeploy/get, target: "router:80/newdeploy"}
+  - {<<: *get, name: newdeploy/post, target: "router:80/newdeploy", method: POST, body: ping}
+
+attribution:
+  - {header: X-Fission-Component, reasonField: reason}
+  # Routers before 1.27 answer in plain text. Both styles occur in one roll.
+  - {status: 429, body: error sending request to function, component: executor, reason: capacity_exceeded}
+  - {status: 500, body: error sending request to function, component: router, reason: error_sending_request}
+  - {status: 499, body: client closes the connection, component: router, reason: client_disconnect}
+  - {status: 504, body: no response from function before timeout, component: timeout, reason: function_timeout}
+  # 1.25 loses that text.
+  - {status: 504, body: {equals: ""}, component: timeout, reason: function_timeout}
+
+checks:
+  survivors:
+    - name: warm pod
+      namespace: default
+      labels: {executorType: poolmgr, managed: "false", functionName: poolmgr}
+
+metrics:
+  - {name: poolmgr_transport_failures, streams: &poolmgr [poolmgr/get, poolmgr/post], class: transport}
+  - {name: poolmgr_platform_attributed, streams: *poolmgr, class: platform}
+  - {name: poolmgr_unattributed_errors, streams: *poolmgr, class: unattributed}
+  - {name: newdeploy_transport_failures, streams: &newdeploy [newdeploy/get, newdeploy/post], class: transport}
+  - {name: newdeploy_platform_attributed, streams: *newdeploy, class: platform}
+  - {name: newdeploy_unattributed_errors, streams: *newdeploy, class: unattributed}
+  - {name: warm_pod_survival, survivor: warm pod}
+
+timing:
+  baseline: 10s
+  # The new executor rolls the function pods only after it has started, and may wait 30 s on adoption first.
+  settle: 30s
+  timeout: 6m
+  stuckAfter: 90s
+
+legs:
+  - name: n-1
+    from: N-1
+  - name: n-2
+    from: N-2
+    gate: false
+
+options:
+  # The candidate is a source tree: --var candidate=TREE/charts/fission-all, with its images in the engine.
+  local-candidate:
+    vars:
+      candidateCRDs: ${{ chartDir }}/../../crds/v1
+    to:
+      values:
+        repository: ${{ repository }}
+        imageTag: ${{ candidateTag }}
+        fetcher: {imageTag: "${{ candidateTag }}"}
+        preUpgradeChecks: {imageTag: "${{ candidateTag }}"}
+      images:
+        - ${{ repository }}/fission/fission-bundle:${{ candidateTag }}
+        - ${{ repository }}/fission/fetcher:${{ candidateTag }}
+        - ${{ repository }}/fission/pre-upgrade-checks:${{ candidateTag }}
+
+  # The old releases are source trees too: --var charts=FOLDER, with images tagged by appVersion.
+  local-releases:
+    vars:
+      crds: ${{ chartDir }}/../../crds/v1
+    from:
+      values:
+        repository: ${{ repository }}
+      images:
+        - ${{ repository }}/fission/fission-bundle:${{ appVersion }}
+        - ${{ repository }}/fission/fetcher:${{ appVersion }}
+
+  # Gives the old router the drain that no chart up to 1.27 has. It is not the upgrade that people perform.
+  router-drain:
+    from:
+      after:
+        - name: a drain onto the old router
+          patch:
+            object: deployment/router
+            with:
+              spec:
+                template:
+                  spec:
+                    terminationGracePeriodSeconds: 90
+                    containers:
+                      - name: router
+                        lifecycle:
+                          preStop:
+                            sleep: {seconds: 5}

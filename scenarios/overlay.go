@@ -1,0 +1,75 @@
+package scenarios
+
+import (
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A leg and an option are both part of a scenario, laid over the rest.
+const (
+	legsKey    = "legs"
+	optionsKey = "options"
+)
+
+// addedTo are the lists that an overlay extends. It replaces every other.
+var addedTo = []string{"before", "after", "images", "set", "valuesFiles"}
+
+// overlay returns base with top laid over it, and changes neither.
+func overlay(base, top *yaml.Node, inValues bool) *yaml.Node {
+	if base.Kind != yaml.MappingNode || top.Kind != yaml.MappingNode {
+		return top
+	}
+	out := *base
+	out.Content = slices.Clone(base.Content)
+	for key, value := range pairs(top) {
+		at := indexOf(&out, key.Value)
+		if at < 0 {
+			out.Content = append(out.Content, key, value)
+			continue
+		}
+		under := out.Content[at+1]
+		switch {
+		case inValues:
+			value = overlay(under, value, true)
+		case key.Value == "from" || key.Value == "to":
+			value = overlay(longhand(under, "chart"), longhand(value, "chart"), false)
+		case slices.Contains(addedTo, key.Value) && under.Kind != yaml.MappingNode && value.Kind != yaml.MappingNode:
+			value = &yaml.Node{Kind: yaml.SequenceNode, Line: value.Line, Content: slices.Concat(items(under), items(value))}
+		default:
+			value = overlay(under, value, key.Value == "values")
+		}
+		out.Content[at], out.Content[at+1] = key, value
+	}
+	return &out
+}
+
+func items(node *yaml.Node) []*yaml.Node {
+	if node.Kind == yaml.ScalarNode && !isNull(node) {
+		return []*yaml.Node{node}
+	}
+	return node.Content
+}
+
+func indexOf(mapping *yaml.Node, key string) int {
+	for i := 0; i+1 < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return i
+		}
+	}
+	return -1
+}
+
+// take removes a key from a mapping and returns its value, or nil if it has none.
+func take(mapping *yaml.Node, key string) *yaml.Node {
+	at := indexOf(mapping, key)
+	if at < 0 {
+		return nil
+	}
+	value := mapping.Content[at+1]
+	mapping.Content = slices.Concat(mapping.Content[:at], mapping.Content[at+2:])
+	if isNull(value) {
+		return nil
+	}
+	return value
+}

@@ -1,0 +1,232 @@
+package scenarios
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Ref is a chart that a leg names.
+type Ref struct {
+	Chart string
+	Dir   string // relative paths start here
+	// Charts is where a bare version is looked up, and ChartsDir is where that starts.
+	Charts, ChartsDir string
+	// Path is the setting that named it, for Errorf.
+	Path string
+}
+
+// Refs lists the charts of the leg in order. The last is the candidate.
+func (l *Leg) Refs() []Ref {
+	var refs []Ref
+	for _, stop := range l.stops() {
+		refs = append(refs, Ref{Chart: stop.Chart, Dir: stop.dir, Charts: l.Charts, ChartsDir: l.dir, Path: stop.prefix + "chart"})
+	}
+	return refs
+}
+
+type namedStop struct {
+	*Stop
+	prefix string
+}
+
+func (l *Leg) stops() []namedStop { return []namedStop{{&l.From, "from."}, {&l.To, "to."}} }
+
+// FromEnvironment returns the values that the scenario took from environment variables.
+func (l *Leg) FromEnvironment() []string { return l.fromEnv }
+
+// Chart is what the planner needs to know of a resolved Ref.
+type Chart struct {
+	Name, Version, AppVersion string
+	Dir                       string // empty unless it is an unpacked folder
+}
+
+// Plan is a leg resolved to exact charts and ordered steps.
+type Plan struct {
+	Release, Namespace string
+	Stops              []PlannedStop
+	Steps              []Step
+}
+
+// PlannedStop is one release, with every variable filled in.
+type PlannedStop struct {
+	Layers []Layer
+	Images []PlannedImage
+	Vars   map[string]string
+}
+
+// PlannedImage is an Image with the setting that named it.
+type PlannedImage struct {
+	Image
+	Path string
+}
+
+// StepKind is what a step does.
+type StepKind string
+
+// The kinds of step.
+const (
+	Apply    StepKind = "apply"
+	PatchOne StepKind = "patch"
+	Command  StepKind = "run"
+	Install  StepKind = "install"
+	Warm     StepKind = "warm"
+	Baseline StepKind = "baseline"
+	Upgrade  StepKind = "upgrade"
+	Converge StepKind = "converge"
+	Soak     StepKind = "soak"
+	Drain    StepKind = "drain"
+)
+
+// Step is one thing that the runner does.
+type Step struct {
+	Kind  StepKind
+	Title string
+	Stop  int // the release that it concerns
+	// BeginsRoll marks the first step towards that release, under load.
+	BeginsRoll bool
+	// For is how long a baseline or a soak lasts, or how long the cluster must stay converged.
+	For time.Duration
+	// Action, Dir and Path are set for apply, patch and run.
+	Action    Action
+	Dir, Path string
+}
+
+// Plan orders the steps of the leg. The charts are those of Refs, and namespace is used if the leg names none.
+func (l *Leg) Plan(charts []Chart, namespace string) (*Plan, error) {
+	plan := &Plan{Release: cmp.Or(l.Release, releaseName(charts[len(charts)-1].Name)), Namespace: cmp.Or(l.Namespace, namespace)}
+	for i, stop := range l.stops() {
+		planned := l.planStop(stop, charts[i], plan)
+		plan.Stops = append(plan.Stops, planned)
+		before, err := l.planActions("before", stop, planned.Vars, func(s *Settings) []Action { return s.Before })
+		if err != nil {
+			return nil, err
+		}
+		after, err := l.planActions("after", stop, planned.Vars, func(s *Settings) []Action { return s.After })
+		if err != nil {
+			return nil, err
+		}
+		label := charts[i].Name + " " + charts[i].Version
+		steps := l.upgradeSteps(label, before, after)
+		if i == 0 {
+			steps = l.installSteps(label, before, after)
+		}
+		for _, step := range steps {
+			step.Stop = i
+			plan.Steps = append(plan.Steps, step)
+		}
+	}
+	last := len(charts) - 1
+	if l.Timing.Soak > 0 {
+		plan.Steps = append(plan.Steps, Step{Kind: Soak, Stop: last, For: l.Timing.Soak, Title: fmt.Sprintf("soak for %s", l.Timing.Soak)})
+	}
+	plan.Steps = append(plan.Steps, Step{Kind: Drain, Stop: last, Title: "stop the load, and let requests in flight end"})
+	return plan, nil
+}
+
+func releaseName(chart string) string {
+	name := strings.Map(func(r rune) rune {
+		if (r >= 'a' && r <= 'z') || (r >= '0' && r <= '9') {
+			return r
+		}
+		return '-'
+	}, strings.ToLower(chart))
+	return strings.Trim(name[:min(len(name), 53)], "-")
+}
+
+func (l *Leg) installSteps(label string, before, after []Step) []Step {
+	ready := Step{Kind: Converge, Title: "wait until every workload is ready"}
+	steps := append(slices.Clip(before), Step{Kind: Install, Title: "install " + label}, ready)
+	if len(after) > 0 {
+		steps = slices.Concat(steps, after, []Step{ready})
+	}
+	return append(steps,
+		Step{Kind: Warm, Title: "wait until every stream is served"},
+		Step{Kind: Baseline, For: l.Timing.Baseline, Title: fmt.Sprintf("start the load, and hold a baseline for %s", l.Timing.Baseline)})
+}
+
+func (l *Leg) upgradeSteps(label string, before, after []Step) []Step {
+	steps := slices.Concat(before,
+		[]Step{{Kind: Upgrade, Title: fmt.Sprintf("upgrade to %s (values: %s)", label, l.Helm.Reuse)}},
+		after,
+		[]Step{{Kind: Converge, For: l.Timing.Settle, Title: fmt.Sprintf("wait until the old pods are gone and all has been still for %s", l.Timing.Settle)}})
+	steps[0].BeginsRoll = true
+	return steps
+}
+
+func (l *Leg) planStop(stop namedStop, chart Chart, plan *Plan) PlannedStop {
+	own := map[string]string{"version": chart.Version, "appVersion": chart.AppVersion, "release": plan.Release, "namespace": plan.Namespace}
+	if chart.Dir != "" {
+		own["chartDir"] = chart.Dir
+	}
+	planned := PlannedStop{Vars: maps.Clone(own)}
+	for name, value := range l.Vars {
+		planned.Vars[name] = Expand(value, own)
+	}
+	for prefix, settings := range l.settingsOf(stop) {
+		planned.Layers = append(planned.Layers, settings.files...)
+		planned.Layers = append(planned.Layers, Layer{Values: ExpandValues(settings.Values, own), Set: expandAll(settings.Set, own)})
+		for i, image := range settings.Images {
+			image.Name, image.Go = imagePath(l.dir, Expand(image.Name, own)), within(l.dir, Expand(image.Go, own))
+			image.Env = maps.Clone(image.Env)
+			for name, value := range image.Env {
+				image.Env[name] = Expand(value, own)
+			}
+			planned.Images = append(planned.Images, PlannedImage{image, fmt.Sprintf("%simages[%d]", prefix, i)})
+		}
+	}
+	planned.Layers = append(planned.Layers, l.overrides...)
+	return planned
+}
+
+// settingsOf yields the settings of every release and then the stop's own, each with the prefix of its path.
+func (l *Leg) settingsOf(stop namedStop) func(func(string, *Settings) bool) {
+	return func(yield func(string, *Settings) bool) {
+		_ = yield("", &l.Settings) && yield(stop.prefix, &stop.Settings)
+	}
+}
+
+func (l *Leg) planActions(list string, stop namedStop, vars map[string]string, pick func(*Settings) []Action) ([]Step, error) {
+	var steps []Step
+	for prefix, settings := range l.settingsOf(stop) {
+		for i, action := range pick(settings) {
+			step := planAction(action, l.dir, vars)
+			step.Path = fmt.Sprintf("%s%s[%d]", prefix, list, i)
+			if strings.Contains(step.Action.Apply+strings.Join(step.Action.Run, " "), "${{ chartDir }}") {
+				return nil, l.Errorf(step.Path, "chartDir needs a chart that is an unpacked folder, and %s is not", stop.Chart)
+			}
+			steps = append(steps, step)
+		}
+	}
+	return steps, nil
+}
+
+func planAction(action Action, dir string, vars map[string]string) Step {
+	step := Step{Dir: dir}
+	switch {
+	case action.Patch != nil:
+		action.Patch = &Patch{Object: Expand(action.Patch.Object, vars), Type: action.Patch.Type, With: Document(Expand(string(action.Patch.With), vars))}
+		step.Kind, step.Title = PatchOne, action.Patch.Object
+	case len(action.Run) > 0:
+		action.Run = expandAll(action.Run, vars)
+		// The arguments may hold a credential, and the title goes into the run directory.
+		step.Kind, step.Title = Command, strings.Fields(action.Run[0] + " (nothing)")[0]
+	default:
+		source := Expand(action.Apply, vars)
+		action.Apply = within(dir, source)
+		step.Kind, step.Title = Apply, source
+	}
+	step.Action, step.Title = action, string(step.Kind)+" "+cmp.Or(Expand(action.Name, vars), step.Title)
+	return step
+}
+
+func expandAll(texts []string, vars map[string]string) []string {
+	out := make([]string, len(texts))
+	for i, text := range texts {
+		out[i] = Expand(text, vars)
+	}
+	return out
+}

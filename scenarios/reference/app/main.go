@@ -1,0 +1,76 @@
+// Command app is midflight's reference server. With no settings it is sound; each setting plants one defect.
+// It uses only the standard library, so that it builds anywhere.
+package main
+
+import (
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"time"
+)
+
+var (
+	started = time.Now()
+	pod     = os.Getenv("HOSTNAME")
+	version = os.Getenv("VERSION")
+)
+
+func main() {
+	log.SetFlags(log.Ltime | log.Lmicroseconds | log.LUTC)
+	warmUp := duration("WARM_UP")
+	work := web()
+	if upstream := os.Getenv("UPSTREAM"); upstream != "" {
+		work = proxy(upstream)
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("/alive", func(http.ResponseWriter, *http.Request) {})
+	routes.Handle("/ready", whenWarm(warmUp, func(http.ResponseWriter, *http.Request) {}))
+	routes.Handle("/", whenWarm(warmUp, work))
+	if fuse := duration("CRASH_AFTER"); fuse > 0 {
+		crashOnce(fuse)
+	}
+	log.Printf("shop %s starting", version)
+	if err := serve(":8080", routes, os.Getenv("SHUTDOWN")); err != nil {
+		log.Fatal(err)
+	}
+	log.Print("stopped")
+}
+
+func whenWarm(warmUp time.Duration, next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Pod", pod)
+		if time.Since(started) < warmUp {
+			http.Error(w, "still loading", http.StatusServiceUnavailable)
+			return
+		}
+		next(w, r)
+	}
+}
+
+// crashOnce leaves a mark that outlives the container, so that the pod recovers and the run can end.
+func crashOnce(fuse time.Duration) {
+	const mark = "/scratch/crashed"
+	if _, err := os.Stat(mark); err == nil {
+		return
+	}
+	time.AfterFunc(fuse, func() {
+		if err := os.WriteFile(mark, nil, 0o600); err != nil {
+			log.Print(err)
+		}
+		log.Print("fatal: the cache refresh hit a nil map")
+		os.Exit(2)
+	})
+}
+
+func duration(name string) time.Duration {
+	text := os.Getenv(name)
+	if text == "" {
+		return 0
+	}
+	value, err := time.ParseDuration(text)
+	if err != nil {
+		log.Fatal(fmt.Errorf("%s: %w", name, err))
+	}
+	return value
+}

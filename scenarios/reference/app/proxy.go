@@ -1,0 +1,30 @@
+package main
+
+import (
+	"encoding/json"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"os"
+)
+
+func proxy(upstream string) http.HandlerFunc {
+	token, protocol := os.Getenv("TOKEN"), os.Getenv("PROTOCOL")
+	forward := &httputil.ReverseProxy{
+		// With no connection reused, Go replays no request, and every fault behind the proxy shows.
+		Transport: &http.Transport{DisableKeepAlives: true},
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(&url.URL{Scheme: "http", Host: upstream})
+			r.Out.Header.Set(tokenHeader, token)
+			r.Out.Header.Set(protocolHeader, protocol)
+		},
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+			log.Printf("request %s: %v", r.Header.Get("X-Request-Id"), err)
+			w.Header().Set("X-Shop-Component", "proxy")
+			w.WriteHeader(http.StatusBadGateway)
+			_ = json.NewEncoder(w).Encode(map[string]string{"reason": "upstream_failed"}) // the client may be gone
+		},
+	}
+	return forward.ServeHTTP
+}

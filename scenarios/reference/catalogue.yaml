@@ -1,0 +1,140 @@
+# midflight run builtin:catalogue --leg no-endpoints --leg no-endpoints-fixed
+# Each leg plants one defect. Its -fixed twin differs only by the fix that midflight suggests.
+name: catalogue
+charts: ./charts
+to: latest
+images:
+  - name: midflight.local/shop:${{ appVersion }}
+    go: ./app
+    env:
+      VERSION: ${{ appVersion }}
+targets: [web:80/]
+rate: 25
+attribution:
+  - header: X-Shop-Component
+    reasonField: reason
+timing:
+  baseline: 2s
+  settle: 3s
+  timeout: 2m
+
+legs:
+  - name: exit-before-deregistration
+    set: [web.preStopSeconds=0]
+  - name: exit-before-deregistration-fixed
+    set: [web.preStopSeconds=3]
+
+  - name: keep-alive-not-drained
+    set: [web.shutdown=hangup]
+  - name: keep-alive-not-drained-fixed
+    set: [web.shutdown=drain]
+
+  - &slow
+    name: in-flight-cut
+    values:
+      web:
+        env: {WORK: 300ms}
+    set: [web.shutdown=exit]
+  - <<: *slow
+    name: in-flight-cut-fixed
+    set: [web.shutdown=drain]
+
+  - &very-slow
+    name: killed-at-deadline
+    values:
+      web:
+        env: {WORK: 6s}
+    targets: []
+    streams:
+      - {name: web/slow, target: "web:80/", fresh: true, rate: 10, budget: {stallOver: 8s}}
+    set: [web.graceSeconds=4]
+  - <<: *very-slow
+    name: killed-at-deadline-fixed
+    set: [web.graceSeconds=30]
+
+  - &impatient
+    name: blackholed-connection
+    targets: []
+    streams:
+      - {name: web/keep-alive, target: "web:80/", timeout: 4s}
+    set: [web.shutdown=vanish]
+  - <<: *impatient
+    name: blackholed-connection-fixed
+    set: [web.shutdown=drain]
+
+  - name: ready-too-early
+    to:
+      set: [web.env.WARM_UP=3s, web.readinessPath=/alive]
+  - name: ready-too-early-fixed
+    to:
+      set: [web.env.WARM_UP=3s, web.readinessPath=/ready]
+
+  - name: no-endpoints
+    set: [web.strategy=Recreate]
+  - name: no-endpoints-fixed
+    set: [web.strategy=RollingUpdate]
+
+  - &proxied
+    name: backend-disrupted
+    values:
+      proxy: {enabled: true}
+    targets: [proxy:80/]
+    set: [web.preStopSeconds=0]
+  - <<: *proxied
+    name: backend-disrupted-fixed
+    set: [web.preStopSeconds=3]
+
+  # Each pod can take 25 requests a second, and 45 come.
+  - &limited
+    name: capacity-collapse
+    values:
+      web:
+        replicas: 3
+        env: {ADMIT_EVERY: 40ms}
+    targets: []
+    streams:
+      - {name: web/fresh, target: "web:80/", fresh: true, rate: 45}
+    to:
+      set: [web.replicas=1]
+  - <<: *limited
+    name: capacity-collapse-fixed
+    to:
+      set: [web.replicas=3]
+
+  # The new web tier understands both protocols, and the old one only the first.
+  - &two-protocols
+    name: version-skew
+    values:
+      proxy: {enabled: true}
+      web: {minReadySeconds: 2}
+    targets: [proxy:80/]
+    to:
+      set: ['web.env.PROTOCOLS=1\,2', proxy.env.PROTOCOL=2]
+  - <<: *two-protocols
+    name: version-skew-fixed
+    to:
+      set: ['web.env.PROTOCOLS=1\,2', proxy.env.PROTOCOL=1]
+
+  - <<: *proxied
+    name: credential-rotated
+    set: [token.keep=false]
+  - <<: *proxied
+    name: credential-rotated-fixed
+    set: [token.keep=true]
+
+  - name: new-version-broken
+    to:
+      set: [web.env.BROKEN=true]
+  - name: new-version-broken-fixed
+    to:
+      set: [web.env.BROKEN=false]
+
+  - &soaked
+    name: late-crash
+    timing: {soak: 6s}
+    to:
+      set: [web.env.CRASH_AFTER=10s]
+  - <<: *soaked
+    name: late-crash-fixed
+    to:
+      set: [web.env.CRASH_AFTER=0s]

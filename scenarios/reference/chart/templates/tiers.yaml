@@ -1,0 +1,72 @@
+{{- $tiers := dict "web" .Values.web }}
+{{- if .Values.proxy.enabled }}{{ $_ := set $tiers "proxy" .Values.proxy }}{{ end }}
+{{- range $name, $tier := $tiers }}
+{{- $labels := merge (dict "app.kubernetes.io/name" $name) $.Values.selectorLabels }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}
+spec:
+  selector:
+    app.kubernetes.io/name: {{ $name }}
+  ports:
+    - name: http
+      port: 80
+      targetPort: http
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+spec:
+  replicas: {{ $tier.replicas }}
+  minReadySeconds: {{ $tier.minReadySeconds }}
+  strategy:
+    type: {{ $tier.strategy }}
+    {{- if eq $tier.strategy "RollingUpdate" }}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
+  selector:
+    matchLabels: {{ toJson $labels }}
+  template:
+    metadata:
+      labels: {{ toJson $labels }}
+    spec:
+      terminationGracePeriodSeconds: {{ $tier.graceSeconds }}
+      automountServiceAccountToken: false
+      nodeSelector: {{ toJson $tier.nodeSelector }}
+      volumes:
+        - {name: scratch, emptyDir: {}}
+      containers:
+        - name: app
+          image: {{ $.Values.image }}:{{ $.Chart.AppVersion }}
+          imagePullPolicy: Never
+          ports:
+            - {name: http, containerPort: 8080}
+          volumeMounts:
+            - {name: scratch, mountPath: /scratch}
+          env:
+            - {name: SHUTDOWN, value: {{ quote $tier.shutdown }}}
+            {{- range $key, $value := $tier.env }}
+            - {name: {{ quote $key }}, value: {{ quote $value }}}
+            {{- end }}
+            {{- if $.Values.proxy.enabled }}
+            - name: TOKEN
+              valueFrom:
+                secretKeyRef: {name: token, key: token}
+            {{- end }}
+          readinessProbe:
+            httpGet: {path: {{ $tier.readinessPath }}, port: http}
+            periodSeconds: 1
+            timeoutSeconds: 3
+          {{- if $tier.preStopSeconds }}
+          lifecycle:
+            preStop:
+              sleep: {seconds: {{ $tier.preStopSeconds }}}
+          {{- end }}
+          {{- if eq $tier.shutdown "vanish" }}
+          securityContext:
+            capabilities: {add: [NET_ADMIN]}
+          {{- end }}
+{{- end }}

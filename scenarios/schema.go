@@ -1,0 +1,228 @@
+// Package scenarios reads what a user asks for, and turns it into a plan. It needs no cluster and no Helm.
+package scenarios
+
+import (
+	"regexp"
+	"time"
+)
+
+// Values are Helm values.
+type Values = map[string]any
+
+// Leg is one path through a scenario, with the scenario's options, the leg's own settings and the flags applied.
+type Leg struct {
+	// Scenario and Name identify the leg. A scenario with no legs has one, with an empty Name.
+	Scenario string `yaml:"name"`
+	Name     string `yaml:"-"`
+	// Gate is false for a leg that is only measured.
+	Gate bool              `yaml:"gate"`
+	Vars map[string]string `yaml:"vars"`
+
+	Release   string `yaml:"release"`   // default: the chart's name
+	Namespace string `yaml:"namespace"` // default: a new one for each run
+	// Charts is where a bare version, such as N-1, is looked up.
+	Charts     string `yaml:"charts"`
+	VersionsBy string `yaml:"versionsBy"`
+	From       Stop   `yaml:"from"`
+	To         Stop   `yaml:"to"`
+	// Settings apply to every release, before its own.
+	Settings `yaml:",inline"`
+	Helm     Helm `yaml:"helm"`
+
+	Cluster Cluster `yaml:"cluster"`
+	// Watch names more namespaces that must converge.
+	Watch []string `yaml:"watch"`
+
+	// Targets each get a keep-alive and a fresh stream. Loading moves them into Streams.
+	Targets     []Target `yaml:"targets"`
+	Streams     []Stream `yaml:"streams"`
+	Attribution []Rule   `yaml:"attribution"`
+	// Rate and Budget are those of every stream that has none of its own.
+	Rate    float64  `yaml:"rate"`
+	Budget  Budget   `yaml:"budget"`
+	Checks  Checks   `yaml:"checks"`
+	Metrics []Metric `yaml:"metrics"`
+	Timing  Timing   `yaml:"timing"`
+
+	dir       string // relative paths start here
+	overrides []Layer
+	fromEnv   []string
+	noLoad    bool
+	source    source
+}
+
+// Stop is one release on a leg's path. A plain string stands for its Chart.
+type Stop struct {
+	Chart    string `yaml:"chart"`
+	Settings `yaml:",inline"`
+
+	dir string
+}
+
+// Settings go with a release.
+type Settings struct {
+	ValuesFiles []string `yaml:"valuesFiles"`
+	Values      Values   `yaml:"values"`
+	Set         []string `yaml:"set"`
+	Images      []Image  `yaml:"images"`
+	// Before and After run around the release's install or upgrade.
+	Before []Action `yaml:"before"`
+	After  []Action `yaml:"after"`
+
+	files []Layer
+}
+
+// Layer is one source of Helm values. Later layers win.
+type Layer struct {
+	Values Values
+	Set    []string
+}
+
+// Image is one to load into the cluster: from the engine or a tar, or built from a Go main package.
+// A plain string stands for its Name.
+type Image struct {
+	Name string            `yaml:"name"`
+	Go   string            `yaml:"go"`
+	Env  map[string]string `yaml:"env"`
+}
+
+// Action is something done to the cluster besides Helm. It has exactly one of Apply, Patch and Run.
+type Action struct {
+	Name  string   `yaml:"name"`
+	Apply string   `yaml:"apply"`
+	Patch *Patch   `yaml:"patch"`
+	Run   []string `yaml:"run"`
+	// Namespace is that of objects that name none. The default is the release's.
+	Namespace string `yaml:"namespace"`
+}
+
+// Patch changes one object.
+type Patch struct {
+	Object string   `yaml:"object"` // such as deployment/router
+	Type   string   `yaml:"type"`
+	With   Document `yaml:"with"`
+}
+
+// Document is any YAML, held as JSON.
+type Document string
+
+// Helm is how the install and the upgrade are performed.
+type Helm struct {
+	Wait  bool   `yaml:"wait"`
+	Reuse string `yaml:"reuse"`
+}
+
+// Cluster is the kind cluster to make.
+type Cluster struct {
+	Nodes      int    `yaml:"nodes"`
+	Kubernetes string `yaml:"kubernetes"`
+	NodeImage  string `yaml:"nodeImage"`
+	DNSDomain  string `yaml:"dnsDomain"`
+	Access     string `yaml:"access"`
+}
+
+// Stream is one flow of requests.
+type Stream struct {
+	Name   string `yaml:"name"`
+	Target Target `yaml:"target"`
+	// Unrendered says that a controller or a step, and not the chart, makes the Service.
+	Unrendered bool              `yaml:"unrendered"`
+	Method     string            `yaml:"method"`
+	Host       string            `yaml:"host"`
+	Headers    map[string]string `yaml:"headers"`
+	Body       string            `yaml:"body"`
+	BodyFile   string            `yaml:"bodyFile"`
+	TLS        *TLS              `yaml:"tls"`
+
+	Rate        float64       `yaml:"rate"`
+	Connections int           `yaml:"connections"`
+	Fresh       bool          `yaml:"fresh"`
+	Timeout     time.Duration `yaml:"timeout"`
+
+	Expect          Expect  `yaml:"expect"`
+	Budget          *Budget `yaml:"budget"`
+	IdentityHeader  string  `yaml:"identityHeader"`
+	RequestIDHeader string  `yaml:"requestIDHeader"`
+}
+
+// TLS makes a stream use HTTPS.
+type TLS struct {
+	ServerName string `yaml:"serverName"`
+	CAFile     string `yaml:"caFile"`
+	CertFile   string `yaml:"certFile"`
+	KeyFile    string `yaml:"keyFile"`
+	Insecure   bool   `yaml:"insecure"`
+}
+
+// Expect is what an ok response looks like. With no Status, any 2xx will do.
+type Expect struct {
+	Status  []Status        `yaml:"status"`
+	Headers map[string]Text `yaml:"headers"`
+	Body    Text            `yaml:"body"`
+}
+
+// Status is an HTTP status code.
+type Status int
+
+// Text matches a header or a body. A plain string stands for Contains.
+type Text struct {
+	Contains *string        `yaml:"contains"`
+	Equals   *string        `yaml:"equals"`
+	Matches  *regexp.Regexp `yaml:"matches"`
+}
+
+// Rule attributes a failed response to the platform. Every condition that is set must hold.
+type Rule struct {
+	Header string   `yaml:"header"`
+	Value  Text     `yaml:"value"`
+	Status []Status `yaml:"status"`
+	Body   Text     `yaml:"body"`
+	// Component defaults to the header's value.
+	Component   string `yaml:"component"`
+	Reason      string `yaml:"reason"`
+	ReasonField string `yaml:"reasonField"`
+}
+
+// Budget is what a stream may lose after the baseline.
+type Budget struct {
+	Transport    Allowance `yaml:"transport"`
+	Platform     Allowance `yaml:"platform"`
+	Unattributed Allowance `yaml:"unattributed"`
+	// Stalls are reported, and gate only if this is set.
+	Stalls    *Allowance    `yaml:"stalls"`
+	StallOver time.Duration `yaml:"stallOver"`
+}
+
+// Checks are what must hold besides the budgets.
+type Checks struct {
+	Survivors  []Survivor `yaml:"survivors"`
+	Restarts   int        `yaml:"restarts"`
+	MinExposed int        `yaml:"minExposed"`
+}
+
+// Survivor chooses pods that must come through in place.
+type Survivor struct {
+	Name      string            `yaml:"name"`
+	Namespace string            `yaml:"namespace"`
+	Labels    map[string]string `yaml:"labels"`
+}
+
+// Metric reports a figure under the project's own name.
+type Metric struct {
+	Name     string   `yaml:"name"`
+	Streams  []string `yaml:"streams"`
+	Class    string   `yaml:"class"`
+	Survivor string   `yaml:"survivor"`
+}
+
+// Timing is how long the parts of a run last.
+type Timing struct {
+	Baseline time.Duration `yaml:"baseline"`
+	// Settle is how long the cluster must stay converged.
+	Settle time.Duration `yaml:"settle"`
+	Soak   time.Duration `yaml:"soak"`
+	// Timeout bounds each step.
+	Timeout time.Duration `yaml:"timeout"`
+	// StuckAfter is how long a rollout may stand still behind a blocked pod before it counts as stuck.
+	StuckAfter time.Duration `yaml:"stuckAfter"`
+}

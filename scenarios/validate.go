@@ -1,0 +1,182 @@
+package scenarios
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/midflight-dev/midflight/internal/suggest"
+)
+
+// Limits on a stream and a cluster.
+const (
+	HighestRate     = 100_000
+	MostConnections = 10_000
+	largestCluster  = 16
+)
+
+var (
+	plainName = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9._]*$`)
+	dnsLabel  = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	dnsName   = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`)
+)
+
+// checker keeps the first fault that it is told of.
+type checker struct {
+	leg *Leg
+	err error
+}
+
+func (c *checker) require(holds bool, path, format string, args ...any) {
+	if !holds && c.err == nil {
+		c.err = c.leg.Errorf(path, format, args...)
+	}
+}
+
+func (c *checker) oneOf(path, value string, choices ...string) {
+	c.require(slices.Contains(choices, value), path, "%s cannot be %q; %s", path, value, suggest.Instead(value, choices))
+}
+
+func (c *checker) namespace(path, value string) {
+	c.require(value == "" || dnsLabel.MatchString(value), path, "%q is not a namespace; use lower-case letters, digits and dashes", value)
+}
+
+func (c *checker) headerName(path, name string) {
+	c.require(name == "" || httpguts.ValidHeaderFieldName(name), path, "%q is not a header name", name)
+}
+
+func (c *checker) text(path string, text Text) {
+	c.require(count(text.Contains != nil, text.Equals != nil, text.Matches != nil) <= 1, path, "%s takes one of contains, equals and matches", path)
+}
+
+func count(conditions ...bool) int {
+	return len(slices.DeleteFunc(conditions, func(holds bool) bool { return !holds }))
+}
+
+func (l *Leg) validate() error {
+	c := &checker{leg: l}
+	c.require(l.To.Chart != "", "to", "no candidate chart: give --to, or to: in a scenario")
+	c.require(len(l.Streams) > 0 || l.noLoad, "streams", "no load to send: give --target SERVICE:PORT/PATH, or targets: or streams: in a scenario")
+	c.require(l.Release == "" || (dnsName.MatchString(l.Release) && len(l.Release) <= 53), "release",
+		"%q is not a release name; use up to 53 lower-case letters, digits and dashes", l.Release)
+	c.namespace("namespace", l.Namespace)
+	for i, namespace := range l.Watch {
+		c.namespace(fmt.Sprintf("watch[%d]", i), namespace)
+	}
+	c.oneOf("versionsBy", l.VersionsBy, "version", "appVersion")
+	c.oneOf("helm.reuse", l.Helm.Reuse, "reset", "reuse", "reset-then-reuse")
+	c.oneOf("cluster.access", l.Cluster.Access, "auto", "node-address", "published-port")
+	c.require(l.Cluster.Nodes >= 1 && l.Cluster.Nodes <= largestCluster, "cluster.nodes", "a cluster has from 1 to %d nodes", largestCluster)
+	c.require(l.Cluster.DNSDomain == "" || dnsName.MatchString(l.Cluster.DNSDomain), "cluster.dnsDomain", "%q is not a DNS domain", l.Cluster.DNSDomain)
+	c.require(l.Cluster.Kubernetes == "" || kubernetesVersion.MatchString(l.Cluster.Kubernetes), "cluster.kubernetes",
+		"%q is not a full Kubernetes version, such as v1.34.3", l.Cluster.Kubernetes)
+	c.require(l.Timing.Baseline >= time.Second, "timing.baseline", "the baseline must last 1s or more")
+	c.require(l.Timing.Settle >= time.Second, "timing.settle", "the settle period must last 1s or more, since routes change up to a second after pods do")
+	c.require(l.Timing.Timeout > l.Timing.Settle, "timing.timeout", "the timeout must be longer than the settle period of %s", l.Timing.Settle)
+	c.require(l.Timing.StuckAfter >= time.Second, "timing.stuckAfter", "stuckAfter must be 1s or more")
+	c.require(l.Checks.MinExposed >= 1, "checks.minExposed", "minExposed must be 1 or more")
+	for prefix, settings := range l.allSettings() {
+		c.settings(prefix, settings)
+	}
+	c.streams()
+	c.attribution()
+	c.survivorsAndMetrics()
+	return c.err
+}
+
+var kubernetesVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+$`)
+
+func (c *checker) settings(prefix string, settings *Settings) {
+	for i, image := range settings.Images {
+		path := fmt.Sprintf("%simages[%d]", prefix, i)
+		c.require(image.Name != "", path, "an image needs a name")
+		c.require(image.Go != "" || image.Env == nil, path, "env is only for an image that is built with go")
+	}
+	c.actions(prefix+"before", settings.Before)
+	c.actions(prefix+"after", settings.After)
+}
+
+func (c *checker) actions(list string, actions []Action) {
+	for i, action := range actions {
+		path := fmt.Sprintf("%s[%d]", list, i)
+		c.require(count(action.Apply != "", action.Patch != nil, len(action.Run) > 0) == 1, path, "a step takes exactly one of apply, patch and run")
+		c.namespace(path+".namespace", action.Namespace)
+		if patch := action.Patch; patch != nil {
+			c.require(strings.Count(patch.Object, "/") == 1, path+".patch.object", "a patch needs an object such as deployment/web")
+			c.require(patch.With != "", path+".patch", "a patch needs with: and the change to make")
+			c.oneOf(path+".patch.type", cmp.Or(patch.Type, "strategic"), "strategic", "merge", "json")
+		}
+	}
+}
+
+func (c *checker) streams() {
+	var names []string
+	for i, s := range c.leg.Streams {
+		path := fmt.Sprintf("streams[%d]", i)
+		c.require(s.Target.Service != "", path, "a stream needs a target, such as web:80/")
+		c.require(!slices.Contains(names, s.Name), path+".name", "there are two streams named %q; give each its own name", s.Name)
+		names = append(names, s.Name)
+		c.require(s.Rate <= HighestRate, path+".rate", "the rate is over the limit of %d a second", HighestRate)
+		c.require(s.Rate*c.leg.Timing.Baseline.Seconds() >= 1, path+".rate", "at this rate the baseline would hold no request; raise it, or timing.baseline")
+		c.require(s.Connections <= MostConnections, path+".connections", "the connections are over the limit of %d", MostConnections)
+		c.require(httpguts.ValidHeaderFieldName(s.Method), path+".method", "%q is not an HTTP method", s.Method)
+		c.require(httpguts.ValidHostHeader(s.Host), path+".host", "%q is not a host", s.Host)
+		for name, value := range s.Headers {
+			c.headerName(path+".headers."+name, name)
+			c.require(httpguts.ValidHeaderFieldValue(value), path+".headers."+name, "the value of header %s has a line break or a control character", name)
+		}
+		c.headerName(path+".identityHeader", s.IdentityHeader)
+		c.headerName(path+".requestIDHeader", s.RequestIDHeader)
+		c.text(path+".expect.body", s.Expect.Body)
+		for name, text := range s.Expect.Headers {
+			c.headerName(path+".expect.headers."+name, name)
+			c.text(path+".expect.headers."+name, text)
+		}
+		c.require(s.TLS == nil || (s.TLS.CertFile == "") == (s.TLS.KeyFile == ""), path+".tls", "certFile and keyFile go together")
+	}
+}
+
+func (c *checker) attribution() {
+	for i, rule := range c.leg.Attribution {
+		path := fmt.Sprintf("attribution[%d]", i)
+		c.require(rule.Header != "" || len(rule.Status) > 0 || rule.Body.Pattern() != nil, path, "a rule needs a header, a status or a body to match")
+		c.require(rule.Header != "" || rule.Value.Pattern() == nil, path+".value", "value needs a header to look in")
+		c.require(rule.Header != "" || rule.Component != "", path, "a rule with no header needs a component")
+		c.headerName(path+".header", rule.Header)
+		c.text(path+".value", rule.Value)
+		c.text(path+".body", rule.Body)
+	}
+}
+
+func (c *checker) survivorsAndMetrics() {
+	var survivors, streams, metrics []string
+	for i, survivor := range c.leg.Checks.Survivors {
+		path := fmt.Sprintf("checks.survivors[%d]", i)
+		c.require(survivor.Name != "" && len(survivor.Labels) > 0, path, "a survivor needs a name, and labels that choose its pods")
+		c.require(!slices.Contains(survivors, survivor.Name), path, "there are two survivors named %q", survivor.Name)
+		c.namespace(path+".namespace", survivor.Namespace)
+		survivors = append(survivors, survivor.Name)
+	}
+	for _, stream := range c.leg.Streams {
+		streams = append(streams, stream.Name)
+	}
+	for i, metric := range c.leg.Metrics {
+		path := fmt.Sprintf("metrics[%d]", i)
+		c.require(metric.Name != "" && !slices.Contains(metrics, metric.Name), path, "a metric needs a name of its own")
+		metrics = append(metrics, metric.Name)
+		c.require((metric.Survivor != "") != (len(metric.Streams) > 0), path, "a metric takes either streams and a class, or a survivor")
+		if metric.Survivor != "" {
+			c.oneOf(path+".survivor", metric.Survivor, survivors...)
+			continue
+		}
+		c.oneOf(path+".class", metric.Class, "transport", "platform", "unattributed")
+		for j, name := range metric.Streams {
+			c.oneOf(fmt.Sprintf("%s.streams[%d]", path, j), name, streams...)
+		}
+	}
+}
