@@ -1,0 +1,208 @@
+package traffic
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+)
+
+const (
+	maxHeaderBytes = 1 << 20
+	// writeGrace is how long the rest of a request may take to go out once its response is complete.
+	writeGrace = 50 * time.Millisecond
+)
+
+var (
+	// errIdleClosed means that a kept connection was dead before any byte of the request was written.
+	errIdleClosed     = errors.New("closed while idle")
+	errMalformed      = errors.New("bad response")
+	errHeaderTooLarge = fmt.Errorf("%w: its header is over 1 MiB", errMalformed)
+
+	readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
+)
+
+// connection speaks HTTP/1.1, one request at a time, on the caller's goroutine.
+// net/http's Transport will not do: it replays requests that die on a reused connection.
+type connection struct {
+	wire    *wire
+	stream  net.Conn // wire, or TLS over it
+	reader  *bufio.Reader
+	unwatch func() bool
+
+	readBudget int64 // how many more bytes may be read
+	readErr    error // why the connection gave out during this request, if it did
+
+	number    uint64
+	socket    Socket
+	used      bool
+	identity  string
+	idleSince time.Time
+}
+
+// response is as much of one as arrived.
+type response struct {
+	status int // 0 if the header is incomplete
+	header http.Header
+	body   []byte
+	ended  time.Time
+	// reusable says that the connection can carry another request.
+	reusable bool
+}
+
+// newConnection takes over tcp, and cuts it when ctx ends.
+func newConnection(ctx context.Context, tcp *net.TCPConn) (*connection, error) {
+	w, err := newWire(tcp)
+	if err != nil {
+		tcp.Close()
+		return nil, err
+	}
+	c := &connection{wire: w, stream: w, reader: readers.Get().(*bufio.Reader)}
+	c.reader.Reset(c)
+	c.unwatch = context.AfterFunc(ctx, func() { tcp.Close() })
+	return c, nil
+}
+
+func (c *connection) handshake(config *tls.Config, deadline time.Time) error {
+	if err := c.wire.SetDeadline(deadline); err != nil {
+		return err
+	}
+	secured := tls.Client(c.wire, config)
+	c.stream = secured
+	return secured.Handshake()
+}
+
+// close ends the connection politely, which with TLS takes a write.
+func (c *connection) close() {
+	c.stream.Close()
+	c.abort()
+}
+
+// abort ends a connection that may no longer take writes.
+func (c *connection) abort() {
+	c.wire.Close()
+	c.unwatch()
+	c.reader.Reset(nil)
+	readers.Put(c.reader)
+	c.reader = nil
+}
+
+// Read feeds the buffered reader. It notes the connection's own errors, which the HTTP parser
+// would report as bad syntax when they cut a line short.
+func (c *connection) Read(p []byte) (int, error) {
+	if c.readBudget <= 0 {
+		c.readErr = errHeaderTooLarge
+		return 0, c.readErr
+	}
+	n, err := c.stream.Read(p)
+	c.readBudget -= int64(n)
+	if err != nil && c.readErr == nil {
+		c.readErr = err
+	}
+	return n, err
+}
+
+// quiet reports whether the server has neither closed an idle connection nor sent anything on it.
+// It asks the kernel, through TLS and every buffer, so the answer does not depend on whether
+// some watching goroutine has had its turn.
+func (c *connection) quiet() bool {
+	c.wire.polling = true
+	_, err := c.reader.Peek(1)
+	c.wire.polling = false
+	c.readErr = nil
+	return errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+// exchange sends a request, once, and reads its response to the end.
+// The first keep bytes of the body are held in buffers.
+func (c *connection) exchange(r *request, buffers *buffers, keep int64, deadline time.Time) (response, error) {
+	if err := c.wire.SetDeadline(deadline); err != nil {
+		return response{}, err
+	}
+	c.readBudget = maxHeaderBytes
+	before := c.wire.written
+	// Nothing may come between this look and the write: a close in the gap counts as a failure.
+	if c.used && !c.quiet() {
+		return response{}, errIdleClosed
+	}
+	_, writeErr := c.stream.Write(buffers.request)
+	if c.used && c.wire.written == before && isReset(writeErr) {
+		return response{}, errIdleClosed
+	}
+
+	// A server may answer before it has read a large body, so the rest is written while reading.
+	var restWritten chan error
+	if writeErr == nil && len(r.rest) > 0 {
+		restWritten = make(chan error, 1)
+		go func(done chan<- error) {
+			_, err := c.stream.Write(r.rest)
+			done <- err
+		}(restWritten)
+	}
+	// Even after a failed write there may be a complete response, such as a 413.
+	answer, err := c.readResponse(r.template, &buffers.body, keep)
+	answer.ended = time.Now()
+	if restWritten != nil {
+		_ = c.wire.SetWriteDeadline(answer.ended.Add(writeGrace)) // fails only if closed, which ends the write too
+		writeErr = <-restWritten
+	}
+	if writeErr != nil {
+		answer.reusable = false
+		// The kernel reports a reset only once. If the write got it, the read sees a plain end.
+		if errors.Is(err, io.EOF) && isReset(writeErr) {
+			err = writeErr
+		}
+	}
+	return answer, err
+}
+
+func (c *connection) readResponse(template *http.Request, body *bytes.Buffer, keep int64) (response, error) {
+	for {
+		parsed, err := http.ReadResponse(c.reader, template)
+		if err != nil {
+			return response{}, c.cause(err)
+		}
+		switched := parsed.StatusCode == http.StatusSwitchingProtocols
+		if parsed.StatusCode < 100 {
+			return response{}, fmt.Errorf("%w: status %03d", errMalformed, parsed.StatusCode)
+		}
+		if parsed.StatusCode < 200 && !switched {
+			continue
+		}
+		c.readBudget = math.MaxInt64
+		err = readBody(parsed.Body, body, keep)
+		answer := response{status: parsed.StatusCode, header: parsed.Header, body: body.Bytes()}
+		if err != nil {
+			return answer, c.cause(err)
+		}
+		parsed.Body.Close()
+		answer.reusable = !parsed.Close && !template.Close && !switched && c.readErr == nil
+		return answer, nil
+	}
+}
+
+func readBody(body io.Reader, kept *bytes.Buffer, keep int64) error {
+	kept.Reset()
+	n, err := kept.ReadFrom(io.LimitReader(body, keep))
+	if err == nil && n == keep {
+		_, err = io.Copy(io.Discard, body)
+	}
+	return err
+}
+
+// cause tells a connection that gave out from a server that does not speak HTTP.
+func (c *connection) cause(parseErr error) error {
+	if c.readErr != nil {
+		return c.readErr
+	}
+	return fmt.Errorf("%w: %w", errMalformed, parseErr)
+}

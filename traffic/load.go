@@ -1,0 +1,136 @@
+package traffic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/midflight-dev/midflight/results"
+)
+
+// Socket identifies a request's connection to whoever watches the network. It is zero if there was no dial.
+type Socket struct {
+	// Port is the client port. After a failed dial it is known only with Options.TracePorts.
+	Port uint16
+	// Dialed is the offset just before the connection's dial began.
+	Dialed time.Duration
+}
+
+// Sink receives each scheduled request once, when it ends. Calls are never concurrent.
+// It must not keep the pointer, nor call Stop.
+type Sink func(sample *results.Sample, socket Socket)
+
+// Options are what a load's streams share.
+type Options struct {
+	// Start is offset 0, by default the present. The schedule opens at Begin, or at Start if that is later.
+	Start time.Time
+	// For gives each stream exactly floor(Rate*For) requests. With 0 the load runs until Stop.
+	For time.Duration
+	// TracePorts chooses each client port before dialing, so that a failed dial has one too.
+	TracePorts bool
+	Sink       Sink
+}
+
+// Load is a set of streams under way.
+type Load struct {
+	flows    []*flow
+	abandon  context.CancelFunc
+	stopOnce sync.Once
+	stopped  chan struct{}
+	done     chan struct{}
+
+	sinkMu sync.Mutex
+	sink   Sink
+	lent   results.Sample // what the sink's pointer refers to, which spares each request an allocation
+}
+
+// Begin starts the streams. If any is invalid, nothing is sent.
+func Begin(streams []Stream, options Options) (*Load, error) {
+	switch {
+	case len(streams) == 0:
+		return nil, errors.New("a load needs at least one stream")
+	case options.Sink == nil:
+		return nil, errors.New("a load needs a sink")
+	case options.For < 0:
+		return nil, fmt.Errorf("the load's duration is %v; it must not be negative", options.For)
+	}
+	if options.Start.IsZero() {
+		options.Start = time.Now()
+	}
+	l := &Load{sink: options.Sink, stopped: make(chan struct{}), done: make(chan struct{})}
+	var fastest float64
+	for i, stream := range streams {
+		if err := stream.validateLoad(); err != nil {
+			return nil, stream.named(err)
+		}
+		c, err := newClient(stream, options.Start, options.TracePorts)
+		if err != nil {
+			return nil, err
+		}
+		l.flows = append(l.flows, &flow{index: i, client: c, deliver: l.deliver, maxInFlight: int64(stream.inFlightCap())})
+		fastest = max(fastest, stream.Rate)
+	}
+
+	ctx, abandon := context.WithCancel(context.Background())
+	l.abandon = abandon
+	opens := max(time.Since(options.Start), 0)
+	// Spreading the streams over the shortest interval keeps them apart even if one's rate is a multiple of another's.
+	stagger := time.Duration(float64(time.Second) / fastest / float64(len(streams)))
+	var running sync.WaitGroup
+	for i, f := range l.flows {
+		f.ctx = ctx
+		f.schedule = newSchedule(options.Start, opens+time.Duration(i)*stagger, streams[i].Rate, options.For)
+		running.Go(f.run)
+	}
+	go func() {
+		running.Wait()
+		select {
+		case <-time.After(time.Until(options.Start.Add(opens).Add(options.For))):
+		case <-l.stopped:
+		}
+		abandon()
+		close(l.done)
+	}()
+	return l, nil
+}
+
+func (l *Load) deliver(sample results.Sample, socket Socket) {
+	l.sinkMu.Lock()
+	defer l.sinkMu.Unlock()
+	l.lent = sample
+	l.sink(&l.lent, socket)
+}
+
+// Pending reports whether any request due before the offset has yet to be handed to the sink.
+func (l *Load) Pending(dueBefore time.Duration) bool {
+	return slices.ContainsFunc(l.flows, func(f *flow) bool { return f.schedule.pending(dueBefore) })
+}
+
+// Stop ends the schedule, waits until every request already due has ended, and closes the connections.
+// If ctx ends first, the requests that remain are recorded as unsent and abandoned.
+// It returns how many requests each stream's pacer scheduled, and may be called again.
+func (l *Load) Stop(ctx context.Context) []int64 {
+	l.stopOnce.Do(func() {
+		for _, f := range l.flows {
+			f.schedule.stop()
+		}
+		close(l.stopped)
+	})
+	select {
+	case <-l.done:
+	case <-ctx.Done():
+		l.abandon()
+		<-l.done
+	}
+	scheduled := make([]int64, len(l.flows))
+	for i, f := range l.flows {
+		scheduled[i] = f.schedule.scheduled()
+	}
+	return scheduled
+}
+
+// Done is closed once Options.For has passed or Stop was called, and every request has reached the sink.
+func (l *Load) Done() <-chan struct{} { return l.done }

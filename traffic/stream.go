@@ -1,0 +1,172 @@
+// Package traffic turns streams of HTTP requests into samples.
+//
+// The load is an open loop: requests fall due on a fixed schedule, whatever became of earlier ones.
+// Each one goes out at most once and yields exactly one sample.
+package traffic
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"regexp"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+const (
+	defaultTimeout  = 10 * time.Second
+	defaultIDHeader = "X-Request-Id"
+	minRate         = 1e-6
+	maxRate         = 1e6 // samples are timed to the microsecond
+	// inFlightCeiling bounds the sockets and goroutines that a hanging target can tie up in one stream.
+	inFlightCeiling = 16384
+)
+
+// Stream is one named flow of identical HTTP/1.1 requests.
+type Stream struct {
+	Name string
+	// URL is scheme://host[:port]/path?query. Its host is the default Host header and TLS server name.
+	URL string
+	// Address, if set, is the host:port to dial instead of the URL's.
+	Address string
+	Method  string      // GET by default
+	Header  http.Header // a Host entry overrides the Host header
+	Body    []byte
+	TLS     *tls.Config // used if the URL is https
+	Rate    float64     // per second
+	// Connections is how many to keep alive and use in turn. With 0, each request dials its own.
+	Connections int
+	// Timeout bounds one request, from when the generator took it up. It is 10 s by default.
+	Timeout time.Duration
+	// MaxInFlight caps the requests under way; any beyond it are unsent.
+	// The default leaves room for every request to time out. The ceiling is 16,384.
+	MaxInFlight int
+	Expect      Expect
+	// Attribution is tried in order on a complete response that misses Expect.
+	Attribution []Rule
+	// IdentityHeader is the response header, if any, that names the pod.
+	IdentityHeader string
+	// RequestIDHeader, X-Request-Id by default, carries a unique ID unless Header gives it a value.
+	// A failure keeps the response's value of it, or else the one sent.
+	RequestIDHeader string
+}
+
+// Expect is what makes a complete response OK.
+type Expect struct {
+	Status []int                     // empty means any 2xx
+	Header map[string]*regexp.Regexp // a nil pattern asks only that the header is present
+	Body   *regexp.Regexp            // matched against the first MiB
+}
+
+// Rule lays a failed response to a component of the platform. Every condition that is set must hold.
+type Rule struct {
+	Header      string // must be present and not empty
+	HeaderValue *regexp.Regexp
+	Status      []int
+	Body        *regexp.Regexp
+
+	Component string // the value of Header by default
+	// Reason is a fixed reason, used if ReasonField is unset or the body lacks it.
+	Reason string
+	// ReasonField is a field of a JSON body, or a dotted path to one.
+	ReasonField string
+}
+
+// Validate reports what Begin would reject, without touching the network.
+func (s Stream) Validate() error {
+	if err := s.validateLoad(); err != nil {
+		return s.named(err)
+	}
+	_, err := newClient(s, time.Time{}, false)
+	return err
+}
+
+func (s Stream) named(err error) error { return fmt.Errorf("stream %q: %w", s.Name, err) }
+
+func (s Stream) validateLoad() error {
+	switch {
+	case !(s.Rate >= minRate && s.Rate <= maxRate): // so phrased to catch NaN
+		return fmt.Errorf("rate is %v; it must be from %f to %.0f per second", s.Rate, minRate, maxRate)
+	case s.Connections < 0 || s.Connections > inFlightCeiling:
+		return fmt.Errorf("connections is %d; it must be from 0 to %d", s.Connections, inFlightCeiling)
+	case s.MaxInFlight < 0 || s.MaxInFlight > inFlightCeiling:
+		return fmt.Errorf("the in-flight cap is %d; it must be from 0 to %d", s.MaxInFlight, inFlightCeiling)
+	}
+	return nil
+}
+
+// validateResponse checks the settings by which a response is awaited and classed.
+func (s Stream) validateResponse() error {
+	if s.Timeout < 0 {
+		return fmt.Errorf("timeout is %v; it must not be negative", s.Timeout)
+	}
+	if s.IdentityHeader != "" {
+		if err := validateHeaderName(s.IdentityHeader); err != nil {
+			return fmt.Errorf("identity header: %w", err)
+		}
+	}
+	if err := validateStatuses(s.Expect.Status); err != nil {
+		return fmt.Errorf("expectation: %w", err)
+	}
+	for name := range s.Expect.Header {
+		if err := validateHeaderName(name); err != nil {
+			return fmt.Errorf("expectation: %w", err)
+		}
+	}
+	for i, rule := range s.Attribution {
+		if err := rule.validate(); err != nil {
+			return fmt.Errorf("attribution rule %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func (r Rule) validate() error {
+	switch {
+	case r.Header != "":
+		if err := validateHeaderName(r.Header); err != nil {
+			return err
+		}
+	case r.HeaderValue != nil:
+		return errors.New("it has a header value but names no header")
+	case len(r.Status) == 0 && r.Body == nil:
+		return errors.New("it needs a header, a status or a body to match")
+	case r.Component == "":
+		return errors.New("it needs a component, or a header that names one")
+	}
+	return validateStatuses(r.Status)
+}
+
+func validateHeaderName(name string) error {
+	if !httpguts.ValidHeaderFieldName(name) {
+		return fmt.Errorf("%q is not a valid header name", name)
+	}
+	return nil
+}
+
+func validateStatuses(statuses []int) error {
+	for _, status := range statuses {
+		if status < 100 || status > 999 {
+			return fmt.Errorf("%d is not an HTTP status", status)
+		}
+	}
+	return nil
+}
+
+func (s Stream) timeout() time.Duration {
+	if s.Timeout == 0 {
+		return defaultTimeout
+	}
+	return s.Timeout
+}
+
+func (s Stream) inFlightCap() int {
+	if s.MaxInFlight > 0 {
+		return s.MaxInFlight
+	}
+	// The margin covers the burst that follows a pause of the generator.
+	return int(math.Min(s.Rate*(s.timeout().Seconds()+1)+64, inFlightCeiling))
+}
