@@ -1,0 +1,185 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/storage/driver"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+)
+
+// Options are the settings of one Helm action.
+type Options struct {
+	// Wait is Helm's --wait. Hooks are awaited either way.
+	Wait bool
+	// Timeout bounds each hook and the wait, one at a time. Zero means Helm's five minutes.
+	Timeout time.Duration
+	// Reuse says what an upgrade does with the old values: "reset" (also for ""), "reuse"
+	// or "reset-then-reuse".
+	Reuse string
+}
+
+func (o Options) timeout() time.Duration { return cmp.Or(o.Timeout, 5*time.Minute) }
+
+// Hook is one run of a chart's hook.
+type Hook struct {
+	Name, Kind string
+	// Events are all those for which the hook is declared, such as pre-upgrade.
+	Events []string
+	// Outcome is Succeeded or Failed, or Running if the action was abandoned meanwhile.
+	Outcome        string
+	Started, Ended time.Time
+}
+
+// Client manages one Helm release. When a context ends, its call returns and makes no further
+// change to the cluster, other than to mark the revision as failed.
+type Client struct {
+	config          *rest.Config
+	name, namespace string
+	log             func(string)
+	crds            *Objects // remembers what Install created from crds/
+}
+
+// NewClient returns a client for the named release. Helm's progress goes to log, which may be
+// nil. It is never called twice at once by one action, nor after that action has returned.
+func NewClient(config *rest.Config, name, namespace string, log func(string)) (*Client, error) {
+	if err := chartutil.ValidateReleaseName(name); err != nil {
+		return nil, fmt.Errorf("release name %q: %w", name, err)
+	}
+	if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
+		return nil, fmt.Errorf("namespace %q: %s", namespace, strings.Join(problems, "; "))
+	}
+	crds, err := NewObjects(config, namespace)
+	if err != nil {
+		return nil, err
+	}
+	if log == nil {
+		log = func(string) {}
+	}
+	return &Client{config: rest.CopyConfig(config), name: name, namespace: namespace, log: log, crds: crds}, nil
+}
+
+// Exists reports whether the release has any revision, a failed one included.
+func (c *Client) Exists() (bool, error) {
+	op, err := c.newOperation(context.Background())
+	if err != nil {
+		return false, err
+	}
+	return c.exists(op.helm)
+}
+
+func (c *Client) exists(helm *action.Configuration) (bool, error) {
+	history, err := helm.Releases.History(c.name)
+	if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
+		return false, fmt.Errorf("look for release %s: %w", c.name, err)
+	}
+	return len(history) > 0, nil
+}
+
+// Install installs the chart into the namespace, which must exist. It reports as Upgrade does.
+func (c *Client) Install(ctx context.Context, chart *Chart, values Values, options Options) ([]Hook, error) {
+	loaded, err := chart.load()
+	if err != nil {
+		return nil, err
+	}
+	values = MergeValues(values)
+	return c.change(ctx, "install", func(helm *action.Configuration) error {
+		if exists, err := c.exists(helm); err != nil || exists {
+			return stateError{cmp.Or(err, errors.New("the release exists already"))}
+		}
+		install := action.NewInstall(helm)
+		install.ReleaseName, install.Namespace = c.name, c.namespace
+		install.Wait, install.Timeout = options.Wait, options.timeout()
+		_, err := install.Run(loaded, values)
+		return err
+	})
+}
+
+// Upgrade upgrades the release and returns the hooks that ran, also on failure.
+// An error that is neither ErrRejected nor ErrTimedOut is not the chart's fault.
+func (c *Client) Upgrade(ctx context.Context, chart *Chart, values Values, options Options) ([]Hook, error) {
+	reuse := cmp.Or(options.Reuse, "reset")
+	if reuse != "reset" && reuse != "reuse" && reuse != "reset-then-reuse" {
+		return nil, fmt.Errorf("unknown reuse mode %q: write reset, reuse or reset-then-reuse", reuse)
+	}
+	loaded, err := chart.load()
+	if err != nil {
+		return nil, err
+	}
+	values = MergeValues(values)
+	return c.change(ctx, "upgrade", func(helm *action.Configuration) error {
+		last, err := helm.Releases.Last(c.name)
+		if err != nil {
+			return stateError{err}
+		}
+		if status := last.Info.Status; status.IsPending() || strings.HasPrefix(status.String(), "uninstall") {
+			return stateError{fmt.Errorf("revision %d is %s", last.Version, status)}
+		}
+		upgrade := action.NewUpgrade(helm)
+		upgrade.Namespace = c.namespace
+		upgrade.Wait, upgrade.Timeout = options.Wait, options.timeout()
+		upgrade.ResetValues, upgrade.ReuseValues, upgrade.ResetThenReuseValues = reuse == "reset", reuse == "reuse", reuse == "reset-then-reuse"
+		_, err = upgrade.Run(c.name, loaded, values)
+		return err
+	})
+}
+
+// Rollback returns to a revision; 0 means the one before the last. It reports as Upgrade does.
+func (c *Client) Rollback(ctx context.Context, revision int, options Options) ([]Hook, error) {
+	return c.change(ctx, "roll back", func(helm *action.Configuration) error {
+		last, err := helm.Releases.Last(c.name)
+		if err != nil {
+			return stateError{err}
+		}
+		target := cmp.Or(revision, last.Version-1)
+		if _, err := helm.Releases.Get(c.name, target); err != nil {
+			return stateError{fmt.Errorf("revision %d: %w", target, err)}
+		}
+		rollback := action.NewRollback(helm)
+		rollback.Version = target
+		rollback.Wait, rollback.Timeout = options.Wait, options.timeout()
+		return rollback.Run(c.name)
+	})
+}
+
+// Uninstall removes the release, if there is one, with no hooks and no wait. It also removes
+// what this client's Install created from crds/.
+func (c *Client) Uninstall(ctx context.Context) error {
+	op, err := c.newOperation(ctx)
+	if err != nil {
+		return err
+	}
+	err = op.run(func(helm *action.Configuration) error {
+		// Helm's IgnoreNotFound would hide an unreachable API server too.
+		if exists, err := c.exists(helm); err != nil || !exists {
+			return err
+		}
+		uninstall := action.NewUninstall(helm)
+		uninstall.DisableHooks, uninstall.DeletionPropagation = true, "background"
+		_, err := uninstall.Run(c.name)
+		return errors.Join(err, op.deleteFailure)
+	})
+	if err != nil {
+		// The CRDs stay: without them a second try could not map the release's objects.
+		return fmt.Errorf("uninstall %s: %w", c.name, err)
+	}
+	return c.crds.RemoveCreated(ctx)
+}
+
+func (c *Client) change(ctx context.Context, verb string, act func(*action.Configuration) error) ([]Hook, error) {
+	op, err := c.newOperation(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err = op.run(act); err != nil {
+		err = fmt.Errorf("%s %s: %w", verb, c.name, op.blame(err))
+	}
+	return op.hooksRun(), err
+}
