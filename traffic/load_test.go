@@ -1,0 +1,211 @@
+package traffic
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/midflight-dev/midflight/internal/spoiler"
+	"github.com/midflight-dev/midflight/results"
+)
+
+func TestCountsEqualTheServers(t *testing.T) {
+	type outcome struct {
+		class             results.Class
+		kind              results.Kind
+		stage             results.Stage
+		status            int
+		component, reason string
+	}
+	outcomes := map[spoiler.Spoil]outcome{
+		spoiler.None:       {results.OK, "", "", 200, "", ""},
+		spoiler.Reset:      {results.Transport, results.Reset, results.Awaiting, 0, "", ""},
+		spoiler.Close:      {results.Transport, results.EOF, results.Awaiting, 0, "", ""},
+		spoiler.Truncate:   {results.Transport, results.Truncated, results.Reading, 200, "", ""},
+		spoiler.Hang:       {results.Transport, results.Timeout, results.Awaiting, 0, "", ""},
+		spoiler.Attributed: {results.Platform, results.WrongStatus, results.Reading, 503, spoiler.Component, spoiler.Reason},
+		spoiler.BareError:  {results.Unattributed, results.WrongStatus, results.Reading, 500, "", ""},
+		spoiler.Redirect:   {results.Unattributed, results.WrongStatus, results.Reading, 302, "", ""},
+		spoiler.WrongBody:  {results.Unattributed, results.WrongBody, results.Reading, 200, "", ""},
+	}
+	// Each spoil gets a different count, so that two swapped outcomes cannot cancel out.
+	var spoils []spoiler.Spoil
+	for i, spoil := range spoiler.All() {
+		spoils = append(spoils, slices.Repeat([]spoiler.Spoil{spoil}, i+1)...)
+	}
+	var streams []Stream
+	var servers []*spoiler.Server
+	for method, body := range map[string][]byte{http.MethodGet: nil, http.MethodPost: []byte("order")} {
+		for mode, connections := range map[string]int{"fresh": 0, "keep-alive": 4} {
+			server := startSpoiler(t, spoiler.Every(5, spoils...))
+			servers = append(servers, server)
+			streams = append(streams, Stream{
+				Name: method + " " + mode, URL: server.URL, Method: method, Body: body,
+				Rate: 120, Connections: connections, Timeout: 4 * time.Second,
+				Expect:         Expect{Body: regexp.MustCompile("^" + spoiler.Body + "$")},
+				Attribution:    []Rule{{Header: spoiler.ComponentHeader, ReasonField: "reason"}},
+				IdentityHeader: spoiler.IdentityHeader,
+			})
+		}
+	}
+	r := begin(t, Options{For: 1500 * time.Millisecond, TracePorts: true}, streams...).finish(t)
+
+	for i, stream := range streams {
+		tally := servers[i].Tally()
+		if tally.Requests != 180 || len(tally.ByID) != 180 || len(tally.BySpoil) != len(outcomes) {
+			t.Errorf("%s: the server saw %d requests with %d IDs, want 180 of each: %v", stream.Name, tally.Requests, len(tally.ByID), tally.BySpoil)
+		}
+		want, got := map[outcome]int{}, map[outcome]int{}
+		for spoil, n := range tally.BySpoil {
+			want[outcomes[spoil]] = n
+		}
+		diedReused := 0
+		for _, s := range r.samples {
+			if s.Stream != i {
+				continue
+			}
+			got[outcome{s.Class, s.Failure.Kind, s.Failure.Stage, s.Status, s.Failure.Component, s.Failure.Reason}]++
+			if s.Failed() && tally.ByID[s.Failure.RequestID] != 1 {
+				t.Errorf("%s: the server did not see ID %q once", stream.Name, s.Failure.RequestID)
+			}
+			if s.Reused && s.Identity != spoiler.Identity {
+				t.Errorf("%s: no identity on a reused connection: %+v", stream.Name, s)
+			}
+			if s.Reused && s.Class == results.Transport {
+				diedReused++
+			}
+		}
+		if !maps.Equal(got, want) {
+			t.Errorf("%s:\n got %v\nwant %v", stream.Name, got, want)
+		}
+		if (diedReused > 0) != (stream.Connections > 0) {
+			t.Errorf("%s: %d requests died on a reused connection", stream.Name, diedReused)
+		}
+	}
+}
+
+func TestScheduleIsExactAndStaggered(t *testing.T) {
+	url := startSpoiler(t, spoiler.Every(1)).URL
+	start := time.Now().Add(-time.Minute)
+	r := begin(t, Options{Start: start, For: 290 * time.Millisecond},
+		Stream{URL: url, Rate: 100}, Stream{URL: url, Rate: 50}, Stream{URL: url, Rate: 7.5}).finish(t)
+	if elapsed := time.Since(start); elapsed < time.Minute+290*time.Millisecond {
+		t.Errorf("done after only %v", elapsed-time.Minute)
+	}
+	if got := r.Stop(t.Context()); !slices.Equal(got, []int64{29, 14, 2}) {
+		t.Errorf("scheduled %v", got)
+	}
+	slices.SortFunc(r.samples, func(a, b results.Sample) int { return int(a.Due - b.Due) })
+	opens := r.samples[0].Due
+	if opens < time.Minute {
+		t.Errorf("the first request was due at %v, before Begin", opens)
+	}
+	for _, s := range r.samples {
+		interval := []time.Duration{10 * time.Millisecond, 20 * time.Millisecond, 2 * time.Second / 15}[s.Stream]
+		want := opens + time.Duration(s.Stream)*10*time.Millisecond/3 + time.Duration(s.Seq)*interval
+		if (s.Due - want).Abs() > 2*time.Microsecond {
+			t.Errorf("stream %d request %d was due at %v, want %v", s.Stream, s.Seq, s.Due, want)
+		}
+	}
+}
+
+func TestStallShowsInEveryRequestDueInIt(t *testing.T) {
+	start := time.Now()
+	stallEnds := 700 * time.Millisecond
+	url := serve(t, func(http.ResponseWriter, *http.Request) { time.Sleep(stallEnds - time.Since(start)) })
+	r := begin(t, Options{Start: start, For: time.Second}, Stream{URL: url, Rate: 100, Connections: 2}).finish(t)
+	if n := r.count(results.OK, ""); n != 100 {
+		t.Errorf("%d of 100 were OK", n)
+	}
+	for _, s := range r.samples {
+		if s.Done() < stallEnds {
+			t.Errorf("request due at %v has latency %v, which ends inside the stall", s.Due, s.Latency)
+		}
+	}
+}
+
+func TestBlockedSinkDoesNotPauseTheLoad(t *testing.T) {
+	server := startSpoiler(t, spoiler.Every(1))
+	unblock := make(chan struct{})
+	options := Options{For: 200 * time.Millisecond, Sink: func(*results.Sample, Socket) {
+		select {
+		case <-unblock:
+		case <-t.Context().Done():
+		}
+	}}
+	r := begin(t, options, Stream{URL: server.URL, Rate: 250, Connections: 2})
+	eventually(t, "every request arrives", func() bool { return server.Tally().Requests == 50 })
+	if !r.Pending(time.Hour) {
+		t.Error("nothing is pending while the sink is blocked")
+	}
+	close(unblock)
+	if n := r.finish(t).count(results.OK, ""); n != 50 {
+		t.Errorf("%d of 50 were OK", n)
+	}
+}
+
+func TestCapGivesUnsentAndCancelAbandons(t *testing.T) {
+	server := startSpoiler(t, spoiler.Every(1, spoiler.Hang))
+	var ended atomic.Int64
+	options := Options{For: 100 * time.Millisecond, Sink: func(*results.Sample, Socket) { ended.Add(1) }}
+	r := begin(t, options, Stream{URL: server.URL, Rate: 200, Connections: 1, MaxInFlight: 3, Timeout: time.Hour})
+	eventually(t, "3 hang and 17 are turned away", func() bool { return ended.Load() == 17 && server.Tally().Requests == 3 })
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	r.stop(ctx, t)
+	if over, cut := r.count(results.Unsent, results.OverCap), r.count(results.Unsent, results.Abandoned); over != 17 || cut != 3 {
+		t.Errorf("%d over the cap and %d abandoned, want 17 and 3", over, cut)
+	}
+}
+
+func TestStopWaitsForRequestsInFlight(t *testing.T) {
+	var arrived atomic.Int64
+	url := serve(t, func(http.ResponseWriter, *http.Request) {
+		arrived.Add(1)
+		time.Sleep(200 * time.Millisecond)
+	})
+	start := time.Now()
+	// The second stream's next request is over a day away, and must not hold Stop up.
+	r := begin(t, Options{Start: start}, Stream{URL: url, Rate: 200, Connections: 2}, Stream{URL: url, Rate: 1e-5})
+	eventually(t, "requests are in flight", func() bool { return arrived.Load() > 10 })
+	stopped := time.Since(start)
+	scheduled := r.stop(t.Context(), t)
+	if n := r.count(results.OK, ""); n != len(r.samples) || int64(n) != arrived.Load() {
+		t.Errorf("%d OK of %d samples; the server saw %d", n, len(r.samples), arrived.Load())
+	}
+	if next := r.flows[0].schedule.due(uint64(scheduled[0])); next < stopped {
+		t.Errorf("a request due at %v was dropped by Stop at %v", next, stopped)
+	}
+	if again := r.Stop(t.Context()); !slices.Equal(again, scheduled) {
+		t.Errorf("second Stop gave %v, first %v", again, scheduled)
+	}
+}
+
+func TestScheduleThatFellBehindStillOwesItsRequests(t *testing.T) {
+	s := newSchedule(time.Now().Add(-150*time.Minute), 0, 1.0/3600, 0)
+	s.stop()
+	for seq := range uint64(3) {
+		due := time.Duration(seq) * time.Hour
+		if _, stop := s.Pace(0, seq); stop {
+			t.Fatalf("request %d was due before the stop, yet is not paced", seq)
+		}
+		if !s.pending(due + time.Second) {
+			t.Errorf("request %d is not pending before it is taken up", seq)
+		}
+		if _, _, lag := s.takeUp(); lag < 150*time.Minute-due {
+			t.Errorf("request %d has lag %v", seq, lag)
+		}
+		if !s.pending(due+time.Second) || s.pending(due-time.Second) {
+			t.Errorf("request %d in flight is not pending from %v on", seq, due)
+		}
+		s.settle(seq)
+	}
+	if _, stop := s.Pace(0, 3); !stop || s.pending(100*time.Hour) || s.scheduled() != 3 {
+		t.Errorf("the schedule goes on past its stop: %d scheduled", s.scheduled())
+	}
+}
