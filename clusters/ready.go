@@ -1,0 +1,167 @@
+package clusters
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/net/dns/dnsmessage"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/version"
+)
+
+const (
+	readyTimeout = 5 * time.Minute
+	pollEvery    = 200 * time.Millisecond
+)
+
+// poll calls check until it succeeds. When time is up, the error holds the check's last complaint.
+func poll(ctx context.Context, limit time.Duration, check func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))
+	defer cancel()
+	var last error
+	for {
+		err := check(ctx)
+		if err == nil {
+			return nil
+		}
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", context.Cause(ctx), last)
+		case <-time.After(pollEvery):
+		}
+	}
+}
+
+func (c *Cluster) serverVersion(ctx context.Context) (string, error) {
+	body, err := c.client.Discovery().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	var info version.Info
+	if err == nil {
+		err = json.Unmarshal(body, &info)
+	}
+	if err != nil {
+		return "", fmt.Errorf("asking the API server for its version: %w", err)
+	}
+	return info.GitVersion, nil
+}
+
+func (c *Cluster) waitUntilUsable(ctx context.Context, config Config) error {
+	for _, stage := range []struct {
+		name  string
+		check func(context.Context) error
+	}{
+		{"the nodes", c.nodesReady},
+		{"the default ServiceAccount", c.serviceAccountReady},
+		{"kube-proxy and DNS", func(ctx context.Context) error { return c.dnsWorks(ctx, cmp.Or(config.DNSDomain, "cluster.local")) }},
+	} {
+		config.progress("waiting for %s", stage.name)
+		if err := poll(ctx, readyTimeout, stage.check); err != nil {
+			return fmt.Errorf("waiting for %s: %w", stage.name, err)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) nodesReady(ctx context.Context) error {
+	list, err := c.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	if len(list.Items) < c.info.Nodes {
+		return fmt.Errorf("%d of %d have joined", len(list.Items), c.info.Nodes)
+	}
+	for _, node := range list.Items {
+		if !isReady(&node) {
+			return fmt.Errorf("%s is not Ready", node.Name)
+		}
+		for _, taint := range node.Spec.Taints {
+			if taint.Key == corev1.TaintNodeNotReady {
+				return fmt.Errorf("%s still has the taint %s", node.Name, taint.Key)
+			}
+		}
+	}
+	return nil
+}
+
+func isReady(node *corev1.Node) bool {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition.Status == corev1.ConditionTrue
+		}
+	}
+	return false
+}
+
+func (c *Cluster) serviceAccountReady(ctx context.Context) error {
+	_, err := c.client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
+	return err
+}
+
+func (c *Cluster) endpointSlices(ctx context.Context, namespace, service string) ([]discoveryv1.EndpointSlice, error) {
+	list, err := c.client.DiscoveryV1().EndpointSlices(namespace).List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+// dnsWorks resolves a name from every node through the DNS Service's address, which also proves that node's kube-proxy.
+func (c *Cluster) dnsWorks(ctx context.Context, domain string) error {
+	slices, err := c.endpointSlices(ctx, metav1.NamespaceSystem, "kube-dns")
+	if err != nil {
+		return err
+	}
+	if !anyReady(slices) {
+		return errors.New("no CoreDNS pod is Ready")
+	}
+	service, err := c.client.CoreV1().Services(metav1.NamespaceSystem).Get(ctx, "kube-dns", metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	return c.eachNode(func(node string) error {
+		return c.resolve(ctx, node, service.Spec.ClusterIP, "kubernetes.default.svc."+domain+".")
+	})
+}
+
+func anyReady(slices []discoveryv1.EndpointSlice) bool {
+	for _, slice := range slices {
+		for _, endpoint := range slice.Endpoints {
+			if ready := endpoint.Conditions.Ready; ready == nil || *ready {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// resolve speaks DNS over bash's TCP, because a node has no dig. It reads the answer's length and header: 14 bytes.
+func (c *Cluster) resolve(ctx context.Context, node, server, host string) error {
+	name, err := dnsmessage.NewName(host)
+	if err != nil {
+		return err
+	}
+	query, err := (&dnsmessage.Message{Questions: []dnsmessage.Question{{Name: name, Type: dnsmessage.TypeSRV, Class: dnsmessage.ClassINET}}}).Pack()
+	if err != nil {
+		return err
+	}
+	cmd := c.engine.command(ctx, "exec", "-i", node, "timeout", "1", "bash", "-c", `exec 3<>"/dev/tcp/$0/53" && cat >&3 && head -c 14 <&3`, server)
+	cmd.Stdin = bytes.NewReader(append(binary.BigEndian.AppendUint16(nil, uint16(len(query))), query...))
+	answer, err := output(ctx, cmd)
+	if err != nil {
+		return fmt.Errorf("asking %s for %s: %w", server, host, err)
+	}
+	if len(answer) < 14 || answer[8:10] == "\x00\x00" { // the number of answers
+		return fmt.Errorf("%s does not know %s", server, host)
+	}
+	return nil
+}
