@@ -23,7 +23,8 @@ type Pod struct {
 	Grace       time.Duration `json:"graceNs"`
 	// Unschedulable is the scheduler's reason.
 	Unschedulable string `json:"unschedulable,omitempty"`
-	// Reads lists the Secrets and ConfigMaps that are fixed when a container starts: variables and subPath mounts.
+	// Reads lists the Secrets and ConfigMaps that are fixed when a container starts (variables and subPath mounts),
+	// as Kind/name, or Kind/name/key for a single key.
 	Reads []string `json:"reads,omitempty"`
 	// Mounts lists those that the kubelet refreshes in place.
 	Mounts     []string    `json:"mounts,omitempty"`

@@ -1,0 +1,84 @@
+// Package goimage builds a Go main package into an image archive, with no registry and no base image.
+package goimage
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+)
+
+// Build compiles the package in dir and writes an image of it to archive. The same source gives the same image ID.
+func Build(ctx context.Context, dir, tag string, env map[string]string, archive string) error {
+	ref, err := name.NewTag(tag)
+	if err != nil {
+		return fmt.Errorf("%q is not an image name: %w", tag, err)
+	}
+	program, err := compile(ctx, dir, archive+".bin")
+	if err != nil {
+		return fmt.Errorf("building %s: %w", tag, err)
+	}
+	image, err := imageOf(program, env)
+	if err != nil {
+		return fmt.Errorf("packing %s: %w", tag, err)
+	}
+	return tarball.WriteToFile(archive, ref, image)
+}
+
+func compile(ctx context.Context, dir, output string) ([]byte, error) {
+	if _, err := os.Stat(dir); err != nil {
+		return nil, err
+	}
+	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", output, ".")
+	build.Dir = dir
+	build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+runtime.GOARCH, "GOWORK=off", "GOFLAGS=")
+	if said, err := build.CombinedOutput(); errors.Is(err, exec.ErrNotFound) {
+		return nil, errors.New("it is made from Go source, and there is no go on PATH")
+	} else if err != nil {
+		return nil, fmt.Errorf("go build: %w\n%s", err, bytes.TrimSpace(said))
+	}
+	defer os.Remove(output)
+	return os.ReadFile(output)
+}
+
+func imageOf(program []byte, env map[string]string) (v1.Image, error) {
+	var files bytes.Buffer
+	out := tar.NewWriter(&files)
+	if err := out.WriteHeader(&tar.Header{Name: "app", Mode: 0o755, Size: int64(len(program))}); err != nil {
+		return nil, err
+	}
+	if _, err := out.Write(program); err != nil {
+		return nil, err
+	}
+	if err := out.Close(); err != nil {
+		return nil, err
+	}
+	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(files.Bytes())), nil
+	}, tarball.WithCompressedCaching)
+	if err != nil {
+		return nil, err
+	}
+	config := v1.Config{Entrypoint: []string{"/app"}}
+	for _, key := range slices.Sorted(maps.Keys(env)) {
+		config.Env = append(config.Env, key+"="+env[key])
+	}
+	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"}})
+	if err != nil {
+		return nil, err
+	}
+	return mutate.AppendLayers(base, layer)
+}

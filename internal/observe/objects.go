@@ -1,0 +1,107 @@
+package observe
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/midflight-dev/midflight/results"
+)
+
+// clusterCA is the ConfigMap that Kubernetes puts in every namespace and mounts in every pod.
+const clusterCA = "kube-root-ca.crt"
+
+type serviceState struct {
+	slices   map[string][]discoveryv1.Endpoint
+	recorded *results.Endpoints
+}
+
+func (o *Observer) onSlice(slice *discoveryv1.EndpointSlice, gone bool) {
+	name := slice.Labels[discoveryv1.LabelServiceName]
+	if _, ours := slice.Labels[o.ignoreLabel]; ours || name == "" {
+		return
+	}
+	key := slice.Namespace + "/" + name
+	if o.services[key] == nil {
+		o.services[key] = &serviceState{slices: map[string][]discoveryv1.Endpoint{}}
+	}
+	service := o.services[key]
+	service.slices[slice.Name] = slice.Endpoints
+	if gone {
+		delete(service.slices, slice.Name)
+	}
+	record := &results.Endpoints{Service: key, Ready: []string{}}
+	for _, endpoint := range slices.Concat(slices.Collect(maps.Values(service.slices))...) {
+		pod := slices.Concat(endpoint.Addresses, []string{""})[0]
+		if endpoint.TargetRef != nil {
+			pod = endpoint.TargetRef.Name
+		}
+		if ptr.Deref(endpoint.Conditions.Ready, true) {
+			record.Ready = append(record.Ready, pod)
+		} else if ptr.Deref(endpoint.Conditions.Serving, false) {
+			record.Draining = append(record.Draining, pod)
+		}
+	}
+	// A pod of a dual-stack Service is in two slices.
+	slices.Sort(record.Ready)
+	slices.Sort(record.Draining)
+	record.Ready, record.Draining = slices.Compact(record.Ready), slices.Compact(record.Draining)
+	if !same(record, service.recorded) {
+		service.recorded = record
+		o.recorder.Event(results.Event{Endpoints: record})
+	}
+}
+
+func (o *Observer) onSecret(secret *corev1.Secret, gone bool) {
+	for key, value := range secret.Data {
+		// A token Secret also holds its namespace's name, which messages need.
+		if secret.Type != corev1.SecretTypeServiceAccountToken || key != corev1.ServiceAccountNamespaceKey {
+			o.secrets.Add(string(value))
+		}
+	}
+	o.onConfig("Secret", secret.ObjectMeta, secret.Data, gone)
+}
+
+func (o *Observer) onConfigMap(config *corev1.ConfigMap, gone bool) {
+	if config.Name == clusterCA {
+		return
+	}
+	data := map[string][]byte{}
+	maps.Copy(data, config.BinaryData)
+	for key, value := range config.Data {
+		data[key] = []byte(value)
+	}
+	o.onConfig("ConfigMap", config.ObjectMeta, data, gone)
+}
+
+func (o *Observer) onConfig(kind string, meta metav1.ObjectMeta, data map[string][]byte, gone bool) {
+	record := &results.Config{Namespace: meta.Namespace, Name: kind + "/" + meta.Name, Hashes: map[string]string{}, Gone: gone}
+	for key, value := range data {
+		hash := hmac.New(sha256.New, []byte(o.hashKey))
+		hash.Write(value)
+		record.Hashes[key] = hex.EncodeToString(hash.Sum(nil)[:8])
+	}
+	if key := record.Namespace + "/" + record.Name; !same(record, o.configs[key]) {
+		o.configs[key] = record
+		o.recorder.Event(results.Event{Config: record})
+	}
+}
+
+func (o *Observer) onWarning(event *corev1.Event, gone bool) {
+	warning := results.Warning{
+		Namespace: event.Namespace, Object: event.InvolvedObject.Kind + "/" + event.InvolvedObject.Name,
+		Reason: event.Reason, Message: o.secrets.Text(event.Message),
+	}
+	// Kubernetes repeats a warning for as long as it holds. Once is enough.
+	if key := warning.Namespace + "/" + warning.Object; !gone && o.warnings[key] != warning {
+		o.warnings[key] = warning
+		o.recorder.Event(results.Event{Warning: &warning})
+	}
+}

@@ -1,0 +1,160 @@
+package observe
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/midflight-dev/midflight/results"
+)
+
+type podState struct {
+	*results.Pod
+	everReady bool
+}
+
+func (o *Observer) onPod(raw *corev1.Pod, gone bool) {
+	pod := podRecord(raw)
+	pod.Gone = gone
+	for i := range pod.Containers {
+		pod.Containers[i].Message = o.secrets.Text(pod.Containers[i].Message)
+	}
+	state, known := o.pods[pod.UID]
+	if !known {
+		state = &podState{}
+		o.pods[pod.UID] = state
+	}
+	if known {
+		// The kubelet clears the address of a pod that has ended, and a finished deletion rewrites its grace to 0.
+		pod.IP, pod.Grace = cmp.Or(pod.IP, state.IP), max(pod.Grace, state.Grace)
+	}
+	o.followLogs(raw, pod)
+	if same(pod, state.Pod) {
+		return
+	}
+	at := o.recorder.Event(results.Event{Pod: pod}).At
+	if !pod.Batch {
+		o.changed = at
+	}
+	// A crash loop turns Ready again and again, so only the first time is progress.
+	if !known || gone || (pod.Ready && !state.everReady) || pod.Finished != state.Finished {
+		o.progressed = at
+	}
+	state.Pod, state.everReady = pod, state.everReady || pod.Ready
+	if gone {
+		delete(o.pods, pod.UID)
+	}
+}
+
+func podRecord(raw *corev1.Pod) *results.Pod {
+	pod := &results.Pod{
+		UID: string(raw.UID), Namespace: raw.Namespace, Name: raw.Name, Labels: raw.Labels,
+		Revision:    cmp.Or(raw.Labels[appsv1.DefaultDeploymentUniqueLabelKey], raw.Labels[appsv1.ControllerRevisionHashLabelKey]),
+		Node:        raw.Spec.NodeName,
+		IP:          raw.Status.PodIP,
+		Batch:       raw.Spec.RestartPolicy == corev1.RestartPolicyNever || raw.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
+		Terminating: raw.DeletionTimestamp != nil,
+		Finished:    raw.Status.Phase == corev1.PodSucceeded || raw.Status.Phase == corev1.PodFailed,
+	}
+	if grace := cmp.Or(raw.DeletionGracePeriodSeconds, raw.Spec.TerminationGracePeriodSeconds); grace != nil {
+		pod.Grace = time.Duration(*grace) * time.Second
+	}
+	if owner := metav1.GetControllerOf(raw); owner != nil {
+		pod.Owner = owner.Kind + "/" + owner.Name
+		if name, cut := strings.CutSuffix(owner.Name, "-"+pod.Revision); cut && owner.Kind == "ReplicaSet" {
+			pod.Owner = "Deployment/" + name
+		}
+	}
+	for _, condition := range raw.Status.Conditions {
+		switch {
+		case condition.Type == corev1.PodReady:
+			pod.Ready = condition.Status == corev1.ConditionTrue
+		case condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable:
+			pod.Unschedulable = condition.Message
+		}
+	}
+	statuses := slices.Concat(raw.Status.InitContainerStatuses, raw.Status.ContainerStatuses)
+	for i, spec := range slices.Concat(raw.Spec.InitContainers, raw.Spec.Containers) {
+		container := results.Container{
+			Name: spec.Name, Image: spec.Image,
+			Init:           i < len(raw.Spec.InitContainers) && spec.RestartPolicy == nil,
+			PreStop:        spec.Lifecycle != nil && spec.Lifecycle.PreStop != nil,
+			ReadinessProbe: spec.ReadinessProbe != nil,
+		}
+		if at := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == spec.Name }); at >= 0 {
+			addStatus(&container, statuses[at])
+		}
+		pod.Containers = append(pod.Containers, container)
+	}
+	pod.Reads, pod.Mounts = configUse(&raw.Spec)
+	return pod
+}
+
+func addStatus(container *results.Container, status corev1.ContainerStatus) {
+	container.ImageID, container.Restarts, container.Running = status.ImageID, int(status.RestartCount), status.State.Running != nil
+	if waiting := status.State.Waiting; waiting != nil {
+		container.Waiting, container.Message = waiting.Reason, waiting.Message
+	}
+	// The kubelet makes up an exit, with no container ID, for a container that it has lost track of.
+	if ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); ended != nil && ended.ContainerID != "" {
+		container.Exit = &results.Exit{ContainerID: ended.ContainerID, Code: int(ended.ExitCode), Reason: ended.Reason}
+	}
+}
+
+// configUse lists the Secrets and ConfigMaps that a pod reads once at its start, and those that are kept fresh for it.
+// A variable that takes one key is listed as Kind/name/key.
+func configUse(spec *corev1.PodSpec) (reads, mounts []string) {
+	volumes := map[string][]string{}
+	for _, volume := range spec.Volumes {
+		volumes[volume.Name] = volumeSources(volume)
+	}
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		for _, variable := range container.Env {
+			if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
+				reads = append(reads, "Secret/"+from.SecretKeyRef.Name+"/"+from.SecretKeyRef.Key)
+			} else if from != nil && from.ConfigMapKeyRef != nil {
+				reads = append(reads, "ConfigMap/"+from.ConfigMapKeyRef.Name+"/"+from.ConfigMapKeyRef.Key)
+			}
+		}
+		for _, from := range container.EnvFrom {
+			if from.SecretRef != nil {
+				reads = append(reads, "Secret/"+from.SecretRef.Name)
+			} else if from.ConfigMapRef != nil {
+				reads = append(reads, "ConfigMap/"+from.ConfigMapRef.Name)
+			}
+		}
+		for _, mount := range container.VolumeMounts {
+			if mount.SubPath != "" || mount.SubPathExpr != "" {
+				reads = append(reads, volumes[mount.Name]...)
+			} else {
+				mounts = append(mounts, volumes[mount.Name]...)
+			}
+		}
+	}
+	slices.Sort(reads)
+	slices.Sort(mounts)
+	return slices.Compact(reads), slices.Compact(mounts)
+}
+
+func volumeSources(volume corev1.Volume) (names []string) {
+	switch {
+	case volume.Secret != nil:
+		return []string{"Secret/" + volume.Secret.SecretName}
+	case volume.ConfigMap != nil:
+		return []string{"ConfigMap/" + volume.ConfigMap.Name}
+	case volume.Projected != nil:
+		for _, from := range volume.Projected.Sources {
+			if from.Secret != nil {
+				names = append(names, "Secret/"+from.Secret.Name)
+			} else if from.ConfigMap != nil && from.ConfigMap.Name != clusterCA {
+				names = append(names, "ConfigMap/"+from.ConfigMap.Name)
+			}
+		}
+	}
+	return names
+}

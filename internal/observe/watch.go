@@ -1,0 +1,102 @@
+package observe
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/midflight-dev/midflight/results"
+)
+
+type watcher struct {
+	name   string
+	synced func() bool
+	// refused means that trying again will not help.
+	refused bool
+}
+
+type source[List runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (List, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+type object[T any] interface {
+	*T
+	runtime.Object
+	metav1.Object
+}
+
+// follow runs an informer, which resumes by itself, and records the time for which it could not.
+// It calls handle with the observer's lock held.
+func follow[T any, Object object[T], List runtime.Object](o *Observer, name string, api source[List], fields string, handle func(Object, bool)) *watcher {
+	w := &watcher{name: name}
+	deliver := func(item any, gone bool) {
+		if missed, isMissed := item.(cache.DeletedFinalStateUnknown); isMissed {
+			item = missed.Obj
+		}
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		handle(item.(Object), gone)
+	}
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ObjectType: Object(new(T)),
+		ListerWatcher: cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				options.FieldSelector = fields
+				list, err := api.List(ctx, options)
+				if err != nil && ctx.Err() == nil {
+					o.lose(w, err)
+				}
+				return list, err
+			},
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				options.FieldSelector = fields
+				stream, err := api.Watch(ctx, options)
+				if err == nil {
+					o.regain(w)
+				} else if ctx.Err() == nil && !apierrors.IsInvalid(err) { // an older server finds a streaming list invalid
+					o.lose(w, err)
+				}
+				return stream, err
+			},
+		}, o.client),
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc: func(item any) { deliver(item, false) },
+			UpdateFunc: func(before, after any) {
+				// After a gap, an object that was deleted and remade arrives as an update.
+				if before.(Object).GetUID() != after.(Object).GetUID() {
+					deliver(before, true)
+				}
+				deliver(after, false)
+			},
+			DeleteFunc: func(item any) { deliver(item, true) },
+		},
+	})
+	w.synced = informer.HasSynced
+	o.spawn(informer.RunWithContext)
+	return w
+}
+
+func (o *Observer) lose(w *watcher, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	w.refused = apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)
+	if _, already := o.blind[w.name]; !already {
+		o.blind[w.name] = results.Gap{Watch: w.name, Since: o.recorder.Now(), Error: o.secrets.Text(err.Error())}
+	}
+}
+
+func (o *Observer) regain(w *watcher) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if gap, was := o.blind[w.name]; was {
+		delete(o.blind, w.name)
+		// What was missed arrives now, so stillness and progress count afresh.
+		o.changed = o.recorder.Event(results.Event{Gap: &gap}).At
+		o.progressed = o.changed
+	}
+}

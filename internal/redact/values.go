@@ -1,0 +1,58 @@
+package redact
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+)
+
+var (
+	credentialName = regexp.MustCompile(`(?i)passw|passphrase|pass$|pwd|secret|token|credential|.key$|keypem|private|dsn|connectionstring|authorization|auth$|cookie|salt|licen[cs]e|dockerconfig`)
+	// These name or locate a credential without holding one.
+	pointerName = regexp.MustCompile(`(?i)^existing|(name|names|ref|file|path|topologykey|pullsecrets)$`)
+)
+
+func isCredential(name string) bool {
+	return credentialName.MatchString(name) && !pointerName.MatchString(name)
+}
+
+// Values returns a copy of Helm values with their credentials masked, and makes those secret from now on.
+// A value is a credential if its key, or one above it, reads like one, or if it is already secret.
+func (s *Secrets) Values(values map[string]any) map[string]any {
+	s.mask(values, false) // learns them all first, since one credential may stand under two keys
+	return s.mask(values, false).(map[string]any)
+}
+
+func (s *Secrets) mask(value any, hidden bool) any {
+	switch typed := value.(type) {
+	case nil, bool:
+		return value
+	case map[string]any:
+		// An environment variable: {name: DB_PASSWORD, value: ...}
+		variable, _ := typed["name"].(string)
+		out := make(map[string]any, len(typed))
+		for key, child := range typed {
+			inherited := hidden && !pointerName.MatchString(key)
+			out[key] = s.mask(child, inherited || isCredential(key) || (key == "value" && isCredential(variable)))
+		}
+		return out
+	case []any:
+		out := make([]any, len(typed))
+		for i, child := range typed {
+			out[i] = s.mask(child, hidden)
+		}
+		return out
+	}
+	text := fmt.Sprint(value)
+	if number, isNumber := value.(float64); isNumber {
+		text = strconv.FormatFloat(number, 'f', -1, 64)
+	}
+	if hidden && text != "" {
+		s.Add(text)
+		return Mask
+	}
+	if masked := s.Text(text); masked != text {
+		return masked
+	}
+	return value
+}
