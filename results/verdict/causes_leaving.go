@@ -1,0 +1,171 @@
+package verdict
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/midflight-dev/midflight/results"
+)
+
+// The rules for pods that went away.
+
+func crashed(f *failure) (diagnosis, bool) {
+	var pods []*PodLife
+	if f.broken() {
+		pods = f.suspects()
+	}
+	if f.fromBehind() {
+		pods = slices.Concat(pods, f.stream.behind)
+	}
+	for _, pod := range pods {
+		if _, down := pod.crashDuring(f.life); down && f.isNew(pod) {
+			return f.blame(results.LateCrash, pod), true
+		}
+	}
+	return diagnosis{}, false
+}
+
+func nothingToRouteTo(f *failure) (diagnosis, bool) {
+	// With no pod named, a stale "no endpoints" rule can outlast the outage. With one, the outage must be current.
+	around := Span{f.life.From, f.life.From + watchLag}
+	if f.pod == nil {
+		around.From -= routeLag
+	} else if f.pod.Deleted > f.life.To+watchLag {
+		return diagnosis{}, false
+	}
+	outage, empty := f.stream.service.outage(around)
+	if !empty || !f.neverTaken() {
+		return diagnosis{}, false
+	}
+	found := f.blame(results.NoEndpoints, lastToLeave(f.stream.service, outage.From))
+	if found.service = f.stream.service; found.pod != nil {
+		found.link = results.ByTiming
+	}
+	return found, true
+}
+
+func lastToLeave(service *ServiceLife, outage time.Duration) *PodLife {
+	for _, state := range service.during(Span{outage - 1, outage - 1}) {
+		for _, pod := range slices.Backward(service.members) {
+			if slices.Contains(state.Ready, pod.Name) && pod.Created <= state.At {
+				return pod
+			}
+		}
+	}
+	return nil
+}
+
+// leftBadly covers the four ways in which the pod that had the connection can fail it by leaving.
+func leftBadly(f *failure) (diagnosis, bool) {
+	pod := f.leaver()
+	if !f.broken() || pod == nil {
+		return diagnosis{}, false
+	}
+	switch kind := f.Failure.Kind; {
+	case f.neverTaken():
+		return f.blame(results.ExitBeforeDeregistration, pod), true
+	case kind == results.Timeout || kind == results.Unreachable:
+		// A pod that outlived the request was only slow.
+		return f.blame(results.BlackholedConnection, pod), pod.stopped()-exitLag <= f.life.To
+	case kind != results.EOF && kind != results.Reset && kind != results.Truncated:
+		return diagnosis{}, false
+	case f.Reused && f.Failure.Stage == results.Awaiting && f.closedUnread(pod):
+		return f.blame(results.KeepAliveNotDrained, pod), true
+	}
+	return f.blame(results.InFlightCut, pod), true
+}
+
+// leaver is the deleted pod that had the connection. With no link, it is the one that stopped nearest the failure.
+func (f *failure) leaver() (nearest *PodLife) {
+	for _, pod := range f.suspects() {
+		if pod.Deleted > f.life.To+watchLag {
+			continue
+		}
+		if pod == f.pod {
+			return pod
+		}
+		window := Span{pod.Deleted - watchLag, pod.stopped() + routeLag}
+		if f.Reused && f.Failure.Kind == results.Timeout {
+			window.To += f.stream.Timeout
+		}
+		if window.overlaps(f.life) && (nearest == nil || distance(pod.stopped(), f.life.From) < distance(nearest.stopped(), f.life.From)) {
+			nearest = pod
+		}
+	}
+	return nearest
+}
+
+// closedUnread reports whether the connection closed as the request went out, and not while it was being served:
+// either at once, or early and by a process that lived on.
+func (f *failure) closedUnread(pod *PodLife) bool {
+	waited, seen := f.life.length(), f.stream.pods[pod]
+	livedOn := seen != nil && seen.lastTaken > f.life.To
+	return waited <= atOnce || (livedOn && waited <= f.stream.typical()+10*atOnce)
+}
+
+// stoppedServing is a leaving pod that still accepts new connections, only to turn them away.
+func stoppedServing(f *failure) (diagnosis, bool) {
+	holds := f.pod != nil && f.pod.Deleted <= f.life.To+watchLag && !f.Reused && f.symptom.staying == 0 && f.Status == http.StatusServiceUnavailable
+	return f.blame(results.ExitBeforeDeregistration, f.pod), holds
+}
+
+// backendDisrupted goes by how the burst began, since a caller can take long to recover from one lost pod.
+func backendDisrupted(f *failure) (diagnosis, bool) {
+	if !f.fromBehind() {
+		return diagnosis{}, false
+	}
+	pod := f.departedDuring(f.burst.onset)
+	if pod == nil && f.gateway() {
+		pod = f.departedDuring(f.life)
+	}
+	// A plain 500 that also came while nothing was leaving is the application's own.
+	if pod == nil || (!f.gateway() && f.burst.To > f.goneUntil(pod)) {
+		return diagnosis{}, false
+	}
+	return f.blame(results.BackendDisrupted, pod), true
+}
+
+// departedDuring returns the likeliest of the pods behind that were leaving, or not yet replaced, during a span.
+func (f *failure) departedDuring(span Span) (likeliest *PodLife) {
+	for _, pod := range f.stream.behind {
+		if pod.Deleted == Never || pod.Deleted < f.roll.From || pod.firstReady() == Never || !span.overlaps(Span{pod.departure().From, f.goneUntil(pod)}) {
+			continue
+		}
+		if likeliest == nil || slices.Compare(f.unlikeliness(pod, span), f.unlikeliness(likeliest, span)) < 0 {
+			likeliest = pod
+		}
+	}
+	return likeliest
+}
+
+// goneUntil is when a departure stops mattering: once routes have forgotten the pod and its Services have another.
+func (f *failure) goneUntil(pod *PodLife) time.Duration {
+	until := pod.departure().To
+	for _, service := range f.stream.services {
+		if outage, empty := service.outage(Span{pod.Deleted, until}); empty && slices.Contains(service.members, pod) {
+			until = max(until, outage.To+routeLag)
+		}
+	}
+	return until
+}
+
+// unlikeliness ranks pods that left together: by what the error names, then what the stream's responses have
+// named, then by nearness in the chain of calls, and last by nearness in time.
+func (f *failure) unlikeliness(pod *PodLife, span Span) []int64 {
+	unless := func(holds bool) int64 {
+		if holds {
+			return 0
+		}
+		return 1
+	}
+	component := strings.ToLower(f.Failure.Component)
+	return []int64{
+		unless(pod.IP != "" && strings.Contains(f.Failure.Detail, pod.IP+":")),
+		unless(component != "" && strings.Contains(nameOf(pod.Group), component)),
+		unless(f.stream.named[pod.Group]),
+		int64(f.stream.hops[pod.Group]),
+		int64(distance(pod.departure().From, span.From)),
+	}
+}

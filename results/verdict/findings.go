@@ -1,0 +1,211 @@
+package verdict
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/midflight-dev/midflight/results"
+)
+
+func (j *judge) find(check string, severity results.Severity, object, fix, format string, args ...any) {
+	finding := results.Finding{Check: check, Severity: severity, Object: object, Message: fmt.Sprintf(format, args...), Fix: fix}
+	if !slices.Contains(j.Result.Findings, finding) {
+		j.Result.Findings = append(j.Result.Findings, finding)
+	}
+}
+
+// check looks for defects that need not fail a request.
+func (j *judge) check() {
+	for _, gap := range j.gaps {
+		j.find("watch-gap", results.SeverityInfo, "", "", "The watch on %s was broken %s: %s", gap.value.Watch, j.stretch(Span{gap.value.Since, gap.at}), gap.value.Error)
+	}
+	if len(j.Timeline.Rolls) == 0 {
+		return
+	}
+	j.checkReplacement()
+	j.checkSurvivors()
+	j.checkRestarts()
+	j.checkShutdowns()
+	j.checkRecreation()
+	j.checkSecrets()
+	if last := j.Timeline.Rolls[len(j.Timeline.Rolls)-1]; last.To != Never {
+		j.checkLeftBehind(last)
+	}
+}
+
+const checkNoOp = "no-op-upgrade"
+
+func (j *judge) checkReplacement() {
+	for _, roll := range j.Timeline.Rolls {
+		replaced := func(pod *PodLife) bool {
+			return !pod.Batch && pod.Created < roll.From && roll.holds(pod.Deleted)
+		}
+		if roll.To == Never {
+			continue // something else has said why it did not finish
+		}
+		if !slices.ContainsFunc(j.Timeline.Pods, replaced) {
+			j.find(checkNoOp, results.SeverityError, "Release/"+j.version(roll.Release), "Give the candidate a new image tag, or put a checksum of its config in the pod template.",
+				"The upgrade to %s replaced no pod, so nothing was tested.", j.version(roll.Release))
+			continue
+		}
+		for _, t := range j.tallies {
+			if t.service != nil && !slices.ContainsFunc(t.all, replaced) {
+				j.find("target-not-rolled", results.SeverityWarning, "Service/"+nameOf(t.Service), "Aim a stream at a Service whose pods the upgrade replaces.",
+					"The upgrade to %s replaced pods, but none that this Service's requests pass through.", j.version(roll.Release))
+			}
+		}
+	}
+}
+
+func (j *judge) survivorsOf(rule results.Survivor) (pods []*PodLife) {
+	for _, pod := range j.Timeline.Pods {
+		state := pod.at(j.Timeline.upgradeAt())
+		if state != nil && state.Namespace == rule.Namespace && !state.Terminating && hasLabels(state, rule.Labels) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+func hasLabels(pod *results.Pod, labels map[string]string) bool {
+	for key, want := range labels {
+		if value, set := pod.Labels[key]; !set || value != want {
+			return false
+		}
+	}
+	return true
+}
+
+func (j *judge) checkSurvivors() {
+	for _, rule := range j.Dir.Run.Rules.Survivors {
+		pods, survived := j.survivorsOf(rule), 0
+		if len(pods) == 0 {
+			j.doubt("no pod had the labels of survivor %q when the upgrade began", rule.Name)
+			continue
+		}
+		for _, pod := range pods {
+			if fate := j.fate(pod); fate != "" {
+				j.find("survivor-lost", results.SeverityError, "Pod/"+pod.Name, "", "The %s did not survive in place: it %s.", rule.Name, fate)
+			} else {
+				survived++
+			}
+		}
+		j.survival[rule.Name] = float64(survived) / float64(len(pods))
+	}
+}
+
+// fate says how a pod failed to survive, or nothing if it did.
+func (j *judge) fate(pod *PodLife) string {
+	end := j.Timeline.End
+	crash := slices.IndexFunc(pod.Exits, func(e ContainerExit) bool { return e.Crash && e.At >= j.Timeline.upgradeAt() })
+	switch {
+	case pod.Deleted <= end:
+		return "was deleted at " + j.clock(pod.Deleted)
+	case crash >= 0:
+		return fmt.Sprintf("restarted at %s, after exit code %d", j.clock(pod.Exits[crash].At), pod.Exits[crash].Code)
+	case !pod.Ready:
+		return "was not Ready at the end"
+	}
+	return ""
+}
+
+// checkRestarts gates on containers that die after serving. One that dies while starting, and then comes up, harms nobody.
+func (j *judge) checkRestarts() {
+	var afterReady int
+	crashes := map[*PodLife][]ContainerExit{}
+	for _, pod := range j.Timeline.Pods {
+		for _, exit := range pod.Exits {
+			switch {
+			case !exit.Crash || len(j.Timeline.Phases) == 0 || exit.At < j.Timeline.Phases[0].From:
+			case exit.At < j.Timeline.upgradeAt():
+				j.dirty = append(j.dirty, fmt.Sprintf("the baseline was not clean: pod %s restarted", pod.Name))
+			default:
+				if crashes[pod] = append(crashes[pod], exit); exit.At >= pod.firstReady() {
+					afterReady++
+				}
+			}
+		}
+	}
+	for _, pod := range j.Timeline.Pods {
+		if exits := crashes[pod]; len(exits) > 0 {
+			severity, last := results.SeverityWarning, exits[len(exits)-1]
+			if afterReady > j.Dir.Run.Rules.Restarts && last.At >= pod.firstReady() {
+				severity = results.SeverityError
+			}
+			j.find("restarts", severity, "Pod/"+pod.Name, "", "%s. %s", plural(int64(len(exits)), "restart"), j.crashText(pod, last))
+		}
+	}
+}
+
+// killedAtDeadline tells the kubelet's SIGKILL from the kernel's, and from one sent well inside the grace period.
+func killedAtDeadline(pod *PodLife) bool {
+	exit, found := pod.lastExit()
+	return found && exit.Code == 137 && exit.Reason != "OOMKilled" && exit.At+time.Second >= pod.Deleted+pod.Grace
+}
+
+func (j *judge) checkShutdowns() {
+	for _, pod := range j.Timeline.Pods {
+		if pod.Deleted >= j.Timeline.upgradeAt() && killedAtDeadline(pod) {
+			j.find("killed-at-deadline", results.SeverityWarning, "Pod/"+pod.Name, "Handle SIGTERM, or raise terminationGracePeriodSeconds above the preStop hook and the drain.",
+				"It was still running at the end of its grace period of %s, and was killed.", brief(pod.Grace))
+		}
+	}
+	for _, e := range j.Dir.Events {
+		if e.Warning != nil && e.Warning.Reason == "FailedPreStopHook" && e.At >= j.Timeline.upgradeAt() {
+			j.find("prestop-failed", results.SeverityWarning, e.Warning.Object, "Use the preStop sleep action, which needs no program in the image, or mend the command.",
+				"Its preStop hook failed, so SIGTERM came without the wait: %s", e.Warning.Message)
+		}
+	}
+}
+
+func (j *judge) checkRecreation() {
+	for _, group := range slices.Sorted(maps.Keys(j.Timeline.workloads)) {
+		before, after := j.Timeline.workloadAt(group, j.Timeline.upgradeAt()), j.Timeline.workloadAt(group, Never)
+		if before != nil && !before.Gone && after.UID != before.UID {
+			j.find("workload-recreated", results.SeverityWarning, before.Name, "Do not make it a Helm hook, and do not delete it in one.",
+				"It was deleted and remade, so its pods went all at once and not by its strategy.")
+		}
+	}
+}
+
+func (j *judge) checkSecrets() {
+	for _, change := range j.Timeline.changes {
+		if strings.HasPrefix(change.name, "Secret/") {
+			j.find("secret-regenerated", results.SeverityWarning, change.name, "Unless that was meant, keep it across upgrades with lookup.",
+				"The upgrade gave new values to %s.", strings.Join(change.keys, ", "))
+		}
+	}
+}
+
+// checkLeftBehind looks at the pods that are still running when the cluster has converged.
+func (j *judge) checkLeftBehind(roll RollSpan) {
+	var survivors []*PodLife
+	for _, rule := range j.Dir.Run.Rules.Survivors {
+		survivors = append(survivors, j.survivorsOf(rule)...)
+	}
+	for _, pod := range j.Timeline.Pods {
+		if pod.Batch || pod.Finished || pod.Deleted != Never || slices.Contains(survivors, pod) {
+			continue
+		}
+		before, after := j.Timeline.workloadAt(pod.Group, roll.From), j.Timeline.workloadAt(pod.Group, Never)
+		for _, c := range pod.Containers {
+			if before != nil && slices.Contains(before.Images, c.Image) && !slices.Contains(after.Images, c.Image) {
+				j.find("stale-image", results.SeverityWarning, "Pod/"+pod.Name, "See whether its workload is paused, partitioned or OnDelete.",
+					"It still runs %s, which %s no longer asks for.", c.Image, pod.workload())
+			}
+		}
+		for _, change := range j.Timeline.changes {
+			restarted := slices.ContainsFunc(pod.Exits, func(e ContainerExit) bool { return e.At > change.at })
+			if pod.Created < roll.From && !restarted && change.reaches(pod.Namespace, pod.Reads) {
+				j.find("stale-config", results.SeverityWarning, "Pod/"+pod.Name, "Put a checksum of it in an annotation of the pod template.",
+					"It read %s when it started, and was not replaced when the upgrade changed that.", change.name)
+			} else if pod.Created < roll.From && !restarted && change.reaches(pod.Namespace, pod.Mounts) {
+				j.find("stale-config", results.SeverityInfo, "Pod/"+pod.Name, "Unless it reloads the files, put a checksum of them in an annotation of the pod template.",
+					"It mounts %s, and was not replaced when the upgrade changed that.", change.name)
+			}
+		}
+	}
+}

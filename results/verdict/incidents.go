@@ -1,0 +1,136 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/midflight-dev/midflight/results"
+)
+
+const (
+	// Beyond mostIncidents, a failure joins the latest incident of its kind however long ago that was.
+	mostIncidents  = 1000
+	mostRequestIDs = 10
+	mostSymptoms   = 8
+)
+
+type incidentKey struct {
+	stream int
+	class  results.Class
+	// before keeps a dirty baseline apart from what the upgrade did.
+	before bool
+	diagnosis
+}
+
+type incident struct {
+	incidentKey
+	// sent spans the times at which its requests went out, and done those at which they failed.
+	sent, done  Span
+	count       int64
+	longestWait time.Duration
+	first       results.Sample
+	symptoms    map[string]int64
+	requestIDs  []string
+	// fronts are the pods that had its connections, in order of appearance.
+	fronts []*PodLife
+}
+
+type grouper struct {
+	*judge
+	latest map[incidentKey]*incident
+	all    []*incident
+}
+
+func (g *grouper) add(s *results.Sample) {
+	if !s.Failed() {
+		return
+	}
+	key := incidentKey{s.Stream, s.Class, g.beforeUpgrade(s), g.diagnose(s)}
+	stream, in := g.tallies[s.Stream], g.latest[key]
+	if in == nil || (!in.sent.widened(stream.burstGap(), stream.burstGap()).holds(s.Sent()) && len(g.all) < mostIncidents) {
+		in = &incident{incidentKey: key, sent: noSpan, done: noSpan, first: *s, symptoms: map[string]int64{}, requestIDs: []string{}}
+		g.latest[key], g.all = in, append(g.all, in)
+	}
+	in.sent.include(s.Sent())
+	in.done.include(s.Done())
+	in.count++
+	in.longestWait = max(in.longestWait, s.Done()-s.Sent())
+	name := symptomName(s)
+	if _, known := in.symptoms[name]; !known && len(in.symptoms) >= mostSymptoms {
+		name = "other"
+	}
+	in.symptoms[name]++
+	if id := s.Failure.RequestID; id != "" && len(in.requestIDs) < mostRequestIDs {
+		in.requestIDs = append(in.requestIDs, id)
+	}
+	if front, _ := stream.linked(s); front != nil && !slices.Contains(in.fronts, front) {
+		in.fronts = append(in.fronts, front)
+	}
+}
+
+func symptomName(s *results.Sample) string {
+	switch f := s.Failure; {
+	case s.Class == results.Transport:
+		return string(f.Kind)
+	case s.Class == results.Platform && f.Reason != "":
+		return fmt.Sprintf("%d %s/%s", s.Status, f.Component, f.Reason)
+	case s.Class == results.Platform:
+		return fmt.Sprintf("%d %s", s.Status, f.Component)
+	case f.Kind == results.WrongStatus:
+		return strconv.Itoa(s.Status)
+	default:
+		return fmt.Sprintf("%d with the wrong %s", s.Status, f.Kind)
+	}
+}
+
+func (j *judge) incidents() []results.Incident {
+	g := &grouper{judge: j, latest: map[incidentKey]*incident{}}
+	if slices.ContainsFunc(j.tallies, func(t *tally) bool { return t.total.Failed() > 0 }) {
+		_ = j.Dir.Samples(g.add) // the first pass has reported any damage
+	}
+	slices.SortStableFunc(g.all, func(a, b *incident) int { return cmp.Compare(a.sent.From, b.sent.From) })
+	out := make([]results.Incident, len(g.all))
+	for i, in := range g.all {
+		out[i] = j.describe(in)
+	}
+	return out
+}
+
+func (j *judge) describe(in *incident) results.Incident {
+	out := results.Incident{
+		Stream: j.tallies[in.stream].Name, Class: in.class, Cause: in.cause, Count: in.count, Link: in.link,
+		Start: seconds(in.sent.From), End: seconds(in.done.To), RequestIDs: in.requestIDs, Logs: []string{},
+	}
+	if phases := j.Timeline.Phases; len(phases) > 0 {
+		out.Phase = phases[j.Timeline.phaseAt(in.first.Due)].Name
+	}
+	for _, name := range slices.Sorted(maps.Keys(in.symptoms)) {
+		out.Symptoms = append(out.Symptoms, results.Symptom{Name: name, Count: in.symptoms[name]})
+	}
+	slices.SortStableFunc(out.Symptoms, func(a, b results.Symptom) int { return cmp.Compare(b.Count, a.Count) })
+	if in.pod != nil {
+		out.Pod, out.PodUID = in.pod.Name, in.pod.UID
+	}
+	for _, pod := range in.involved() {
+		for _, container := range pod.Containers {
+			if j.log(pod, container.Name) != "" {
+				out.Logs = append(out.Logs, results.LogPath(pod.Pod, container.Name))
+			}
+		}
+	}
+	told := j.explain(in)
+	out.Evidence, out.Fix, out.Release = told.evidence, told.fix, told.release
+	return out
+}
+
+// involved is the pod at fault, and those in front of it.
+func (in *incident) involved() []*PodLife {
+	if in.pod == nil || slices.Contains(in.fronts, in.pod) {
+		return in.fronts
+	}
+	return append([]*PodLife{in.pod}, in.fronts...)
+}

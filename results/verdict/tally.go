@@ -1,0 +1,233 @@
+package verdict
+
+import (
+	"slices"
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+
+	"github.com/midflight-dev/midflight/results"
+)
+
+const (
+	// Failures less than disruptionGap apart are one disruption, and less than burstGap apart one burst or incident.
+	disruptionGap = time.Second
+	burstGap      = 2 * time.Second
+	// A request that the generator took up later than this is late.
+	lateAfter   = 100 * time.Millisecond
+	longestWait = time.Hour
+)
+
+// tally is all that one pass over a stream's samples leaves. Its size does not grow with their number.
+type tally struct {
+	results.Stream
+	*route
+	interval time.Duration
+	loadEnd  time.Duration // when its last request was due
+
+	total results.Ledger
+	// before is what the old release served untouched, and gated is the rest.
+	before, gated results.Ledger
+	phases        []phaseTally
+	stalls        int64
+	late          int64
+	worstRollLag  time.Duration
+	unsent        results.Failure
+	firstDirt     results.Failure
+	disruption    bursts
+
+	exposedSent  [][]time.Duration // for each roll
+	exposedConns map[uint64]struct{}
+
+	symptoms map[signature]*symptomTally
+	pods     map[*PodLife]*podTally
+}
+
+type phaseTally struct {
+	results.Ledger
+	latency *hdrhistogram.Histogram // microseconds
+}
+
+// signature is what makes two failures the same symptom.
+type signature struct {
+	class  results.Class
+	kind   results.Kind
+	status int
+}
+
+func signatureOf(s *results.Sample) signature { return signature{s.Class, s.Failure.Kind, s.Status} }
+
+type symptomTally struct {
+	bursts bursts
+	count  int64
+	// settled counts those sent after the cluster had converged, and staying those on pods that were not leaving.
+	settled, staying int64
+}
+
+func (s *symptomTally) span() Span { return Span{s.bursts[0].From, s.bursts[len(s.bursts)-1].To} }
+
+// podTally holds the times at which requests were sent to one pod.
+type podTally struct {
+	ok Span
+	// failed leaves out what came after the pod's deletion.
+	failed Span
+	// lastTaken is the last request that found the pod's process alive.
+	lastTaken time.Duration
+}
+
+var noSpan = Span{Never, -Never}
+
+func (s *Span) include(at time.Duration) { s.From, s.To = min(s.From, at), max(s.To, at) }
+
+func (j *judge) newTally(stream results.Stream) *tally {
+	t := &tally{
+		Stream: stream, route: j.newRoute(stream), interval: min(time.Duration(float64(time.Second)/max(stream.Rate, 1e-6)), longestWait),
+		exposedSent: make([][]time.Duration, len(j.churns)), exposedConns: map[uint64]struct{}{},
+		symptoms: map[signature]*symptomTally{}, pods: map[*PodLife]*podTally{},
+	}
+	t.phases = make([]phaseTally, max(1, len(j.Timeline.Phases)))
+	return t
+}
+
+// beforeUpgrade reports whether a request ended before anything was done to the old release.
+func (j *judge) beforeUpgrade(s *results.Sample) bool {
+	return !j.Dir.Run.LoadOnly && s.Done() < j.Timeline.upgradeAt()
+}
+
+func (j *judge) count(s *results.Sample) {
+	t := j.tallies[s.Stream]
+	phase := &t.phases[j.Timeline.phaseAt(s.Due)]
+	t.total.Add(s.Class, 1)
+	phase.Add(s.Class, 1)
+	t.loadEnd = max(t.loadEnd, s.Due)
+	if s.Lag > lateAfter {
+		t.late++
+	}
+	if s.Class == results.Unsent {
+		t.unsent = s.Failure
+		return
+	}
+	if phase.latency == nil {
+		phase.latency = hdrhistogram.New(1, longestWait.Microseconds(), 3)
+	}
+	_ = phase.latency.RecordValue(min(s.Latency, longestWait).Microseconds()) // it is in range
+
+	if j.beforeUpgrade(s) {
+		if t.before.Add(s.Class, 1); s.Failed() && t.firstDirt.Kind == "" {
+			t.firstDirt = s.Failure
+		}
+	} else {
+		t.gated.Add(s.Class, 1)
+		// The generator's own lag is not the chart's stall.
+		if t.Budget.StallOver > 0 && s.Latency-s.Lag > t.Budget.StallOver {
+			t.stalls++
+		}
+	}
+	j.countExposure(t, s)
+	pod, _ := t.linked(s)
+	if pod != nil {
+		t.countPod(pod, s)
+	}
+	if s.Failed() {
+		j.countFailure(t, s, pod)
+	}
+}
+
+func (j *judge) countExposure(t *tally, s *results.Sample) {
+	for i, churn := range j.churns {
+		if !churn.holds(s.Due) {
+			continue
+		}
+		t.worstRollLag = max(t.worstRollLag, s.Lag)
+		t.exposedSent[i] = append(t.exposedSent[i], s.Sent())
+		if t.Connections > 0 {
+			t.exposedConns[s.Conn] = struct{}{}
+		}
+	}
+}
+
+func (t *tally) countPod(pod *PodLife, s *results.Sample) {
+	seen := t.pods[pod]
+	if seen == nil {
+		seen = &podTally{ok: noSpan, failed: noSpan}
+		t.pods[pod] = seen
+	}
+	if s.Class == results.OK {
+		seen.ok.include(s.Sent())
+	} else if s.Done() < pod.Deleted-watchLag {
+		seen.failed.include(s.Sent())
+	}
+	if s.Class != results.Transport || (s.Reused && s.Failure.Kind == results.EOF) {
+		seen.lastTaken = max(seen.lastTaken, s.Sent())
+	}
+}
+
+func (j *judge) countFailure(t *tally, s *results.Sample, pod *PodLife) {
+	life := Span{s.Sent(), s.Done()}
+	t.disruption.add(Span{s.Due, s.Due + t.interval}, life, disruptionGap)
+	if j.beforeUpgrade(s) {
+		return
+	}
+	symptom := t.symptoms[signatureOf(s)]
+	if symptom == nil {
+		symptom = &symptomTally{}
+		t.symptoms[signatureOf(s)] = symptom
+	}
+	symptom.bursts.add(Span{s.Sent(), s.Sent()}, life, t.burstGap())
+	symptom.count++
+	if s.Sent() > j.Timeline.rollAt(s.Sent()).To {
+		symptom.settled++
+	}
+	if pod == nil || s.Done() < pod.Deleted-watchLag {
+		symptom.staying++
+	}
+}
+
+func (t *tally) burstGap() time.Duration { return max(burstGap, 2*t.interval) }
+
+func (j *judge) streamResult(t *tally) results.StreamResult {
+	out := results.StreamResult{
+		Name: t.Name, Ledger: t.total, Stalls: t.stalls, Breaches: t.breaches(),
+		DisruptionSeconds: seconds(t.disruption.total()), Exposure: j.exposure(t), Phases: []results.PhaseResult{},
+	}
+	if lowest := t.service.lowest(Span{j.Timeline.upgradeAt(), j.Timeline.LoadEnd}); lowest >= 0 && len(j.Timeline.Rolls) > 0 {
+		out.LowestReady = &lowest
+	}
+	for i, span := range j.Timeline.Phases {
+		phase := results.PhaseResult{Name: span.Name, Ledger: t.phases[i].Ledger}
+		if latency := t.phases[i].latency; latency != nil {
+			phase.P50Ms, phase.P99Ms, phase.MaxMs = float64(latency.ValueAtQuantile(50))/1e3, float64(latency.ValueAtQuantile(99))/1e3, float64(latency.Max())/1e3
+		}
+		out.Phases = append(out.Phases, phase)
+	}
+	return out
+}
+
+func (j *judge) exposure(t *tally) results.Exposure {
+	var out results.Exposure
+	var longest time.Duration
+	for i, sent := range t.exposedSent {
+		out.Requests += int64(len(sent))
+		churn := j.churns[i]
+		edges := append(slices.Clip(sent), churn.From, min(churn.To, t.loadEnd))
+		slices.Sort(edges)
+		for k := 1; k < len(edges) && len(sent) > 0; k++ {
+			longest = max(longest, edges[k]-edges[k-1])
+		}
+	}
+	out.Connections, out.LongestGapMs = int64(len(t.exposedConns)), float64(longest.Microseconds())/1e3
+	if t.Connections == 0 {
+		out.Connections = out.Requests
+	}
+	return out
+}
+
+// typical is the median latency of the first phase.
+func (t *tally) typical() time.Duration {
+	if t.phases[0].latency == nil {
+		return 0
+	}
+	return time.Duration(t.phases[0].latency.ValueAtQuantile(50)) * time.Microsecond
+}
+
+func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1e3 }
