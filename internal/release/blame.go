@@ -38,6 +38,7 @@ var clientOutages = []string{
 	"the server was unable to return a response in the time allotted",
 	"the server has received too many requests",
 	"the server has asked for the client to provide credentials",
+	"failed to download openapi",
 	"Client.Timeout",
 }
 

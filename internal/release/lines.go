@@ -42,7 +42,7 @@ func (c catalog) linesBack(ctx context.Context, back int) (*Chart, error) {
 	slices.SortStableFunc(older, func(a, b release) int { return b.counted.Compare(a.counted) })
 	lines := slices.CompactFunc(slices.Clone(older), func(a, b release) bool { return compareLines(a.counted, b.counted) == 0 })
 	if back > len(lines) {
-		return nil, c.missing(fmt.Sprintf("no N-%d: stable minor lines before the candidate's %s number %d", back, own.Original(), len(lines)))
+		return nil, c.missing(fmt.Sprintf("no N-%d for the candidate's %s (earlier minor lines with a stable release: %d)", back, own.Original(), len(lines)))
 	}
 	var matches []versioned
 	for _, r := range older {

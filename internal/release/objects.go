@@ -145,7 +145,7 @@ func (o *Objects) apply(ctx context.Context, at address, object *unstructured.Un
 	}
 	var created bool
 	result := at.on(o.client.Patch(types.ApplyPatchType)).Param("fieldManager", fieldManager).Param("force", "true").
-		Param("fieldValidation", metav1.FieldValidationStrict).Body(body).Do(ctx).WasCreated(&created)
+		Param("fieldValidation", metav1.FieldValidationStrict).MaxRetries(0).Body(body).Do(ctx).WasCreated(&created)
 	var applied metav1.PartialObjectMetadata
 	if err := decode(result, &applied); err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
 )
 
 var patchTypes = map[string]types.PatchType{
@@ -29,7 +29,7 @@ func (o *Objects) Patch(ctx context.Context, resource, namespace, patchType stri
 	if !ok {
 		return fmt.Errorf("patch %s: unknown type %q: write strategic, merge or json", resource, patchType)
 	}
-	body, err := utilyaml.ToJSON(patch)
+	body, err := yaml.YAMLToJSON(patch)
 	if err != nil {
 		return fmt.Errorf("patch %s: %w", resource, err)
 	}
@@ -50,7 +50,7 @@ func (o *Objects) Patch(ctx context.Context, resource, namespace, patchType stri
 		}
 		// Strict, so that a misspelt field is an error and not a patch that does nothing.
 		return at.on(o.client.Patch(contentType)).Param("fieldManager", fieldManager).
-			Param("fieldValidation", "Strict").Body(body).Do(ctx).Error()
+			Param("fieldValidation", "Strict").MaxRetries(0).Body(body).Do(ctx).Error()
 	})
 	if err != nil {
 		return fmt.Errorf("patch %s: %w", resource, err)

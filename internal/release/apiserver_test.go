@@ -1,0 +1,201 @@
+package release
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+)
+
+const widgetCRD = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: widgets.example.test}\n" +
+	"status: {conditions: [{type: Established, status: 'True'}]}\n"
+
+var servedKinds = map[string][]string{
+	"/api/v1":                       {"ConfigMap", "Secret", "Pod"},
+	"/apis/batch/v1":                {"Job"},
+	"/apis/apiextensions.k8s.io/v1": {"CustomResourceDefinition"},
+	"/apis/example.test/v1":         {"Widget"},
+}
+
+// apiServer stores objects as they are sent, status included, so that Helm's real client can run.
+type apiServer struct {
+	*httptest.Server
+	mu        sync.Mutex
+	objects   map[string]*unstructured.Unstructured
+	writes    []string
+	intercept func(http.ResponseWriter, *http.Request) bool
+}
+
+func newAPIServer(t *testing.T) *apiServer {
+	s := &apiServer{objects: map[string]*unstructured.Unstructured{}}
+	s.Server = httptest.NewServer(s)
+	t.Cleanup(s.stop)
+	return s
+}
+
+func (s *apiServer) stop() { s.Config.Close() }
+
+func (s *apiServer) config() *rest.Config {
+	return &rest.Config{Host: s.URL, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
+}
+
+// on answers matching requests with handle, unless that returns false.
+func (s *apiServer) on(method, suffix string, handle func(http.ResponseWriter) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.intercept = func(w http.ResponseWriter, r *http.Request) bool {
+		return r.Method == method && strings.HasSuffix(r.URL.Path, suffix) && handle(w)
+	}
+}
+
+// held lists the stored objects, but for Helm's own records.
+func (s *apiServer) held() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.objects)), func(key string) bool { return strings.Contains(key, "/secrets/") })
+}
+
+func (s *apiServer) written() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.writes)
+}
+
+func reply(w http.ResponseWriter, code int, body any) bool {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body)
+	return true
+}
+
+func refuse(w http.ResponseWriter, code int, reason, message string) bool {
+	return reply(w, code, Values{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": message})
+}
+
+func groupVersion(prefix string) schema.GroupVersion {
+	version, _ := schema.ParseGroupVersion(strings.SplitN(prefix, "/", 3)[2])
+	return version
+}
+
+func discoveryDocument(at string) any {
+	var groups metav1.APIGroupList
+	schemas := Values{}
+	for prefix, kinds := range servedKinds {
+		version := groupVersion(prefix)
+		resources, operations := metav1.APIResourceList{GroupVersion: version.String()}, Values{}
+		for _, kind := range kinds {
+			resource := metav1.APIResource{Name: strings.ToLower(kind) + "s", Kind: kind, Namespaced: kind != crdKind.Kind}
+			if kind == "ConfigMap" {
+				resource.ShortNames = []string{"cm"}
+			}
+			resources.APIResources = append(resources.APIResources, resource)
+			operations["/"+kind] = Values{"patch": Values{
+				"x-kubernetes-group-version-kind": Values{"group": version.Group, "version": version.Version, "kind": kind},
+				"parameters":                      []Values{{"name": "fieldValidation", "in": "query"}},
+			}}
+		}
+		switch at {
+		case prefix:
+			return resources
+		case "/openapi/v3" + prefix:
+			return Values{"openapi": "3.0.0", "paths": operations}
+		}
+		schemas[prefix[1:]] = Values{"serverRelativeURL": "/openapi/v3" + prefix}
+		if version.Group != "" {
+			only := metav1.GroupVersionForDiscovery{GroupVersion: version.String(), Version: version.Version}
+			groups.Groups = append(groups.Groups, metav1.APIGroup{Name: version.Group, Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only})
+		}
+	}
+	return Values{
+		"/version": Values{"major": "1", "minor": "33", "gitVersion": "v1.33.0"}, "/api": Values{"versions": []string{"v1"}},
+		"/apis": groups, "/openapi/v3": Values{"paths": schemas},
+	}[at]
+}
+
+func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	s.mu.Lock()
+	intercept := s.intercept
+	s.mu.Unlock()
+	switch document := discoveryDocument(r.URL.Path); {
+	case intercept != nil && intercept(w, r):
+	case document != nil:
+		reply(w, http.StatusOK, document)
+	case r.URL.Path == "/openapi/v2": // an empty document
+	case r.URL.Query().Has("sendInitialEvents"):
+		refuse(w, http.StatusBadRequest, "BadRequest", "list first")
+	case r.URL.Query().Has("watch"):
+		w.Header().Set("Content-Type", "application/json")
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	default:
+		s.store(w, r, body)
+	}
+}
+
+func (s *apiServer) store(w http.ResponseWriter, r *http.Request, body []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	key, sent := r.URL.Path, &unstructured.Unstructured{}
+	_ = json.Unmarshal(body, &sent.Object)
+	if r.Method == http.MethodPost {
+		key += "/" + sent.GetName()
+	}
+	contentType := r.Header.Get("Content-Type")
+	if r.Method != http.MethodGet {
+		s.writes = append(s.writes, r.Method+" "+path.Base(key))
+	}
+	stored := s.objects[key]
+	wantUID, guarded, _ := unstructured.NestedString(sent.Object, "preconditions", "uid")
+	switch {
+	case r.Method == http.MethodGet && stored == nil && s.list(w, r):
+	case r.Method == http.MethodPost && stored != nil:
+		refuse(w, http.StatusConflict, "AlreadyExists", key+" already exists")
+	case stored == nil && (r.Method == http.MethodPost || contentType == string(types.ApplyPatchType)):
+		sent.SetUID(types.UID(fmt.Sprint("uid-", len(s.writes))))
+		s.objects[key] = sent
+		reply(w, http.StatusCreated, sent.Object)
+	case stored == nil:
+		refuse(w, http.StatusNotFound, "NotFound", key+" not found")
+	case guarded && wantUID != string(stored.GetUID()):
+		refuse(w, http.StatusConflict, "Conflict", "another UID")
+	default:
+		stored.Object = MergeValues(stored.Object, sent.Object)
+		if r.Method == http.MethodDelete {
+			delete(s.objects, key)
+			reply(w, http.StatusOK, Values{"apiVersion": "v1", "kind": "Status", "status": "Success"})
+			return
+		}
+		reply(w, http.StatusOK, stored.Object)
+	}
+}
+
+func (s *apiServer) list(w http.ResponseWriter, r *http.Request) bool {
+	listed := map[string][2]string{"secrets": {"v1", "SecretList"}, "jobs": {"batch/v1", "JobList"}}[path.Base(r.URL.Path)]
+	selector, err := labels.Parse(r.URL.Query().Get("labelSelector"))
+	if listed[0] == "" || err != nil {
+		return false
+	}
+	name := strings.TrimPrefix(r.URL.Query().Get("fieldSelector"), "metadata.name=")
+	items := []Values{}
+	for key, object := range s.objects {
+		if path.Dir(key) == r.URL.Path && selector.Matches(labels.Set(object.GetLabels())) && (name == "" || name == object.GetName()) {
+			items = append(items, object.Object)
+		}
+	}
+	return reply(w, http.StatusOK, Values{"apiVersion": listed[0], "kind": listed[1], "metadata": Values{"resourceVersion": "1"}, "items": items})
+}
