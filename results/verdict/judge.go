@@ -53,7 +53,7 @@ func Judge(dir *results.Dir) *Judgement {
 	for _, stream := range run.Streams {
 		j.tallies = append(j.tallies, j.newTally(stream))
 	}
-	for _, damage := range []error{dir.Damage, dir.Samples(j.count)} {
+	for _, damage := range []error{dir.Damage, dir.Samples(j.tallySample)} {
 		if damage != nil {
 			j.doubt("%v", damage)
 		}

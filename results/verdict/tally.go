@@ -94,7 +94,7 @@ func (j *judge) beforeUpgrade(s *results.Sample) bool {
 	return !j.Dir.Run.LoadOnly && s.Done() < j.Timeline.upgradeAt()
 }
 
-func (j *judge) count(s *results.Sample) {
+func (j *judge) tallySample(s *results.Sample) {
 	t := j.tallies[s.Stream]
 	phase := &t.phases[j.Timeline.phaseAt(s.Due)]
 	t.total.Add(s.Class, 1)
