@@ -1,0 +1,145 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/midflight-dev/midflight/results"
+)
+
+// thousands writes 3000 as 3,000.
+func thousands[N int | int64](n N) string {
+	digits := strconv.FormatInt(int64(n), 10)
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+func plural[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return thousands(n) + " " + noun + "s"
+}
+
+// millis keeps two or three significant figures.
+func millis(ms float64) string {
+	switch {
+	case ms >= 999.5:
+		return secondsText(ms / 1e3)
+	case ms >= 9.95:
+		return fmt.Sprintf("%.0f ms", ms)
+	case ms >= 0.995:
+		return fmt.Sprintf("%.1f ms", ms)
+	}
+	return fmt.Sprintf("%.2f ms", ms)
+}
+
+func secondsText(s float64) string {
+	whole := int(math.Round(s))
+	switch {
+	case s <= 0:
+		return "0 s"
+	case s < 0.9995:
+		return fmt.Sprintf("%.0f ms", max(1, s*1e3))
+	case s < 120:
+		return strings.TrimSuffix(fmt.Sprintf("%.1f", s), ".0") + " s"
+	case whole < 3600:
+		return fmt.Sprintf("%d min %d s", whole/60, whole%60)
+	}
+	return fmt.Sprintf("%d h %d min", whole/3600, whole/60%60)
+}
+
+// clock gives a time of the run as the evidence does, counted from the start of the upgrade.
+func clock(r *results.Result, at float64) string { return fmt.Sprintf("%+.1fs", at-r.UpgradeAt) }
+
+// some lists the first few names, and counts the rest.
+func some(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %s more", strings.Join(names[:most], ", "), thousands(len(names)-most))
+}
+
+// clip cuts a text to a number of characters.
+func clip(text string, most int) string {
+	for at := range text {
+		if most--; most < 0 {
+			return text[:at] + "…"
+		}
+	}
+	return text
+}
+
+// joined leaves out the parts that are empty.
+func joined(separator string, parts ...string) string {
+	var kept []string
+	for _, part := range parts {
+		if part != "" {
+			kept = append(kept, part)
+		}
+	}
+	return strings.Join(kept, separator)
+}
+
+// when returns the text only if the condition holds.
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+func verdictWord(r *results.Result) string {
+	return strings.ToUpper(string(cmp.Or(r.Verdict, results.Inconclusive)))
+}
+
+// subject is what was tested, such as "shop 1.4.2 → 1.5.0".
+func subject(r *results.Result) string {
+	if len(r.Releases) == 0 {
+		return r.Scenario
+	}
+	stops := make([]string, len(r.Releases))
+	for i, release := range r.Releases {
+		stops[i] = joined(" ", when(i == 0 || release.Name != r.Releases[i-1].Name, release.Name), release.Version)
+	}
+	return strings.Join(stops, " → ")
+}
+
+// legName tells one run of a suite from the others.
+func legName(r *results.Result) string { return joined("/", r.Scenario, r.Leg) }
+
+func total(r *results.Result) (sum results.Ledger) {
+	for _, stream := range r.Streams {
+		for _, class := range []results.Class{results.OK, results.Transport, results.Platform, results.Unattributed, results.Unsent} {
+			sum.Add(class, stream.Of(class))
+		}
+	}
+	return sum
+}
+
+// outcome is what became of the requests, such as "41 of 3,000 requests failed; 1.3 s of disruption".
+func outcome(r *results.Result) string {
+	sum := total(r)
+	counts := "no request was sent"
+	if sum.Sent() > 0 {
+		counts = fmt.Sprintf("%s of %s failed", thousands(sum.Failed()), plural(sum.Sent(), "request"))
+	}
+	return joined("; ", counts, when(sum.Failed() > 0, secondsText(r.DisruptionSeconds)+" of disruption"), when(sum.Unsent > 0, thousands(sum.Unsent)+" unsent"))
+}
+
+const measuredOnly = "measured only"
+
+func symptomsText(symptoms []results.Symptom) string {
+	names := make([]string, len(symptoms))
+	for i, symptom := range symptoms {
+		// A status is a number too, and "12 503" would read as one.
+		isStatus := symptom.Name != "" && symptom.Name[0] >= '0' && symptom.Name[0] <= '9'
+		names[i] = joined(" ", thousands(symptom.Count), when(isStatus, "×"), clip(symptom.Name, 60))
+	}
+	return some(names, 3)
+}
