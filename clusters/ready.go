@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/version"
 )
 
@@ -122,6 +123,7 @@ func (c *Cluster) dnsWorks(ctx context.Context, domain string) error {
 		return err
 	}
 	if !anyReady(slices) {
+		c.hurryProbes(ctx, slices)
 		return errors.New("no CoreDNS pod is Ready")
 	}
 	service, err := c.client.CoreV1().Services(metav1.NamespaceSystem).Get(ctx, "kube-dns", metav1.GetOptions{})
@@ -131,6 +133,19 @@ func (c *Cluster) dnsWorks(ctx context.Context, domain string) error {
 	return c.eachNode(func(node string) error {
 		return c.resolve(ctx, node, service.Spec.ClusterIP, "kubernetes.default.svc."+domain+".")
 	})
+}
+
+// hurryProbes saves up to a probe's period, which for CoreDNS is 10 s: the kubelet probes an unready pod whenever it changes.
+// The annotation changes once a second. If it cannot be set, the wait is only longer.
+func (c *Cluster) hurryProbes(ctx context.Context, slices []discoveryv1.EndpointSlice) {
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"midflight.dev/probe-now": "%d"}}}`, time.Now().Unix())
+	for _, slice := range slices {
+		for _, endpoint := range slice.Endpoints {
+			if pod := endpoint.TargetRef; pod != nil {
+				_, _ = c.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			}
+		}
+	}
 }
 
 func anyReady(slices []discoveryv1.EndpointSlice) bool {
