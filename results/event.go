@@ -12,7 +12,6 @@ type Event struct {
 	Roll      *Roll      `json:"roll,omitempty"`
 	Hook      *Hook      `json:"hook,omitempty"`
 	Cluster   *Cluster   `json:"cluster,omitempty"`
-	Image     *Image     `json:"image,omitempty"`
 	Access    *Access    `json:"access,omitempty"`
 	Pod       *Pod       `json:"pod,omitempty"`
 	Workload  *Workload  `json:"workload,omitempty"`
@@ -76,12 +75,6 @@ type Cluster struct {
 	NodeImage  string `json:"nodeImage,omitempty"`
 	Attached   bool   `json:"attached,omitempty"`
 	Namespace  string `json:"namespace"`
-}
-
-// Image is one that was loaded into the cluster.
-type Image struct {
-	Ref string `json:"ref"`
-	ID  string `json:"id"`
 }
 
 // Access says how load reached a Service.

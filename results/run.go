@@ -9,21 +9,24 @@ import (
 // FormatVersion is the version of the run directory, and of result.json, that this release writes.
 const FormatVersion = 1
 
-// Run is what was known before the first request. With the samples and events it is all that a verdict needs.
+// Run is the plan: what was known before the first request. With the samples and events it is all that a verdict needs.
 type Run struct {
 	FormatVersion int       `json:"formatVersion"`
 	ID            string    `json:"id"`
 	Scenario      string    `json:"scenario"`
 	Leg           string    `json:"leg,omitempty"`
-	Started       time.Time `json:"started"` // the wall clock at offset 0
+	Started       time.Time `json:"started,omitzero"` // the wall clock at offset 0
 	// LoadOnly marks a run with no cluster, and so with no baseline.
 	LoadOnly bool `json:"loadOnly,omitempty"`
 	// Measured marks a leg whose verdict is reported but does not gate.
 	Measured bool `json:"measured,omitempty"`
 	// Releases are the stops of the leg, in order. The first is the one installed.
 	Releases []Release `json:"releases"`
-	Streams  []Stream  `json:"streams"`
-	Rules    Rules     `json:"rules"`
+	Images   []Image   `json:"images"`
+	// Steps are the titles of the plan's steps, in order.
+	Steps   []string `json:"steps"`
+	Streams []Stream `json:"streams"`
+	Rules   Rules    `json:"rules"`
 	// Alterations names what the scenario changed on the old release, beyond its values.
 	Alterations []string `json:"alterations,omitempty"`
 }
@@ -39,6 +42,12 @@ type Release struct {
 	Digest string `json:"digest"`
 	// Values are the overrides, with credentials redacted.
 	Values json.RawMessage `json:"values,omitempty"`
+}
+
+// Image is one that was loaded into the cluster.
+type Image struct {
+	Ref string `json:"ref"`
+	ID  string `json:"id"`
 }
 
 // Stream describes one flow of requests. It holds no header value and no body.

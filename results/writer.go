@@ -74,12 +74,30 @@ func Create(dir string, run Run) (*Writer, error) {
 func (w *Writer) create(name string) (*os.File, error) {
 	file, err := os.OpenFile(filepath.Join(w.dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, os.ErrExist) {
-		return nil, fmt.Errorf("%s already holds a run; choose another folder, or remove this one", w.dir)
+		return nil, taken(w.dir)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("making the run directory: %w", err)
 	}
 	return file, nil
+}
+
+func taken(dir string) error {
+	return fmt.Errorf("%s already holds a run; choose another folder, or remove this one", dir)
+}
+
+// HoldsRun reports whether a folder is a run directory.
+func HoldsRun(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, runFile))
+	return err == nil
+}
+
+// CheckFree returns the error that Create would give for a folder that already holds a run.
+func CheckFree(dir string) error {
+	if HoldsRun(dir) {
+		return taken(dir)
+	}
+	return nil
 }
 
 // Start is the instant from which every offset counts.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -13,17 +14,22 @@ import (
 type Ref struct {
 	Chart string
 	Dir   string // relative paths start here
-	// Charts is where a bare version is looked up, and ChartsDir is where that starts.
-	Charts, ChartsDir string
+	// Charts is where a bare version is looked up.
+	Charts string
 	// Path is the setting that named it, for Errorf.
 	Path string
 }
 
 // Refs lists the charts of the leg in order. The last is the candidate.
 func (l *Leg) Refs() []Ref {
+	// A name that is no file beside the scenario is a repository's.
+	charts := l.Charts
+	if _, err := os.Stat(within(l.dir, charts)); err == nil || strings.HasPrefix(charts, ".") {
+		charts = within(l.dir, charts)
+	}
 	var refs []Ref
 	for _, stop := range l.stops() {
-		refs = append(refs, Ref{Chart: stop.Chart, Dir: stop.dir, Charts: l.Charts, ChartsDir: l.dir, Path: stop.prefix + "chart"})
+		refs = append(refs, Ref{Chart: stop.Chart, Dir: stop.dir, Charts: charts, Path: stop.prefix + "chart"})
 	}
 	return refs
 }

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -56,14 +57,23 @@ func (o *Observer) AwaitStuck(ctx context.Context, after time.Duration) *Stuck {
 	return nil
 }
 
-// WaitingOn says what has not converged. It returns nil if all has, or if a broken watch hides the answer.
-func (o *Observer) WaitingOn() *Stuck {
+// WhyLate explains a rollout that has run out of time. It returns a *Stuck only if more time would not have helped:
+// nothing has moved for the given time, and no pod is still within its grace period.
+func (o *Observer) WhyLate(stillFor time.Duration) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.blind) > 0 {
-		return nil
+		return errors.New("the API server could not be watched")
 	}
-	return o.waitingOn()
+	now, waiting := o.recorder.Now(), o.waitingOn()
+	inGrace := slices.ContainsFunc(o.sortedPods(), func(pod *podState) bool { return pod.Terminating && now < pod.deleted+pod.Grace+stillFor })
+	switch {
+	case waiting == nil:
+		return errors.New("the cluster was converged just then, but a hook had not ended or pods kept changing")
+	case inGrace || now-o.progressed < stillFor:
+		return fmt.Errorf("the rollout was still moving (%s)", waiting.Error())
+	}
+	return waiting
 }
 
 func (o *Observer) waitingOn() *Stuck {

@@ -16,6 +16,7 @@ import (
 type podState struct {
 	*results.Pod
 	everReady bool
+	deleted   time.Duration
 }
 
 func (o *Observer) onPod(raw *corev1.Pod, gone bool) {
@@ -44,6 +45,9 @@ func (o *Observer) onPod(raw *corev1.Pod, gone bool) {
 	// A crash loop turns Ready again and again, so only the first time is progress.
 	if !known || gone || (pod.Ready && !state.everReady) || pod.Finished != state.Finished {
 		o.progressed = at
+	}
+	if pod.Terminating {
+		state.deleted = cmp.Or(state.deleted, at)
 	}
 	state.Pod, state.everReady = pod, state.everReady || pod.Ready
 	if gone {

@@ -43,7 +43,7 @@ func Judge(dir *results.Dir) *Judgement {
 	j.Judgement = Judgement{Dir: dir, Timeline: newTimeline(dir.Events), Result: results.Result{
 		FormatVersion: results.FormatVersion, Scenario: run.Scenario, Leg: run.Leg, Gates: !run.Measured,
 		Releases: append([]results.Release{}, run.Releases...), Alterations: append([]string{}, run.Alterations...),
-		Images: []results.Image{}, Access: []results.Access{}, Streams: []results.StreamResult{},
+		Images: append([]results.Image{}, run.Images...), Access: []results.Access{}, Streams: []results.StreamResult{},
 		Findings: []results.Finding{}, Faults: []results.FaultResult{}, Metrics: map[string]float64{},
 	}}
 	j.readEvents()
@@ -78,8 +78,6 @@ func (j *judge) readEvents() {
 		switch {
 		case e.Cluster != nil:
 			j.Result.Cluster = e.Cluster
-		case e.Image != nil:
-			j.Result.Images = append(j.Result.Images, *e.Image)
 		case e.Access != nil:
 			j.Result.Access = append(j.Result.Access, *e.Access)
 		case e.Finding != nil:

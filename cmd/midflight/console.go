@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/plain"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/results/report"
+)
+
+// statusEvery is how often the live counts get a line of their own when there is no terminal to redraw.
+const statusEvery = 10 * time.Second
+
+// console writes reports to standard output, and progress to standard error.
+type console struct {
+	out, progress io.Writer
+	live          bool
+
+	mu         sync.Mutex
+	lastStatus time.Time
+}
+
+func newConsole(command *cobra.Command) *console {
+	return &console{out: command.OutOrStdout(), progress: command.ErrOrStderr(), live: isTerminal(command.ErrOrStderr())}
+}
+
+func isTerminal(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+func (c *console) style(dir string) report.Style {
+	return report.Style{Color: isTerminal(c.out) && os.Getenv("NO_COLOR") == "", Dir: dir}
+}
+
+func (c *console) eraseStatus() {
+	if c.live {
+		fmt.Fprint(c.progress, "\r\x1b[K")
+	}
+}
+
+func (c *console) line(text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.eraseStatus()
+	fmt.Fprintln(c.progress, plain.Lines(text))
+}
+
+func (c *console) note(text string) { c.line("note: " + text) }
+
+func (c *console) status(text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.eraseStatus(); c.live {
+		fmt.Fprint(c.progress, text)
+	} else if time.Since(c.lastStatus) >= statusEvery {
+		c.lastStatus = time.Now()
+		fmt.Fprintln(c.progress, text)
+	}
+}
+
+// show prints a run's report. In a log, where nobody can open the run directory, the timeline comes first.
+func (c *console) show(outcome *harness.Outcome) error {
+	c.line("")
+	if !c.live && outcome.Result.Verdict != results.Pass && !outcome.Dir.Run.LoadOnly {
+		if err := report.Timeline(c.progress, outcome.Judgement); err != nil {
+			return err
+		}
+		c.line("")
+	}
+	return report.Terminal(c.out, outcome.Judgement, c.style(outcome.Path))
+}

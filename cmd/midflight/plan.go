@@ -1,0 +1,80 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midflight-dev/midflight/internal/plain"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
+)
+
+func planCommand() *cobra.Command {
+	var flags scenarios.Flags
+	output := newChoice("text", "json")
+	command := &cobra.Command{
+		Use:   "plan [SCENARIO]",
+		Short: "Resolve the charts and print the numbered steps, with no cluster",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx, out := command.Context(), newConsole(command)
+			jobs, err := prepare(ctx, args, flags, out)
+			defer closeAll(jobs)
+			if err != nil {
+				return err
+			}
+			if err := prepareImages(ctx, jobs); err != nil {
+				out.note("the plan lacks some images, which a run would need: " + err.Error())
+			}
+			var plans []results.Run
+			var texts []string
+			for _, job := range jobs {
+				plan := job.Plan()
+				plans, texts = append(plans, plan), append(texts, planText(plan))
+			}
+			if output.value == "json" {
+				encoder := json.NewEncoder(out.out)
+				encoder.SetIndent("", "  ")
+				return encoder.Encode(plans)
+			}
+			_, err = fmt.Fprint(out.out, strings.Join(texts, "\n"))
+			return err
+		},
+	}
+	planFlags(command, &flags)
+	output.add(command)
+	return command
+}
+
+func planText(plan results.Run) string {
+	var text strings.Builder
+	line := func(format string, args ...any) { text.WriteString(plain.Line(fmt.Sprintf(format, args...)) + "\n") }
+	title := strings.TrimSuffix(plan.Scenario+"/"+plan.Leg, "/")
+	if plan.Measured {
+		title += " (measured only)"
+	}
+	line("plan    %s", title)
+	for _, release := range plan.Releases {
+		line("chart   %s %s  %.19s  %s", release.Name, release.Version, release.Digest, release.Source)
+		if values := string(release.Values); values != "{}" {
+			line("        values %s", values)
+		}
+	}
+	for _, image := range plan.Images {
+		line("image   %s  %.19s", image.Ref, image.ID)
+	}
+	for _, stream := range plan.Streams {
+		over := fmt.Sprintf("%d connections", stream.Connections)
+		if stream.Connections == 0 {
+			over = "a new connection each"
+		}
+		line("stream  %s  %s %s, %v a second, %s", stream.Name, stream.Method, stream.Target, stream.Rate, over)
+	}
+	for i, step := range plan.Steps {
+		line("%6d  %s", i+1, step)
+	}
+	return text.String()
+}

@@ -1,0 +1,201 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/results/report"
+	"github.com/midflight-dev/midflight/results/verdict"
+	"github.com/midflight-dev/midflight/scenarios"
+)
+
+// chartFlags choose the releases and their values.
+func chartFlags(command *cobra.Command, f *scenarios.Flags) {
+	flags := command.Flags()
+	flags.StringVar(&f.From, "from", "", "the old release: a chart `REF`, a version, N-1 or N-2 (default N-1)")
+	flags.StringVar(&f.To, "to", "", "the candidate: a chart `REF` (folder, .tgz, oci:// or REPO/CHART, with @VERSION)")
+	flags.StringArrayVar(&f.Set, "set", nil, "a Helm value for both releases, as `K=V`")
+	flags.StringArrayVarP(&f.Values, "values", "f", nil, "a Helm values `FILE` for both releases")
+	flags.StringVar(&f.Release, "release", "", "the release's `NAME` (default: the chart's)")
+	flags.StringVarP(&f.Namespace, "namespace", "n", "", "the release's namespace (default: a new one)")
+	flags.StringArrayVar(&f.Legs, "leg", nil, "only the leg with this `NAME`")
+	flags.StringArrayVar(&f.With, "with", nil, "turn on the scenario's `OPTION`")
+	flags.StringArrayVar(&f.Vars, "var", nil, "set a variable of the scenario, as `NAME=VALUE`")
+}
+
+// planFlags are all that shape a plan.
+func planFlags(command *cobra.Command, f *scenarios.Flags) {
+	chartFlags(command, f)
+	flags := command.Flags()
+	flags.StringArrayVar(&f.Targets, "target", nil, "hold a keep-alive and a fresh stream on `SERVICE:PORT/PATH`")
+	flags.Float64Var(&f.Rate, "rate", 0, fmt.Sprintf("requests a second, for each stream that gives none (default %d)", scenarios.DefaultRate))
+	flags.StringVar(&f.PlatformHeader, "platform-header", "", "class a failed response that has the header `NAME` as platform")
+	flags.StringArrayVar(&f.Images, "load-image", nil, "load an `IMAGE` from the engine, or a tar, into the cluster")
+	flags.StringVar(&f.NodeImage, "node-image", "", "the kind node `IMAGE`")
+	flags.IntVar(&f.Nodes, "nodes", 0, "how many nodes the cluster has (default 1)")
+	flags.DurationVar(&f.Soak, "soak", 0, "keep the load on for this long after the rollout")
+	flags.DurationVar(&f.Timeout, "timeout", 0, "the limit on each step (default 5m)")
+}
+
+// placeFlags say where a run takes place.
+type placeFlags struct {
+	harness.Options
+	kubeconfig string
+}
+
+func (p *placeFlags) add(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&p.Out, "out", "", "the run `DIR`, with a folder for each leg if there are several (default: a new one under _runs)")
+	flags.BoolVar(&p.Keep, "keep", false, "leave the cluster and the release up, and print how to reach them")
+	flags.StringVar(&p.kubeconfig, "kubeconfig", "", "use the cluster of this `FILE` in place of a new one")
+}
+
+func (p *placeFlags) attach(ctx context.Context, command *cobra.Command) (err error) {
+	if !command.Flags().Changed("kubeconfig") {
+		return nil
+	}
+	if _, err := os.Stat(p.kubeconfig); err != nil {
+		return fmt.Errorf("--kubeconfig: %w", err)
+	}
+	if p.Cluster, err = clusters.Attach(ctx, p.kubeconfig); err != nil {
+		return &exit{exitInconclusive, err}
+	}
+	return nil
+}
+
+func runCommand() *cobra.Command {
+	var flags scenarios.Flags
+	var place placeFlags
+	command := &cobra.Command{
+		Use:   "run [SCENARIO]",
+		Short: "Install the old release, upgrade it under load, and give a verdict",
+		Example: "  midflight run --from ./charts/shop-1.4.2.tgz --to ./chart --target web:80/ --load-image shop:dev\n" +
+			"  midflight run upgrade.yaml --leg n-1",
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx, out := command.Context(), newConsole(command)
+			jobs, err := prepare(ctx, args, flags, out)
+			defer closeAll(jobs)
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(prepareImages(ctx, jobs), checkOut(place.Out, jobs)); err != nil {
+				return err
+			}
+			if err := place.attach(ctx, command); err != nil {
+				return err
+			}
+			judged, err := runAll(ctx, jobs, place.Options, out)
+			return conclude(judged, len(jobs), err, out)
+		},
+	}
+	planFlags(command, &flags)
+	place.add(command)
+	command.Flags().BoolVar(&place.ExistingNamespace, "existing-namespace", false, "with --kubeconfig, allow a namespace that the run did not create")
+	return command
+}
+
+// prepare resolves every leg before any runs, so that bad input in the last does not wait for the first.
+func prepare(ctx context.Context, args []string, flags scenarios.Flags, out *console) (jobs []*harness.Job, err error) {
+	legs, err := scenarios.Load(append(args, "")[0], flags)
+	if err != nil {
+		return nil, err
+	}
+	noted := map[string]bool{}
+	for _, leg := range legs {
+		job, err := harness.Prepare(ctx, leg, func(text string) {
+			if !noted[text] {
+				noted[text] = true
+				out.note(text)
+			}
+		})
+		if err != nil {
+			return jobs, err
+		}
+		jobs = append(jobs, job)
+	}
+	return jobs, nil
+}
+
+func prepareImages(ctx context.Context, jobs []*harness.Job) error {
+	for _, job := range jobs {
+		if err := job.PrepareImages(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func closeAll(jobs []*harness.Job) {
+	for _, job := range jobs {
+		job.Close()
+	}
+}
+
+func legDir(out string, job *harness.Job, jobs []*harness.Job) string {
+	if out == "" || len(jobs) == 1 {
+		return out
+	}
+	return filepath.Join(out, job.Plan().Leg)
+}
+
+func checkOut(out string, jobs []*harness.Job) error {
+	for _, job := range jobs {
+		if dir := legDir(out, job, jobs); dir != "" {
+			if err := results.CheckFree(dir); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func runAll(ctx context.Context, jobs []*harness.Job, options harness.Options, out *console) (judged []*verdict.Judgement, err error) {
+	root := options.Out
+	options.Progress, options.Status = out.line, out.status
+	for _, job := range jobs {
+		if ctx.Err() != nil {
+			break
+		}
+		out.line(planText(job.Plan()))
+		options.Out = legDir(root, job, jobs)
+		outcome, err := job.Run(ctx, options)
+		if outcome != nil {
+			judged, err = append(judged, outcome.Judgement), errors.Join(err, out.show(outcome))
+		}
+		if err != nil {
+			return judged, err
+		}
+		if len(jobs) > 1 {
+			fmt.Fprintln(out.out)
+		}
+	}
+	return judged, nil
+}
+
+// conclude sums up the legs. Unless all that were planned have been judged and saved, the result is not a pass.
+func conclude(judged []*verdict.Judgement, planned int, err error, out *console) error {
+	if len(judged) == 0 && err != nil {
+		return err
+	}
+	if len(judged) > 1 {
+		err = errors.Join(err, report.Summary(out.out, judged, out.style("")))
+	}
+	var all []results.Result
+	for _, judgement := range judged {
+		all = append(all, judgement.Result)
+	}
+	ended := exitFor(all...)
+	if ended.err = err; ended.code == exitPass && (err != nil || len(judged) < planned) {
+		ended.code = exitInconclusive
+	}
+	return ended
+}

@@ -1,0 +1,121 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/traffic"
+)
+
+const (
+	// routeWait is how long after its dial a sample is held for its connection's conntrack event.
+	routeWait = 500 * time.Millisecond
+	// graceOnInterrupt is how long requests in flight get once the run is interrupted.
+	graceOnInterrupt = 2 * time.Second
+)
+
+// load is traffic on its way into the run directory.
+type load struct {
+	*traffic.Load
+	session *session
+	routes  *routes // nil if connections are not traced
+	quit    chan struct{}
+	ticking sync.WaitGroup
+
+	mu     sync.Mutex
+	ledger results.Ledger
+	held   []heldSample
+}
+
+type heldSample struct {
+	results.Sample
+	socket traffic.Socket
+}
+
+func (s *session) startLoad(streams []traffic.Stream, routes *routes, duration time.Duration) (*load, error) {
+	l := &load{session: s, quit: make(chan struct{})}
+	if routes.active() {
+		l.routes = routes
+	}
+	var err error
+	if l.Load, err = traffic.Begin(streams, traffic.Options{Start: s.recorder.Start(), For: duration, TracePorts: l.routes != nil, Sink: l.take}); err != nil {
+		return nil, err
+	}
+	l.ticking.Go(l.tick)
+	return l, nil
+}
+
+func (l *load) take(sample *results.Sample, socket traffic.Socket) {
+	if f, secrets := &sample.Failure, l.session.secrets; sample.Class != results.OK {
+		f.Detail, f.Component, f.Reason, f.RequestID = secrets.Excerpt(f.Detail), secrets.Text(f.Component), secrets.Text(f.Reason), secrets.Text(f.RequestID)
+	}
+	sample.Identity = l.session.secrets.Text(sample.Identity)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ledger.Add(sample.Class, 1)
+	if !l.record(sample, socket) {
+		l.held = append(l.held, heldSample{*sample, socket})
+	}
+}
+
+// record writes a sample, unless its route may still arrive.
+func (l *load) record(sample *results.Sample, socket traffic.Socket) bool {
+	if l.routes != nil && socket.Port != 0 {
+		var known bool
+		if sample.Backend, known = l.routes.backend(socket); !known && l.session.recorder.Now() < socket.Dialed+routeWait {
+			return false
+		}
+	}
+	l.session.recorder.Sample(sample)
+	return true
+}
+
+func (l *load) release() (left int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.held = slices.DeleteFunc(l.held, func(held heldSample) bool { return l.record(&held.Sample, held.socket) })
+	return len(l.held)
+}
+
+func (l *load) counts() results.Ledger {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.ledger
+}
+
+func (l *load) tick() {
+	const perSecond = 20
+	ticker := time.NewTicker(time.Second / perSecond)
+	defer ticker.Stop()
+	for ticks := 1; ; ticks++ {
+		<-ticker.C
+		select {
+		case <-l.quit:
+			if l.release() == 0 {
+				return
+			}
+		default:
+			l.release()
+		}
+		if status := l.session.options.Status; status != nil && ticks%perSecond == 0 {
+			c := l.counts()
+			status(fmt.Sprintf("%6.1fs  %d ok, %d transport, %d platform, %d unattributed, %d unsent", l.session.recorder.Now().Seconds(), c.OK, c.Transport, c.Platform, c.Unattributed, c.Unsent))
+		}
+	}
+}
+
+// stop ends the schedule, and returns when every request has been recorded.
+func (l *load) stop(ctx context.Context) {
+	ended := l.session.recorder.Now()
+	patient, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(graceOnInterrupt, abandon) })()
+	scheduled := l.Stop(patient)
+	close(l.quit)
+	l.ticking.Wait()
+	l.session.recorder.Event(results.Event{At: ended, LoadEnd: &results.LoadEnd{Scheduled: scheduled}})
+}

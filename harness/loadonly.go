@@ -1,0 +1,82 @@
+package harness
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/midflight-dev/midflight/internal/redact"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
+	"github.com/midflight-dev/midflight/traffic"
+)
+
+// LoadOnly is one stream at a URL, with no cluster and so no baseline.
+type LoadOnly struct {
+	URL string
+	// Stream gives the request, its rate and its budget. Its Target is not used.
+	Stream      scenarios.Stream
+	Attribution []scenarios.Rule
+	// For is how long the load lasts. With While, it is a limit, and 0 means none.
+	For time.Duration
+	// While, if set, is run under the load, which ends when it does.
+	While func(context.Context) error
+}
+
+// Run sends the load and judges it. Of the options it uses Out, Progress and Status.
+func (l LoadOnly) Run(ctx context.Context, options Options) (outcome *Outcome, err error) {
+	address, err := url.Parse(l.URL)
+	if err != nil || address.Host == "" {
+		return nil, errors.New("the URL must be like http://host:port/path")
+	}
+	if l.While == nil && l.Stream.Rate*l.For.Seconds() < 1 {
+		return nil, fmt.Errorf("%v requests a second for %s is no request at all", l.Stream.Rate, l.For)
+	}
+	secrets := &redact.Secrets{}
+	stream, err := buildStream(l.Stream, l.URL, l.Attribution, secrets)
+	if err != nil {
+		return nil, err
+	}
+	if l.Stream.Budget == nil {
+		l.Stream.Budget = &scenarios.Budget{StallOver: scenarios.DefaultStallOver}
+	}
+	described := describeStream(l.Stream)
+	described.Target = (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
+	session, err := beginSession(results.Run{ID: strings.ToLower(rand.Text()[:6]), Scenario: "load", LoadOnly: true, Streams: []results.Stream{described}}, secrets, options)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { outcome, err = session.finish(ctx) }()
+	if err := l.hold(ctx, session, stream); err != nil || ctx.Err() != nil {
+		session.problem(interruption(ctx, err))
+	}
+	return outcome, err
+}
+
+func (l LoadOnly) hold(ctx context.Context, session *session, stream traffic.Stream) error {
+	session.phase(results.PhaseLoad)
+	load, err := session.startLoad([]traffic.Stream{stream}, nil, l.For)
+	if err != nil {
+		return err
+	}
+	defer load.stop(ctx)
+	if l.While == nil {
+		select {
+		case <-load.Done():
+		case <-ctx.Done():
+		}
+		return nil
+	}
+	began := time.Now()
+	if err := l.While(ctx); err != nil {
+		return fmt.Errorf("the command failed: %w", err)
+	}
+	if l.For > 0 && time.Since(began) > l.For {
+		return fmt.Errorf("the load ended after %s, before the command did", l.For)
+	}
+	return nil
+}

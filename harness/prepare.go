@@ -1,0 +1,203 @@
+// Package harness runs a scenario's legs: it walks each plan on a cluster, records what happens, and has it judged.
+// Test is the way in from another project's tests.
+package harness
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/midflight-dev/midflight/internal/redact"
+	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
+	"github.com/midflight-dev/midflight/traffic"
+)
+
+// Job is a leg whose charts, values and manifests are resolved and checked. It can be run once.
+type Job struct {
+	leg     *scenarios.Leg
+	plan    *scenarios.Plan
+	record  results.Run
+	secrets *redact.Secrets
+	note    func(string)
+
+	stops     []stop
+	manifests map[int][]*unstructured.Unstructured // by index of step
+	streams   []traffic.Stream
+	images    []string // references in the engine, and tars
+	scratch   string   // holds the images that were built
+}
+
+// stop is one release, ready to hand to Helm.
+type stop struct {
+	chart  *release.Chart
+	values release.Values
+	// rendered is nil if the chart cannot be rendered without a cluster.
+	rendered []release.Object
+}
+
+// Prepare does everything that needs no cluster and no engine, so that bad input is found first.
+// It tells note, which may be nil, of choices that it made.
+func Prepare(ctx context.Context, leg *scenarios.Leg, note func(string)) (*Job, error) {
+	j := &Job{leg: leg, secrets: &redact.Secrets{}, manifests: map[int][]*unstructured.Unstructured{}}
+	j.note = func(text string) {
+		if note != nil {
+			note(j.secrets.Text(text))
+		}
+	}
+	for _, value := range leg.FromEnvironment() {
+		j.secrets.Add(value)
+	}
+	id := strings.ToLower(rand.Text()[:6])
+	charts, err := j.resolveCharts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if j.plan, err = leg.Plan(charts, "midflight-"+id); err != nil {
+		return nil, err
+	}
+	for _, prepare := range []func(context.Context) error{j.prepareStops, j.readManifests, j.prepareStreams, j.checkTargets} {
+		if err := prepare(ctx); err != nil {
+			return nil, err
+		}
+	}
+	j.record, err = j.describe(id)
+	return j, err
+}
+
+func (j *Job) resolveCharts(ctx context.Context) ([]scenarios.Chart, error) {
+	refs := j.leg.Refs()
+	j.stops = make([]stop, len(refs))
+	charts := make([]scenarios.Chart, len(refs))
+	last := len(refs) - 1
+	// Backwards, because N-1 counts from the candidate.
+	for i := last; i >= 0; i-- {
+		ref := refs[i]
+		resolver := release.Resolver{Dir: ref.Dir, Charts: ref.Charts, ByAppVersion: j.leg.VersionsBy == "appVersion", Warn: j.note}
+		chart, err := resolver.Resolve(ctx, ref.Chart, j.stops[last].chart)
+		if err != nil {
+			return nil, j.leg.Errorf(ref.Path, "%w", err)
+		}
+		j.stops[i].chart = chart
+		charts[i] = scenarios.Chart{Name: chart.Info.Name, Version: chart.Info.Version, AppVersion: chart.Info.AppVersion, Dir: chart.Dir}
+	}
+	return charts, nil
+}
+
+func (j *Job) prepareStops(context.Context) error {
+	for i := range j.stops {
+		s, path := &j.stops[i], j.leg.Refs()[i].Path
+		s.values = release.Values{}
+		for _, layer := range j.plan.Stops[i].Layers {
+			s.values = release.MergeValues(s.values, layer.Values)
+			if err := release.ApplySet(s.values, layer.Set); err != nil {
+				return j.leg.Errorf("set", "%w", err)
+			}
+		}
+		j.secrets.Values(s.values)
+		var err error
+		s.rendered, err = s.chart.Render(j.plan.Release, j.plan.Namespace, j.leg.Cluster.Kubernetes, j.renderValues(i), i > 0)
+		if err != nil && !asksTheCluster(s.chart) {
+			return j.leg.Errorf(path, "%s", j.secrets.Text(err.Error()))
+		} else if err != nil {
+			j.note(fmt.Sprintf("%s %s looks at the cluster and does not render without one, so it is not checked beforehand: %v", s.chart.Info.Name, s.chart.Info.Version, err))
+		}
+		for _, object := range s.rendered {
+			j.secrets.AddObject(object.Object)
+		}
+	}
+	return nil
+}
+
+// renderValues are the values that Helm will use for a stop, which under a reuse mode include those before it.
+func (j *Job) renderValues(i int) release.Values {
+	if i == 0 || j.leg.Helm.Reuse == "reset" {
+		return j.stops[i].values
+	}
+	return release.MergeValues(j.renderValues(i-1), j.stops[i].values)
+}
+
+var clusterQuery = regexp.MustCompile(`\blookup\b|Capabilities\.APIVersions`)
+
+func asksTheCluster(chart *release.Chart) bool {
+	for path, content := range chart.Files() {
+		// A packed subchart cannot be searched, so it gets the benefit of the doubt.
+		if filepath.Ext(path) == ".tgz" || (strings.Contains(path, "templates/") && clusterQuery.Match(content)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (j *Job) readManifests(ctx context.Context) error {
+	for i, step := range j.plan.Steps {
+		if step.Kind != scenarios.Apply {
+			continue
+		}
+		if address, err := url.Parse(step.Action.Apply); err == nil {
+			j.secrets.AddURL(address)
+		}
+		objects, err := release.ReadManifests(ctx, step.Action.Apply)
+		if err != nil {
+			return j.leg.Errorf(step.Path, "%w", err)
+		}
+		for _, object := range objects {
+			object.Object = scenarios.ExpandValues(object.Object, j.plan.Stops[step.Stop].Vars)
+			j.secrets.AddObject(object.Object)
+		}
+		j.manifests[i] = objects
+	}
+	return nil
+}
+
+// describe gives the plan as the run directory holds it, with no credential.
+func (j *Job) describe(id string) (results.Run, error) {
+	leg := j.leg
+	run := results.Run{
+		FormatVersion: results.FormatVersion, ID: id, Scenario: cmp.Or(leg.Scenario, j.plan.Release), Leg: leg.Name, Measured: !leg.Gate,
+		Images: []results.Image{}, Rules: results.Rules{MinExposed: int64(leg.Checks.MinExposed), Restarts: leg.Checks.Restarts},
+	}
+	for _, s := range j.stops {
+		info := s.chart.Info
+		var err error
+		if info.Values, err = json.Marshal(j.secrets.Values(s.values)); err != nil {
+			return run, fmt.Errorf("recording the values of %s: %w", info.Ref, err)
+		}
+		run.Releases = append(run.Releases, info)
+	}
+	installed := false
+	for _, step := range j.plan.Steps {
+		title := j.secrets.Text(step.Title)
+		run.Steps = append(run.Steps, title)
+		if installed && step.Stop == 0 && (step.Kind == scenarios.PatchOne || step.Kind == scenarios.Command) {
+			run.Alterations = append(run.Alterations, title)
+		}
+		installed = installed || step.Kind == scenarios.Install
+	}
+	for _, stream := range leg.Streams {
+		described := describeStream(stream)
+		described.Service = j.namespaceOr(stream.Target.Namespace) + "/" + stream.Target.Service
+		run.Streams = append(run.Streams, described)
+	}
+	for _, survivor := range leg.Checks.Survivors {
+		run.Rules.Survivors = append(run.Rules.Survivors, results.Survivor{Name: survivor.Name, Namespace: j.namespaceOr(survivor.Namespace), Labels: survivor.Labels})
+	}
+	for _, metric := range leg.Metrics {
+		run.Rules.Metrics = append(run.Rules.Metrics, results.Metric{Name: metric.Name, Streams: metric.Streams, Class: results.Class(metric.Class), Survivor: metric.Survivor})
+	}
+	return run, nil
+}
+
+func (j *Job) namespaceOr(named string) string { return cmp.Or(named, j.plan.Namespace) }
+
+// Plan returns the plan as it is saved with the run. It lists images once PrepareImages has found them.
+func (j *Job) Plan() results.Run { return j.record }

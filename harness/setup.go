@@ -1,0 +1,172 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
+
+	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/observe"
+	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/results"
+)
+
+// systemNamespaces are the cluster's own, and no part of a release unless the leg says so.
+var systemNamespaces = []string{"kube-system", "kube-public", "kube-node-lease", "local-path-storage"}
+
+// runLabel marks the namespace that a run made.
+const runLabel = "midflight.dev/run"
+
+// ownsCluster is true if the cluster is the run's alone, so that deleting it undoes everything.
+func (r *runner) ownsCluster() bool { return r.options.Cluster == nil }
+
+// laterIfShared undoes a change to a cluster that will outlive the run.
+func (r *runner) laterIfShared(undo func(context.Context) error) {
+	if !r.ownsCluster() && !r.options.Keep {
+		r.later(undo)
+	}
+}
+
+func (r *runner) setUp(ctx context.Context) error {
+	for _, stage := range []func(context.Context) error{r.openCluster, r.loadImages, r.claimNamespace, r.claimRelease, r.startWatching} {
+		if err := stage(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *runner) openCluster(ctx context.Context) (err error) {
+	if r.cluster = r.options.Cluster; r.ownsCluster() {
+		wanted := r.leg.Cluster
+		r.cluster, err = clusters.Create(ctx, clusters.Config{
+			Nodes: wanted.Nodes, Kubernetes: wanted.Kubernetes, NodeImage: wanted.NodeImage, DNSDomain: wanted.DNSDomain, Access: wanted.Access, Progress: r.say,
+		})
+		if err != nil {
+			return err
+		}
+		r.later(func(context.Context) error { return r.cluster.Delete() })
+	}
+	if r.options.Keep {
+		kept := fmt.Sprintf("release %s is kept in namespace %s", r.plan.Release, r.plan.Namespace)
+		if r.ownsCluster() {
+			kept += "\n" + r.cluster.Keep()
+		}
+		r.later(func(context.Context) error { r.say(kept); return nil })
+	}
+	info := r.cluster.Info()
+	info.Namespace = r.plan.Namespace
+	r.recorder.Event(results.Event{Cluster: &info})
+	return nil
+}
+
+func (r *runner) loadImages(ctx context.Context) error {
+	if len(r.images) > 0 {
+		r.say("loading images")
+	}
+	for _, image := range r.images {
+		if err := r.cluster.LoadImage(ctx, image); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *runner) claimNamespace(ctx context.Context) error {
+	name, namespaces := r.plan.Namespace, r.cluster.Client().CoreV1().Namespaces()
+	// Helm's marks let a chart that renders its own namespace adopt this one.
+	made, err := namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+		Name:        name,
+		Labels:      map[string]string{runLabel: r.record.ID, "app.kubernetes.io/managed-by": "Helm"},
+		Annotations: map[string]string{"meta.helm.sh/release-name": r.plan.Release, "meta.helm.sh/release-namespace": name},
+	}}, metav1.CreateOptions{})
+	switch {
+	case apierrors.IsAlreadyExists(err) && (r.ownsCluster() || r.options.ExistingNamespace):
+		return nil
+	case apierrors.IsAlreadyExists(err):
+		return fmt.Errorf("namespace %s exists and this run did not make it; choose another, or allow it with --existing-namespace", name)
+	case err != nil:
+		return fmt.Errorf("making namespace %s: %w", name, err)
+	}
+	r.laterIfShared(func(ctx context.Context) error { return r.removeNamespace(ctx, made) })
+	return nil
+}
+
+// removeNamespace waits until it is gone, so that nothing of this run meets the next.
+func (r *runner) removeNamespace(ctx context.Context, namespace *corev1.Namespace) error {
+	core := r.cluster.Client().CoreV1()
+	err := core.Namespaces().Delete(ctx, namespace.Name, *metav1.NewPreconditionDeleteOptions(string(namespace.UID)))
+	if err == nil {
+		// The run is over, so its pods have nothing to drain.
+		err = core.Pods(namespace.Name).DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](1)}, metav1.ListOptions{})
+	}
+	if err == nil {
+		err = wait.PollUntilContextCancel(ctx, 200*time.Millisecond, false, func(ctx context.Context) (bool, error) {
+			_, err := core.Namespaces().Get(ctx, namespace.Name, metav1.GetOptions{})
+			return false, err
+		})
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return fmt.Errorf("removing namespace %s: %w", namespace.Name, err)
+}
+
+func (r *runner) claimRelease(context.Context) (err error) {
+	if r.helm, err = release.NewClient(r.cluster.RESTConfig(), r.plan.Release, r.plan.Namespace, nil); err != nil {
+		return err
+	}
+	exists, err := r.helm.Exists()
+	if exists {
+		return fmt.Errorf("release %s is already in namespace %s, and this run did not install it; choose another name", r.plan.Release, r.plan.Namespace)
+	}
+	return err
+}
+
+func (r *runner) startWatching(ctx context.Context) error {
+	r.observer = observe.New(r.cluster.Client(), r.recorder, r.secrets, clusters.ControlLabel)
+	for _, namespace := range r.namespaces() {
+		if err := r.observer.Watch(ctx, namespace); err != nil {
+			return err
+		}
+	}
+	if r.ownsCluster() {
+		if err := r.observer.WatchAll(ctx, systemNamespaces...); err != nil {
+			return err
+		}
+	}
+	// These outlast an interrupt by the moment that requests in flight get.
+	lasting := context.WithoutCancel(ctx)
+	r.stopPressure = r.cluster.WatchPressure(lasting, func(p results.Pressure) { r.recorder.Event(results.Event{Pressure: &p}) })
+	// The trace starts before the install, so that it sees the long-lived connections between pods.
+	r.routes = newRoutes(r.recorder, r.observer.Knows)
+	stop, err := r.cluster.Trace(lasting, r.routes.see)
+	if r.stopTrace = stop; err != nil && !errors.Is(err, clusters.ErrNoNodeAccess) {
+		r.say("connections cannot be traced to pods: " + err.Error())
+	}
+	return nil
+}
+
+// stopWatching comes before the clean-up, which is no part of what is judged.
+func (r *runner) stopWatching() {
+	if r.stopPressure != nil {
+		r.stopPressure()
+	}
+	if r.stopTrace != nil {
+		if err := r.stopTrace(); err != nil {
+			r.recorder.Event(results.Event{Finding: &results.Finding{
+				Check: "watch-gap", Severity: results.SeverityInfo, Message: "The trace of connections broke, so some are tied to pods by timing only: " + err.Error(),
+			}})
+		}
+	}
+	if r.observer != nil {
+		r.observer.Close()
+	}
+}

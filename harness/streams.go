@@ -1,0 +1,111 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"strconv"
+
+	"github.com/midflight-dev/midflight/internal/redact"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
+	"github.com/midflight-dev/midflight/traffic"
+)
+
+func (j *Job) prepareStreams(context.Context) error {
+	for i, stream := range j.leg.Streams {
+		// The name that a client in the cluster would use.
+		host := fmt.Sprintf("%s.%s.svc", stream.Target.Service, j.namespaceOr(stream.Target.Namespace))
+		if port, err := strconv.Atoi(stream.Target.Port); err == nil && port != 80 && port != 443 {
+			host += ":" + stream.Target.Port
+		}
+		scheme := "http://"
+		if stream.TLS != nil {
+			scheme = "https://"
+		}
+		built, err := buildStream(stream, scheme+cmp.Or(stream.Host, host)+stream.Target.Path, j.leg.Attribution, j.secrets)
+		if err != nil {
+			return j.leg.Errorf(fmt.Sprintf("streams[%d]", i), "%w", err)
+		}
+		j.streams = append(j.streams, built)
+	}
+	return nil
+}
+
+// buildStream turns what a user wrote into what the generator sends, and learns its credentials.
+func buildStream(from scenarios.Stream, address string, rules []scenarios.Rule, secrets *redact.Secrets) (traffic.Stream, error) {
+	stream := traffic.Stream{
+		Name: from.Name, URL: address, Method: from.Method, Header: http.Header{}, Body: []byte(from.Body),
+		Rate: from.Rate, Connections: from.Connections, Timeout: from.Timeout,
+		IdentityHeader: from.IdentityHeader, RequestIDHeader: from.RequestIDHeader,
+		Expect: traffic.Expect{Status: codes(from.Expect.Status), Body: from.Expect.Body.Pattern(), Header: map[string]*regexp.Regexp{}},
+	}
+	if parsed, err := url.Parse(address); err == nil {
+		secrets.AddURL(parsed)
+	}
+	for name, value := range from.Headers {
+		stream.Header.Set(name, value)
+		secrets.AddHeader(name, value)
+	}
+	for name, text := range from.Expect.Headers {
+		stream.Expect.Header[name] = text.Pattern()
+	}
+	for _, rule := range rules {
+		stream.Attribution = append(stream.Attribution, traffic.Rule{
+			Header: rule.Header, HeaderValue: rule.Value.Pattern(), Status: codes(rule.Status), Body: rule.Body.Pattern(),
+			Component: rule.Component, Reason: rule.Reason, ReasonField: rule.ReasonField,
+		})
+	}
+	if from.TLS != nil {
+		var err error
+		if stream.TLS, err = buildTLS(from.TLS); err != nil {
+			return stream, err
+		}
+	}
+	return stream, stream.Validate()
+}
+
+func codes(statuses []scenarios.Status) (out []int) {
+	for _, status := range statuses {
+		out = append(out, int(status))
+	}
+	return out
+}
+
+func buildTLS(from *scenarios.TLS) (*tls.Config, error) {
+	config := &tls.Config{ServerName: from.ServerName, InsecureSkipVerify: from.Insecure}
+	if from.CAFile != "" {
+		authorities, err := os.ReadFile(from.CAFile)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", from.CAFile)
+		}
+	}
+	if from.CertFile != "" {
+		certificate, err := tls.LoadX509KeyPair(from.CertFile, from.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("reading the client certificate: %w", err)
+		}
+		config.Certificates = []tls.Certificate{certificate}
+	}
+	return config, nil
+}
+
+func describeStream(stream scenarios.Stream) results.Stream {
+	budget := stream.Budget
+	return results.Stream{
+		Name: stream.Name, Method: stream.Method, Target: stream.Target.String(), Rate: stream.Rate, Connections: stream.Connections, Timeout: stream.Timeout,
+		Budget: results.Budget{
+			Transport: results.Allowance(budget.Transport), Platform: results.Allowance(budget.Platform), Unattributed: results.Allowance(budget.Unattributed),
+			Stalls: (*results.Allowance)(budget.Stalls), StallOver: budget.StallOver,
+		},
+	}
+}

@@ -1,0 +1,98 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/results/report"
+	"github.com/midflight-dev/midflight/scenarios"
+)
+
+// T is the part of *testing.T that the harness uses.
+type T[Self any] interface {
+	Helper()
+	Deadline() (time.Time, bool)
+	Log(args ...any)
+	Fatal(args ...any)
+	Run(name string, test func(Self)) bool
+}
+
+// Test runs a scenario from a Go test, with a subtest for each leg. A leg that gates must pass. One that is
+// only measured may fail, but must be conclusive. With options.Out, each leg gets a folder inside it.
+func Test[Self T[Self]](t Self, scenario string, flags scenarios.Flags, options Options) {
+	t.Helper()
+	legs, err := scenarios.Load(scenario, flags)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, leg := range legs {
+		t.Run(cmp.Or(leg.Name, "upgrade"), func(t Self) {
+			options := options
+			if options.Out != "" {
+				options.Out = filepath.Join(options.Out, leg.Name)
+			}
+			if verdict := TestLeg(t, leg, options).Result.Verdict; verdict == results.Inconclusive || (verdict != results.Pass && leg.Gate) {
+				t.Fatal("the verdict is ", verdict)
+			}
+		})
+	}
+}
+
+// deadlineMargin is the time left for cleaning up before go test's own deadline, which would skip it.
+const deadlineMargin = 30 * time.Second
+
+// TestLeg runs one leg, logs its report, and leaves the verdict to the caller.
+// On Ctrl-C, or as the test's deadline nears, it cleans up and fails the test.
+func TestLeg[Self T[Self]](t Self, leg *scenarios.Leg, options Options) *Outcome {
+	t.Helper()
+	ctx, stop := testContext(t)
+	defer stop()
+	log := func(line string) { t.Log(line) }
+	if options.Progress == nil {
+		options.Progress = log
+	}
+	job, err := Prepare(ctx, leg, log)
+	if err != nil {
+		t.Fatal(interruption(ctx, err))
+	}
+	defer job.Close()
+	outcome, err := job.Run(ctx, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var text strings.Builder
+	if outcome.Result.Verdict != results.Pass {
+		err = report.Timeline(&text, outcome.Judgement)
+	}
+	err = errors.Join(err, report.Terminal(&text, outcome.Judgement, report.Style{Dir: outcome.Path}), context.Cause(ctx))
+	if t.Log("\n" + text.String()); err != nil {
+		t.Fatal(err)
+	}
+	return outcome
+}
+
+// interrupted stays done once a signal has come, so that the legs after it do not start.
+var interrupted, interrupt = context.WithCancelCause(context.Background())
+
+func testContext[Self T[Self]](t Self) (context.Context, func()) {
+	signalled, stopSignals := signal.NotifyContext(interrupted, os.Interrupt, syscall.SIGTERM)
+	ctx, stopTimer := signalled, func() {}
+	if deadline, has := t.Deadline(); has {
+		ctx, stopTimer = context.WithDeadlineCause(ctx, deadline.Add(-min(deadlineMargin, time.Until(deadline)/4)), errors.New("go test's deadline is near; raise -timeout"))
+	}
+	return ctx, func() {
+		if signalled.Err() != nil {
+			interrupt(context.Cause(signalled))
+		}
+		stopTimer()
+		stopSignals()
+	}
+}
