@@ -129,7 +129,12 @@ func (t *tracer) stop() error {
 }
 
 // parseConntrack reads an event, in which src, dst, sport and dport each come twice: as sent, then as replied.
+// It leaves out a connection that the node had forgotten and picked up again midway, as happens when a pod's
+// interface goes: that one is routed to a pod that never had it.
 func parseConntrack(line string) (Connection, bool) {
+	if strings.Contains(line, " ESTABLISHED ") {
+		return Connection{}, false
+	}
 	values := map[string][]string{}
 	for field := range strings.FieldsSeq(line) {
 		if key, value, found := strings.Cut(field, "="); found {

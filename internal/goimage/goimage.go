@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -27,15 +28,38 @@ func Build(ctx context.Context, dir, tag string, env map[string]string, archive 
 	if err != nil {
 		return fmt.Errorf("%q is not an image name: %w", tag, err)
 	}
-	program, err := compile(ctx, dir, archive+".bin")
+	layer, err := layerOf(ctx, dir, archive+".bin")
 	if err != nil {
 		return fmt.Errorf("building %s: %w", tag, err)
 	}
-	image, err := imageOf(program, env)
+	image, err := imageOf(layer, env)
 	if err != nil {
 		return fmt.Errorf("packing %s: %w", tag, err)
 	}
 	return tarball.WriteToFile(archive, ref, image)
+}
+
+// built holds a layer for each folder, since every release of every leg may ask for the same program.
+var built = struct {
+	sync.Mutex
+	layers map[string]v1.Layer
+}{layers: map[string]v1.Layer{}}
+
+func layerOf(ctx context.Context, dir, scratch string) (v1.Layer, error) {
+	built.Lock()
+	defer built.Unlock()
+	if layer := built.layers[dir]; layer != nil {
+		return layer, nil
+	}
+	program, err := compile(ctx, dir, scratch)
+	if err != nil {
+		return nil, err
+	}
+	layer, err := pack(program)
+	if err == nil {
+		built.layers[dir] = layer
+	}
+	return layer, err
 }
 
 func compile(ctx context.Context, dir, output string) ([]byte, error) {
@@ -54,7 +78,7 @@ func compile(ctx context.Context, dir, output string) ([]byte, error) {
 	return os.ReadFile(output)
 }
 
-func imageOf(program []byte, env map[string]string) (v1.Image, error) {
+func pack(program []byte) (v1.Layer, error) {
 	var files bytes.Buffer
 	out := tar.NewWriter(&files)
 	if err := out.WriteHeader(&tar.Header{Name: "app", Mode: 0o755, Size: int64(len(program))}); err != nil {
@@ -66,12 +90,12 @@ func imageOf(program []byte, env map[string]string) (v1.Image, error) {
 	if err := out.Close(); err != nil {
 		return nil, err
 	}
-	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) {
+	return tarball.LayerFromOpener(func() (io.ReadCloser, error) {
 		return io.NopCloser(bytes.NewReader(files.Bytes())), nil
 	}, tarball.WithCompressedCaching)
-	if err != nil {
-		return nil, err
-	}
+}
+
+func imageOf(layer v1.Layer, env map[string]string) (v1.Image, error) {
 	config := v1.Config{Entrypoint: []string{"/app"}}
 	for _, key := range slices.Sorted(maps.Keys(env)) {
 		config.Env = append(config.Env, key+"="+env[key])

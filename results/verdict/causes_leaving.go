@@ -67,8 +67,10 @@ func leftBadly(f *failure) (diagnosis, bool) {
 	case f.neverTaken():
 		return f.blame(results.ExitBeforeDeregistration, pod), true
 	case kind == results.Timeout || kind == results.Unreachable:
-		// A pod that outlived the request was only slow.
-		return f.blame(results.BlackholedConnection, pod), pod.stopped()-exitLag <= f.life.To
+		return f.blame(results.BlackholedConnection, pod), f.wentSilent(pod)
+	case kind == results.Reset && f.Reused && f.life.To > pod.stopped():
+		// An exit closes its sockets well before it is reported. This one outlived the pod, until the node disowned it.
+		return f.blame(results.BlackholedConnection, pod), true
 	case kind != results.EOF && kind != results.Reset && kind != results.Truncated:
 		return diagnosis{}, false
 	case f.Reused && f.Failure.Stage == results.Awaiting && f.closedUnread(pod):
@@ -95,6 +97,17 @@ func (f *failure) leaver() (nearest *PodLife) {
 		}
 	}
 	return nearest
+}
+
+// wentSilent tells a pod that had dropped off the network from one that was only slow, or waiting on another.
+func (f *failure) wentSilent(pod *PodLife) bool {
+	if seen := f.stream.pods[pod]; seen != nil && seen.lastTaken > f.life.From+f.stream.typical()+10*atOnce {
+		return false
+	}
+	if f.life.From >= pod.stopped()-exitLag {
+		return true
+	}
+	return f.life.From >= pod.Deleted-watchLag && f.departedDuring(Span{f.life.From, f.life.From + watchLag}) == nil
 }
 
 // closedUnread reports whether the connection closed as the request went out, and not while it was being served:

@@ -111,7 +111,7 @@ func (s *story) inFlightCut() {
 }
 
 func (s *story) blackholed() {
-	s.say("Its connections got no FIN or reset when it went, so requests on them waited for up to %s.", brief(s.longestWait))
+	s.say("Its connections got no FIN or reset when it went, so requests went on using them, and waited for up to %s.", brief(s.longestWait))
 	s.howItEnded()
 	s.blameLeaver(drainFix + " The pod's network, and any sidecar, must outlast them.")
 }

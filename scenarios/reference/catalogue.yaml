@@ -56,7 +56,7 @@ legs:
     name: blackholed-connection
     targets: []
     streams:
-      - {name: web/keep-alive, target: "web:80/", timeout: 4s}
+      - {name: web/keep-alive, target: "web:80/", timeout: 2s}
     set: [web.shutdown=vanish]
   - <<: *impatient
     name: blackholed-connection-fixed
@@ -64,10 +64,10 @@ legs:
 
   - name: ready-too-early
     to:
-      set: [web.env.WARM_UP=3s, web.readinessPath=/alive]
+      set: [web.env.WARM_UP=5s, web.readinessPath=/alive]
   - name: ready-too-early-fixed
     to:
-      set: [web.env.WARM_UP=3s, web.readinessPath=/ready]
+      set: [web.env.WARM_UP=5s, web.readinessPath=/ready]
 
   - name: no-endpoints
     set: [web.strategy=Recreate]

@@ -3,17 +3,19 @@ package main
 import (
 	"encoding/json"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"time"
 )
 
 func proxy(upstream string) http.HandlerFunc {
 	token, protocol := os.Getenv("TOKEN"), os.Getenv("PROTOCOL")
 	forward := &httputil.ReverseProxy{
 		// With no connection reused, Go replays no request, and every fault behind the proxy shows.
-		Transport: &http.Transport{DisableKeepAlives: true},
+		Transport: &http.Transport{DisableKeepAlives: true, DialContext: (&net.Dialer{Timeout: 3 * time.Second}).DialContext},
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(&url.URL{Scheme: "http", Host: upstream})
 			r.Out.Header.Set(tokenHeader, token)

@@ -67,6 +67,7 @@ func serve(address string, routes http.Handler, shutdown string) error {
 	case exit:
 		return nil
 	case vanish:
+		defer time.Sleep(3 * time.Second) // the node resets what is left once the pod is torn down
 		return dropNetwork()
 	case drain, hangUp:
 	default:
