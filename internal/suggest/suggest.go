@@ -17,7 +17,7 @@ func Instead(wrong string, choices []string) string {
 	choices = slices.Compact(slices.Sorted(slices.Values(choices)))
 	best, nearest := "", max(1, len(wrong)/3)+2
 	for _, choice := range choices {
-		if distance := levenshtein.ComputeDistance(strings.ToLower(wrong), strings.ToLower(choice)); distance < nearest && distance < len(wrong) {
+		if distance := distance(strings.ToLower(wrong), strings.ToLower(choice)); distance < nearest && distance < len(wrong) {
 			best, nearest = choice, distance
 		}
 	}
@@ -25,4 +25,13 @@ func Instead(wrong string, choices []string) string {
 		return fmt.Sprintf("did you mean %q?", best)
 	}
 	return "choose from " + strings.Join(choices, ", ")
+}
+
+// distance counts swapped letters as one slip, where Levenshtein counts two.
+func distance(a, b string) int {
+	edits := levenshtein.ComputeDistance(a, b)
+	if edits == 2 && slices.Equal(slices.Sorted(slices.Values([]rune(a))), slices.Sorted(slices.Values([]rune(b)))) {
+		return 1
+	}
+	return edits
 }
