@@ -108,11 +108,11 @@ func metricText(value float64) string {
 }
 
 func accessText(a results.Access) string {
-	link := "connections were not traced to pods"
+	link := "not traced to pods"
 	if a.Traced {
-		link = "conntrack tied connections to pods"
+		link = "traced to pods by conntrack"
 	}
-	return fmt.Sprintf("to Service %s at %s (%s); %s", a.Service, a.Address, a.Via, link)
+	return fmt.Sprintf("to Service %s at %s (%s), %s", a.Service, a.Address, a.Via, link)
 }
 
 // exposure says what a zero is worth.

@@ -81,9 +81,8 @@ func (e *episode) spread(r *results.Result) string {
 	for i, stream := range streams {
 		shares[i] = stream.Name + when(len(streams) > 1, " ("+thousands(stream.Count)+")")
 	}
-	text := joined(", ", when(len(r.Streams) > 1, "on "+some(shares, 4)),
+	return joined(", ", when(len(r.Streams) > 1, "on "+some(shares, 4)),
 		when(len(e.parts) > len(streams), fmt.Sprintf("in %s until %s", plural(len(e.parts), "incident"), clock(r, e.End))))
-	return text
 }
 
 // culprit is the pod and the release at fault.
@@ -95,7 +94,7 @@ func culprit(in *results.Incident) string {
 }
 
 // leading keeps the largest episode of each cause, then the largest of the rest, and says what it left out.
-func leading(all []*episode, most int) (shown []*episode, rest string) {
+func leading(all []*episode, most int) (kept []*episode, rest string) {
 	if len(all) <= most {
 		return all, ""
 	}
@@ -116,8 +115,8 @@ func leading(all []*episode, most int) (shown []*episode, rest string) {
 			causes = append(causes, string(e.Cause))
 		}
 	}
-	shown = slices.SortedStableFunc(slices.Values(ranked[:most]), func(a, b *episode) int { return cmp.Compare(a.Start, b.Start) })
-	return shown, fmt.Sprintf("… and %s more, with %s (%s)", thousands(len(all)-most), plural(failed, "failed request"), some(causes, 3))
+	kept = slices.SortedStableFunc(slices.Values(ranked[:most]), func(a, b *episode) int { return cmp.Compare(a.Start, b.Start) })
+	return kept, fmt.Sprintf("… and %s more, with %s (%s)", thousands(len(all)-most), plural(failed, "failed request"), some(causes, 3))
 }
 
 // Kubernetes makes up suffixes from an alphabet with no vowels: a ReplicaSet's hash, then five characters for the pod.
@@ -168,7 +167,7 @@ func foldFindings(findings []results.Finding) []*repeated {
 	return all
 }
 
-func (f *repeated) label() string {
+func severityLabel(f results.Finding) string {
 	if f.Waived != "" {
 		return "waived"
 	}

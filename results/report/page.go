@@ -115,7 +115,7 @@ func wrap(text string, columns int) (lines []string) {
 // table aligns columns. inkOf chooses the ink of a cell below the head.
 func (p *page) table(t table, inkOf func(row, column int) ink) {
 	rows := t.Rows
-	if t.Head != nil {
+	if len(rows) > 0 && t.Head != nil {
 		rows = append([][]string{t.Head}, rows...)
 	}
 	widths := make([]int, len(t.Figures))

@@ -8,6 +8,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
+	"unicode"
+	"unicode/utf16"
 
 	"github.com/midflight-dev/midflight/results/verdict"
 )
@@ -16,9 +19,29 @@ const htmlFile = "report.html"
 
 // JSON writes result.json.
 func JSON(w io.Writer, j *verdict.Judgement) error {
-	out := json.NewEncoder(w)
-	out.SetIndent("", "  ")
-	return out.Encode(j.Result)
+	encoded, err := json.MarshalIndent(j.Result, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(w, inertJSON(encoded)+"\n")
+	return err
+}
+
+// inertJSON escapes what a terminal or a CI runner would act on. The values that it decodes to stay the same.
+func inertJSON(encoded []byte) string {
+	var out strings.Builder
+	var last rune
+	for _, r := range string(encoded) {
+		if (r == '#' && last == '#') || (r != '\n' && !unicode.IsGraphic(r)) {
+			for _, unit := range utf16.Encode([]rune{r}) {
+				fmt.Fprintf(&out, `\u%04x`, unit)
+			}
+		} else {
+			out.WriteRune(r)
+		}
+		last = r
+	}
+	return out.String()
 }
 
 // Save writes result.json, and then the reports, into a folder. Each file is replaced whole or not at all,
@@ -26,6 +49,9 @@ func JSON(w io.Writer, j *verdict.Judgement) error {
 func Save(dir string, j *verdict.Judgement) error {
 	return errors.Join(
 		replace(dir, "result.json", func(w io.Writer) error { return JSON(w, j) }),
+		replace(dir, htmlFile, func(w io.Writer) error { return HTML(w, j) }),
+		replace(dir, "report.md", func(w io.Writer) error { return Markdown(w, j) }),
+		replace(dir, "junit.xml", func(w io.Writer) error { return JUnit(w, j) }),
 		replace(dir, "timeline.txt", func(w io.Writer) error { return Timeline(w, j) }),
 	)
 }

@@ -85,14 +85,14 @@ func (p *page) reasons(r *results.Result) {
 }
 
 func (p *page) incidents(r *results.Result) {
-	shown, rest := leading(episodes(r.Incidents), mostEpisodes)
+	kept, rest := leading(episodes(r.Incidents), mostEpisodes)
 	margin := labelWidth
-	for _, e := range shown {
+	for _, e := range kept {
 		margin = max(margin, width(clock(r, e.Start))+2)
 	}
 	indent := phrase{text: padded("", margin)}
 	fixes := map[string]bool{}
-	for _, e := range shown {
+	for _, e := range kept {
 		p.part()
 		p.flow(phrase{bold, padded(clock(r, e.Start), margin)}, phrase{red, symptomsText(e.Symptoms)}, phrase{bold, string(e.Cause)},
 			phrase{text: culprit(&e.Incident)}, phrase{faint, e.spread(r)})
@@ -116,7 +116,7 @@ func (p *page) findings(findings []results.Finding) {
 	fixes := map[string]bool{}
 	for _, f := range all[:min(len(all), mostFindings)] {
 		p.part()
-		p.flow(phrase{inks[f.label()], padded(f.label()+" ", labelWidth)}, phrase{bold, f.Check}, phrase{text: f.where()})
+		p.flow(phrase{inks[severityLabel(f.Finding)], padded(severityLabel(f.Finding)+" ", labelWidth)}, phrase{bold, f.Check}, phrase{text: f.where()})
 		p.flow(indent, phrase{text: f.Message})
 		if f.Waived != "" {
 			p.flow(indent, phrase{faint, "Waived: " + f.Waived})
@@ -135,8 +135,7 @@ func Summary(w io.Writer, runs []*verdict.Judgement, style Style) error {
 	p := &page{color: style.Color}
 	t := table{Figures: make([]bool, 4)}
 	for _, j := range runs {
-		r := &j.Result
-		t.Rows = append(t.Rows, []string{verdictWord(r), legName(r), when(len(r.Releases) > 0, subject(r)), joined("; ", outcome(r), gist(r), when(!r.Gates, measuredOnly))})
+		t.Rows = append(t.Rows, legRow(&j.Result))
 	}
 	p.table(t, func(row, column int) ink {
 		if column == 0 {
@@ -145,6 +144,10 @@ func Summary(w io.Writer, runs []*verdict.Judgement, style Style) error {
 		return noInk
 	})
 	return p.writeTo(w)
+}
+
+func legRow(r *results.Result) []string {
+	return []string{verdictWord(r), legName(r), when(len(r.Releases) > 0, subject(r)), joined("; ", outcome(r), gist(r), when(!r.Gates, measuredOnly))}
 }
 
 // gist is the cause of most failures, or else the first reason for the verdict.

@@ -1,0 +1,100 @@
+// The list of incidents, their lane, and the one that is chosen.
+const incidentButtons = [];
+let incidentBars = [];
+let chosen;
+
+function addIncidents() {
+  if (!run.incidents.length) return;
+  byId("incidents").hidden = false;
+  byId("incidents-title").append(" ", element("span", "hint", count(run.incidents.length)));
+  const list = byId("incident-list");
+  run.incidents.forEach((incident, i) => {
+    const button = element(
+      "button", "incident",
+      element("span", "at", clock(incident.from)),
+      element("b", "", incident.cause),
+      element("small", "", element("i", `key ${incident.class}`), [incident.symptoms, incident.stream, incident.pod].filter(Boolean).join(" · ")),
+    );
+    // The list is one stop for the tab key; the arrows move within it.
+    Object.assign(button, { type: "button", ariaPressed: "false", tabIndex: i ? -1 : 0, onclick: () => choose(i) });
+    button.onkeydown = (event) => {
+      const next = { ArrowDown: i + 1, ArrowUp: i - 1, Home: 0, End: run.incidents.length - 1 }[event.key];
+      if (!incidentButtons[next]) return;
+      event.preventDefault();
+      incidentButtons[next].focus();
+      choose(next);
+    };
+    incidentButtons.push(button);
+    list.append(element("li", "", button));
+  });
+  byId("detail").append(element("p", "hint", "Choose an incident to see its evidence and its pod."));
+
+  const bars = run.incidents.map(({ from, to, symptoms, cause, stream }) => ({ from, to, kind: "event", label: `${stream}: ${symptoms}, ${cause}` }));
+  const row = addRow(byId("rows"), "lane", "incidents");
+  const lane = addBars(row, bars, () => "", (bar) => bar.label);
+  incidentBars = lane.boxes;
+  // Incidents that overlap go on levels of their own, as far as there are levels.
+  const levelEnds = [];
+  incidentBars.forEach((box, i) => {
+    let level = levelEnds.findIndex((end) => end < bars[i].from - 500);
+    if (level < 0) level = levelEnds.length < 6 ? levelEnds.length : levelEnds.indexOf(Math.min(...levelEnds));
+    levelEnds[level] = bars[i].to;
+    box.style.top = `${7 + level * 10}px`;
+    box.onclick = () => choose(i);
+  });
+  row.lastChild.style.height = `${12 + levelEnds.length * 10}px`;
+  painters.push(lane.paint, () => {
+    byId("band").hidden = !chosen || chosen.to < view.from || chosen.from > view.to;
+    if (chosen) place(byId("band"), chosen.from, chosen.to + 1);
+  });
+}
+
+function choose(index) {
+  chosen = run.incidents[index];
+  incidentButtons.forEach((button, i) => {
+    Object.assign(button, { ariaPressed: String(i === index), tabIndex: i === index ? 0 : -1 });
+    incidentBars[i].classList.toggle("chosen", i === index);
+  });
+  for (const [uid, row] of podRows) row.classList.toggle("chosen", uid === chosen.podUID);
+  describe(chosen);
+  const margin = Math.max(5000, (chosen.to - chosen.from) / 3);
+  show(chosen.from - margin, chosen.to + margin);
+  reveal(byId("incident-list"), incidentButtons[index]);
+  const row = podRows.get(chosen.podUID);
+  if (row) {
+    reveal(byId("pods"), row);
+    if (getComputedStyle(byId("incidents")).position === "sticky") row.scrollIntoView({ block: "nearest" });
+  }
+  history.replaceState(null, "", `#incident-${index + 1}`);
+}
+
+function describe(incident) {
+  const link = { conntrack: "by conntrack", "identity-header": "by its identity header", timing: "by timing only" }[incident.link];
+  const facts = [
+    ["failed", `${incident.symptoms} (${incident.class})`],
+    ["stream", incident.stream],
+    ["when", [`${clock(incident.from)} to ${clock(incident.to)}`, incident.phase].filter(Boolean).join(", ")],
+    ["pod", incident.pod && [incident.pod, link].filter(Boolean).join(", ")],
+    ["release", incident.release],
+  ].filter(([, value]) => value);
+  const parts = [
+    element("h3", "", incident.cause),
+    element("dl", "", ...facts.flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)])),
+    element("h4", "", "Evidence"),
+    element("ul", "", ...incident.evidence.map((text) => element("li", "", text))),
+  ];
+  if (incident.fix) parts.push(element("p", "fix", element("b", "", "Fix: "), incident.fix));
+  if (incident.logs.length) parts.push(element("h4", "", "Logs"), ...incident.logs.flatMap(logExcerpt));
+  if (incident.requestIDs.length) parts.push(element("h4", "", "First request IDs"), element("p", "ids", ...incident.requestIDs.map((id) => element("span", "", id + " "))));
+  const detail = byId("detail");
+  detail.replaceChildren(...parts);
+  detail.scrollTop = 0;
+  for (const log of detail.querySelectorAll(".log")) reveal(log, log.querySelector(".names") ?? log.querySelector(".since") ?? log.lastChild);
+}
+
+function logExcerpt({ path, lines }) {
+  const name = element("p", "path", path);
+  if (!lines.length) return [name];
+  const rows = lines.map(({ at, text, names }) => element("div", names ? "names" : at >= chosen.from ? "since" : "", element("time", "", at === undefined ? "" : clock(at, 3)), text));
+  return [name, Object.assign(element("div", "log", ...rows), { tabIndex: 0 })];
+}
