@@ -217,7 +217,7 @@ func (s *story) lateCrash() {
 	for _, line := range lastLines(s.log(s.pod, exit.Container), s.Dir.Run.Started.Add(exit.At), 3) {
 		s.say("Its log before that: %s", line)
 	}
-	s.fix = fmt.Sprintf("Fix the crash. minReadySeconds of %.0f or more would have stopped the rollout at the first such pod.", (exit.At-s.pod.firstReady()).Seconds()+1)
+	s.fix = fmt.Sprintf("Fix the crash. minReadySeconds of %.0f or more would have stopped the rollout at the first such pod.", (exit.At-s.pod.firstReady()).Seconds()+2)
 	if exit.Reason == "OOMKilled" {
 		s.fix = "It ran out of memory: raise its limit, or find what the new release holds on to."
 	}

@@ -85,6 +85,12 @@ func (j *judge) newTally(stream results.Stream) *tally {
 		exposedSent: make([][]time.Duration, len(j.churns)), exposedConns: map[uint64]struct{}{},
 		symptoms: map[signature]*symptomTally{}, pods: map[*PodLife]*podTally{},
 	}
+	// Streams that send the same request are witnesses to the same thing, whatever their connections.
+	for _, other := range j.tallies {
+		if other.Service == t.Service && other.Target == t.Target && other.Method == t.Method {
+			t.symptoms, t.pods = other.symptoms, other.pods
+		}
+	}
 	t.phases = make([]phaseTally, max(1, len(j.Timeline.Phases)))
 	return t
 }

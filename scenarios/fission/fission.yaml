@@ -51,6 +51,7 @@ streams:
     # The router retries the executor for about this long before it answers.
     timeout: 30s
     expect: {body: "${{ answer }}"}
+    identityHeader: X-Function-Pod
     requestIDHeader: X-Fission-Request-ID
   - {<<: *get, name: poolmgr/post, method: POST, body: ping}
   - {<<: *get, name: newdeploy/get, target: "router:80/newdeploy"}
