@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -48,17 +49,36 @@ func (c *Cluster) eachNode(do func(node string) error) error {
 	return errors.Join(errs...)
 }
 
+// Nodes names the nodes that Exec reaches, a control plane first. It is empty without node access.
+func (c *Cluster) Nodes() []string { return c.nodeNames() }
+
 // Exec runs a command on the named node and returns its standard output. An error holds its standard error.
 func (c *Cluster) Exec(ctx context.Context, node string, command ...string) (string, error) {
-	switch names := c.nodeNames(); {
-	case len(names) == 0:
-		return "", ErrNoNodeAccess
-	case !slices.Contains(names, node):
-		return "", fmt.Errorf("the cluster has no node %q; it has %s", node, strings.Join(names, ", "))
-	case len(command) == 0:
-		return "", fmt.Errorf("no command to run on %s", node)
+	if err := c.canRun(node, command); err != nil {
+		return "", err
 	}
 	return c.engine.run(ctx, append([]string{"exec", "--privileged", node}, command...)...)
+}
+
+// Command prepares a command to run on the named node, for a caller that needs its input and output as streams.
+// The end of ctx, or of this process, only closes those streams: the command must end when its input does.
+func (c *Cluster) Command(ctx context.Context, node string, command ...string) (*exec.Cmd, error) {
+	if err := c.canRun(node, command); err != nil {
+		return nil, err
+	}
+	return c.engine.command(ctx, append([]string{"exec", "--privileged", "-i", node}, command...)...), nil
+}
+
+func (c *Cluster) canRun(node string, command []string) error {
+	switch names := c.nodeNames(); {
+	case len(names) == 0:
+		return ErrNoNodeAccess
+	case !slices.Contains(names, node):
+		return fmt.Errorf("the cluster has no node %q; it has %s", node, strings.Join(names, ", "))
+	case len(command) == 0:
+		return fmt.Errorf("no command to run on %s", node)
+	}
+	return nil
 }
 
 // sessionGrace is how long a script has to end once its input is closed.
