@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/results/verdict"
 )
 
 // episode is the incidents that share a cause and a pod, over all streams. Its Incident holds their sums.
@@ -32,7 +33,7 @@ func episodes(incidents []results.Incident) []*episode {
 	for _, in := range incidents {
 		k := key{in.Cause, in.Pod, in.PodUID, in.Release, in.Phase == results.PhaseBaseline && in.Cause == results.Unknown}
 		if byKey[k] == nil {
-			byKey[k] = &episode{Incident: results.Incident{Cause: in.Cause, Pod: in.Pod, Release: in.Release, Start: in.Start}}
+			byKey[k] = &episode{Incident: results.Incident{Cause: in.Cause, Pod: in.Pod, PodUID: in.PodUID, Release: in.Release, Start: in.Start}}
 			all = append(all, byKey[k])
 		}
 		byKey[k].parts = append(byKey[k].parts, in)
@@ -85,12 +86,16 @@ func (e *episode) spread(r *results.Result) string {
 		when(len(e.parts) > len(streams), fmt.Sprintf("in %s until %s", plural(len(e.parts), "incident"), clock(r, e.End))))
 }
 
-// culprit is the pod and the release at fault.
-func culprit(in *results.Incident) string {
+// culprit is the pod and its version, and the release at fault if that is another.
+func culprit(j *verdict.Judgement, in *results.Incident) string {
 	if in.Pod == "" {
 		return when(in.Release != "", "release "+in.Release)
 	}
-	return "pod " + in.Pod + when(in.Release != "", " ("+in.Release+")")
+	version := in.Release
+	if i := slices.IndexFunc(j.Timeline.Pods, func(pod *verdict.PodLife) bool { return pod.UID == in.PodUID }); i >= 0 {
+		version = versionOf(j, j.Timeline.Pods[i].Release)
+	}
+	return "pod " + in.Pod + when(version != "", " ("+version+")") + when(in.Release != "" && in.Release != version, ", release "+in.Release+" at fault")
 }
 
 // leading keeps the largest episode of each cause, then the largest of the rest, and says what it left out.
@@ -134,7 +139,7 @@ func stableName(object string) string {
 type repeated struct {
 	results.Finding
 	objects []string
-	count   int
+	all     []results.Finding
 }
 
 func gates(f results.Finding) bool { return f.Severity == results.SeverityError && f.Waived == "" }
@@ -159,7 +164,7 @@ func foldFindings(findings []results.Finding) []*repeated {
 			all = append(all, byShape[shape])
 		}
 		fold := byShape[shape]
-		if fold.count++; finding.Object != "" && !slices.Contains(fold.objects, finding.Object) {
+		if fold.all = append(fold.all, finding); finding.Object != "" && !slices.Contains(fold.objects, finding.Object) {
 			fold.objects = append(fold.objects, finding.Object)
 		}
 	}
@@ -175,8 +180,14 @@ func severityLabel(f results.Finding) string {
 }
 
 func (f *repeated) where() string {
-	return joined(" ", some(f.objects, 2), f.Field, when(f.count > max(1, len(f.objects)), "("+plural(f.count, "time")+")"))
+	return joined(" ", some(f.objects, 2), f.Field, when(len(f.all) > max(1, len(f.objects)), "("+plural(len(f.all), "time")+")"))
 }
+
+func (f *repeated) varies() bool {
+	return slices.ContainsFunc(f.all, func(other results.Finding) bool { return other.Message != f.Message })
+}
+
+func (f *repeated) message() string { return when(f.varies(), "The first: ") + f.Message }
 
 // reasons are the result's, with those that only repeat a finding folded into one for each check.
 func reasons(r *results.Result) []string {

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"fmt"
+	stdhtml "html"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -92,6 +94,22 @@ func TestMarkdownKeepsTextAsText(t *testing.T) {
 	// A stray pipe would push the last column out of its table.
 	wantTimes(t, page, 4, "<td>39 ms → 39 ms</td>")
 	wantInOrder(t, page, "a|b", "`e` ``f`` **g**")
+}
+
+func TestProseRendersAsItself(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	pieces := append(strings.Split("ab1 `*_~-+=#>|\\[]()<!&;:./'\"", ""), " ", " ", "&lt;", "<b>", "---")
+	tags := strings.NewReplacer("<code>", "", "</code>", "", "<ul>\n<li>", "", "</li>\n</ul>\n", "")
+	for range 3000 {
+		var text string
+		for range 1 + random.IntN(8) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		page := tags.Replace(rendered(t, "- "+prose(text)))
+		if strings.Contains(page, "<") || stdhtml.UnescapeString(page) != squeezed(inert(text)) {
+			t.Fatalf("%q renders as %q", text, page)
+		}
+	}
 }
 
 func TestMarkdownFitsAComment(t *testing.T) {

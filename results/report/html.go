@@ -89,7 +89,10 @@ func newChartData(j *verdict.Judgement) chartData {
 	return data
 }
 
-type findingRow struct{ Severity, Check, Where, Message, Fix, Waived string }
+type findingRow struct {
+	Severity, Check, Where, Fix, Waived string
+	Messages                            []string
+}
 
 // htmlPage is the part of the page that needs no script.
 type htmlPage struct {
@@ -121,7 +124,14 @@ func HTML(w io.Writer, j *verdict.Judgement) error {
 		Policy: fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'", digest(script), digest(style)),
 	}
 	for _, f := range foldFindings(r.Findings) {
-		view.Findings = append(view.Findings, findingRow{severityLabel(f.Finding), f.Check, joined(" ", some(f.objects, 20), f.Field), f.Message, f.Fix, f.Waived})
+		row := findingRow{severityLabel(f.Finding), f.Check, joined(" ", some(f.objects, len(f.objects)), f.Field), f.Fix, f.Waived, []string{f.Message}}
+		if f.varies() {
+			row.Where, row.Messages = f.Field, nil
+			for _, each := range f.all {
+				row.Messages = append(row.Messages, joined(": ", each.Object, each.Message))
+			}
+		}
+		view.Findings = append(view.Findings, row)
 	}
 	page, err := template.New(htmlFile).Funcs(template.FuncMap{
 		"text": func(text string) string { return inert(clip(text, 4*longestText)) },

@@ -69,7 +69,7 @@ func JUnit(w io.Writer, runs ...*verdict.Judgement) error {
 		p := &page{}
 		p.report(j)
 		suite := junitSuite{
-			Name: inert(cmp.Or(legName(&j.Result), all.Name)), Cases: junitCases(&j.Result), Output: p.out.String(),
+			Name: inert(cmp.Or(legName(&j.Result), all.Name)), Cases: junitCases(j), Output: p.out.String(),
 			Time: fmt.Sprintf("%.3f", j.Timeline.End.Seconds()), Timestamp: j.Dir.Run.Started.UTC().Format("2006-01-02T15:04:05"),
 		}
 		for i := range suite.Cases {
@@ -87,7 +87,8 @@ func JUnit(w io.Writer, runs ...*verdict.Judgement) error {
 	return err
 }
 
-func junitCases(r *results.Result) (cases []junitCase) {
+func junitCases(j *verdict.Judgement) (cases []junitCase) {
+	r := &j.Result
 	inconclusive := r.Verdict != results.Pass && r.Verdict != results.Fail
 	broken := func(name, message string, detail *page) junitCase {
 		c, note := junitCase{Name: inert(name)}, &junitNote{inert(clip(message, longestText)), detail.out.String()}
@@ -106,9 +107,9 @@ func junitCases(r *results.Result) (cases []junitCase) {
 		if inconclusive {
 			c.Skipped = &junitNote{Message: "the run was inconclusive"}
 		} else if len(stream.Breaches) > 0 {
-			own, detail := *r, &page{}
-			own.Streams = nil
-			own.Incidents = slices.DeleteFunc(slices.Clone(r.Incidents), func(in results.Incident) bool { return in.Stream != stream.Name })
+			own, detail := *j, &page{}
+			own.Result.Streams = nil
+			own.Result.Incidents = slices.DeleteFunc(slices.Clone(r.Incidents), func(in results.Incident) bool { return in.Stream != stream.Name })
 			detail.incidents(&own)
 			c = broken("stream "+stream.Name, strings.Join(stream.Breaches, "; "), detail)
 		}

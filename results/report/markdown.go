@@ -78,7 +78,7 @@ func (d *document) report(j *verdict.Judgement, oneOfMany bool) {
 		d.add("")
 	}
 	d.table(streamTable(j))
-	d.incidents(r)
+	d.incidents(j)
 	d.findings(r.Findings)
 	if all := facts(j); len(all) > 0 {
 		d.add("#### The run\n")
@@ -112,14 +112,15 @@ func (d *document) table(t table) {
 	d.add("")
 }
 
-func (d *document) incidents(r *results.Result) {
+func (d *document) incidents(j *verdict.Judgement) {
+	r := &j.Result
 	kept, rest := leading(episodes(r.Incidents), mostEpisodes)
 	if len(kept) > 0 {
 		d.add("#### Incidents\n")
 	}
 	fixes := map[string]bool{}
 	for _, e := range kept {
-		d.add("**%s** %s\n", clock(r, e.Start), joined(" · ", prose(symptomsText(e.Symptoms)), code(string(e.Cause)), prose(culprit(&e.Incident)), prose(e.spread(r))))
+		d.add("**%s** %s\n", clock(r, e.Start), joined(" · ", prose(symptomsText(e.Symptoms)), code(string(e.Cause)), prose(culprit(j, &e.Incident)), prose(e.spread(r))))
 		for _, line := range e.Evidence {
 			d.add("- %s", prose(line))
 		}
@@ -142,7 +143,7 @@ func (d *document) findings(findings []results.Finding) {
 	d.add("#### Findings\n")
 	for _, f := range all[:min(len(all), 2*mostFindings)] {
 		d.add("- %s: %s", joined(" ", code(severityLabel(f.Finding)), code(f.Check), prose(f.where())),
-			joined(" ", prose(f.Message), when(f.Waived != "", "**Waived:** "+prose(f.Waived)), when(f.Fix != "" && f.Waived == "", "**Fix:** "+prose(f.Fix))))
+			joined(" ", prose(f.message()), when(f.Waived != "", "**Waived:** "+prose(f.Waived)), when(f.Fix != "" && f.Waived == "", "**Fix:** "+prose(f.Fix))))
 	}
 	if len(all) > 2*mostFindings {
 		d.add("- … and %s", plural(len(all)-2*mostFindings, "more finding"))

@@ -49,7 +49,7 @@ func (p *page) report(j *verdict.Judgement) {
 		}
 		return noInk
 	})
-	p.incidents(r)
+	p.incidents(j)
 	p.findings(r.Findings)
 	p.part()
 	last := ""
@@ -84,7 +84,8 @@ func (p *page) reasons(r *results.Result) {
 	}
 }
 
-func (p *page) incidents(r *results.Result) {
+func (p *page) incidents(j *verdict.Judgement) {
+	r := &j.Result
 	kept, rest := leading(episodes(r.Incidents), mostEpisodes)
 	margin := labelWidth
 	for _, e := range kept {
@@ -95,7 +96,7 @@ func (p *page) incidents(r *results.Result) {
 	for _, e := range kept {
 		p.part()
 		p.flow(phrase{bold, padded(clock(r, e.Start), margin)}, phrase{red, symptomsText(e.Symptoms)}, phrase{bold, string(e.Cause)},
-			phrase{text: culprit(&e.Incident)}, phrase{faint, e.spread(r)})
+			phrase{text: culprit(j, &e.Incident)}, phrase{faint, e.spread(r)})
 		for _, line := range e.Evidence {
 			p.flow(indent, phrase{text: line})
 		}
@@ -117,7 +118,7 @@ func (p *page) findings(findings []results.Finding) {
 	for _, f := range all[:min(len(all), mostFindings)] {
 		p.part()
 		p.flow(phrase{inks[severityLabel(f.Finding)], padded(severityLabel(f.Finding)+" ", labelWidth)}, phrase{bold, f.Check}, phrase{text: f.where()})
-		p.flow(indent, phrase{text: f.Message})
+		p.flow(indent, phrase{text: f.message()})
 		if f.Waived != "" {
 			p.flow(indent, phrase{faint, "Waived: " + f.Waived})
 		} else if f.Fix != "" && !fixes[f.Fix] {

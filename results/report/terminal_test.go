@@ -141,7 +141,7 @@ func TestTerminalOfOtherRuns(t *testing.T) {
 		"many incidents": {maderun.Upgrade(t, maderun.Shape{Abrupt: true, Pods: 11}), []string{"… and 3 more, with 150 failed requests (exit-before-deregistration)"}, []string{"web-0-8-"}},
 		"repeated findings": {
 			maderun.Upgrade(t, maderun.Shape{Events: found(kills...)}),
-			[]string{"FAIL", "- restarts: Pod/web-a, Pod/web-b and 3 more", "error restarts Pod/web-a, Pod/web-b and 3 more web-a ended"}, []string{"web-b ended"},
+			[]string{"FAIL", "- restarts: Pod/web-a, Pod/web-b and 3 more", "error restarts Pod/web-a, Pod/web-b and 3 more The first: web-a ended"}, []string{"web-b ended"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -149,6 +149,13 @@ func TestTerminalOfOtherRuns(t *testing.T) {
 			wantInOrder(t, text, c.want...)
 			wantTimes(t, text, 0, c.absent...)
 		})
+	}
+}
+
+func TestAnOldPodCanFailByTheNewReleasesFault(t *testing.T) {
+	in := results.Incident{Pod: "web", PodUID: "0-0", Release: "1.5.0"}
+	if got := culprit(maderun.Upgrade(t, maderun.Shape{}), &in); got != "pod web (1.4.2), release 1.5.0 at fault" {
+		t.Error(got)
 	}
 }
 

@@ -43,7 +43,7 @@ func Timeline(w io.Writer, j *verdict.Judgement) error {
 	c.pods()
 	c.cluster()
 	for _, in := range j.Result.Incidents {
-		c.add(offset(in.Start), "INCIDENT", "%s", joined("; ", in.Stream+": "+symptomsText(in.Symptoms)+" until "+clock(&j.Result, in.End), string(in.Cause), culprit(&in)))
+		c.add(offset(in.Start), "INCIDENT", "%s", joined("; ", in.Stream+": "+symptomsText(in.Symptoms)+" until "+clock(&j.Result, in.End), string(in.Cause), culprit(j, &in)))
 	}
 	slices.SortStableFunc(c.entries, func(a, b entry) int { return cmp.Compare(a.at, b.at) })
 

@@ -75,7 +75,7 @@ function describe(incident) {
     ["stream", incident.stream],
     ["when", [`${clock(incident.from)} to ${clock(incident.to)}`, incident.phase].filter(Boolean).join(", ")],
     ["pod", incident.pod && [incident.pod, link].filter(Boolean).join(", ")],
-    ["release", incident.release],
+    ["at fault", incident.release && `release ${incident.release}`],
   ].filter(([, value]) => value);
   const parts = [
     element("h3", "", incident.cause),

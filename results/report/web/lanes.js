@@ -41,7 +41,7 @@ function addPods() {
   Object.assign(filter, { type: "search", id: "filter", placeholder: "Filter by name", ariaLabel: "Filter pods by name", oninput: () => paint() });
   const tally = element("span");
   const versions = [...new Set(run.versions)].map((version) => legendKey("ready", version, releaseColour(run.versions.indexOf(version))));
-  const states = ["starting", "ready", "terminating", "crashed"].map((state) => legendKey(state, state));
+  const states = ["starting", "ready", "terminating", "crashed", "exit"].map((state) => legendKey(state, state));
   addHeading("Pods", filter, tally, element("span", "space"), ...versions, element("span", "", "·"), ...states);
 
   const list = element("div");
@@ -71,7 +71,7 @@ function addPods() {
       shown++;
       bars.paint();
     }
-    tally.textContent = shown < lanes.length ? `${count(shown)} of ${count(lanes.length)}` : "";
+    tally.textContent = shown < lanes.length ? `${count(shown)} of ${count(lanes.length)}` : count(shown);
   }
   painters.push(paint);
 }

@@ -1,3 +1,4 @@
+// The page's first statements: build the rows, then draw them.
 addRuler();
 addPlan();
 addIncidents();

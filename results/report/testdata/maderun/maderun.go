@@ -4,7 +4,6 @@ package maderun
 import (
 	"cmp"
 	"fmt"
-	"testing"
 	"time"
 
 	"github.com/midflight-dev/midflight/results"
@@ -20,6 +19,13 @@ const (
 	UpgradeAt = 20 * time.Second
 	loadAt    = 10 * time.Second
 )
+
+// Test is the part of a test or benchmark that is needed here.
+type Test interface {
+	Helper()
+	TempDir() string
+	Fatal(...any)
+}
 
 // Shape says what run to make. The zero value is a clean upgrade of two pods, under two streams for 30 s.
 type Shape struct {
@@ -38,7 +44,7 @@ type Shape struct {
 }
 
 // Record writes a run and judges it.
-func Record(t testing.TB, run results.Run, write func(*results.Writer)) *verdict.Judgement {
+func Record(t Test, run results.Run, write func(*results.Writer)) *verdict.Judgement {
 	t.Helper()
 	path := t.TempDir()
 	w, err := results.Create(path, run)
@@ -57,7 +63,7 @@ func Record(t testing.TB, run results.Run, write func(*results.Writer)) *verdict
 }
 
 // Upgrade makes a rolling upgrade of shop from 1.4.2 to 1.5.0.
-func Upgrade(t testing.TB, s Shape) *verdict.Judgement {
+func Upgrade(t Test, s Shape) *verdict.Judgement {
 	t.Helper()
 	s.Pods, s.Turn, s.Rate, s.Suffix = cmp.Or(s.Pods, 2), cmp.Or(s.Turn, 5*time.Second), cmp.Or(s.Rate, 50), cmp.Or(s.Suffix, "x2k9p")
 	run := results.Run{
@@ -171,7 +177,7 @@ func (s *Shape) load(w *results.Writer) (scheduled int64) {
 }
 
 // Spoiled is an upgrade that failed in every way, with Hostile in every text.
-func Spoiled(t testing.TB) *verdict.Judgement {
+func Spoiled(t Test) *verdict.Judgement {
 	t.Helper()
 	at := UpgradeAt + time.Second
 	return Upgrade(t, Shape{
