@@ -13,8 +13,11 @@ import (
 	"github.com/midflight-dev/midflight/traffic"
 )
 
-// servedInARow is how many probes must succeed before the load starts.
-const servedInARow = 3
+const (
+	// servedInARow is how many probes of each stream must succeed before the load starts.
+	servedInARow = 2
+	probeEvery   = 250 * time.Millisecond
+)
 
 // warm opens a way to each target, and waits until it serves. These probes are not part of the ledger.
 func (r *runner) warm(ctx context.Context) error {
@@ -55,6 +58,10 @@ func (r *runner) expose(ctx context.Context) error {
 func (r *runner) awaitServed(ctx context.Context, stream traffic.Stream) error {
 	deadline := time.Now().Add(min(r.leg.Timing.Timeout, max(r.leg.Timing.StuckAfter, 10*time.Second)))
 	for served := 0; served < servedInARow; {
+		// Spaced out, because a platform may start one more pod for each request that meets a cold one.
+		if err := sleep(ctx, probeEvery); err != nil {
+			return err
+		}
 		sample := traffic.Probe(ctx, stream)
 		if served++; sample.Class == results.OK {
 			continue
@@ -65,9 +72,6 @@ func (r *runner) awaitServed(ctx context.Context, stream traffic.Stream) error {
 				return fmt.Errorf("%s gets no response: %s", stream.Name, said)
 			}
 			return fmt.Errorf("%s gets the wrong %s: %d %s", stream.Name, sample.Failure.Kind, sample.Status, said)
-		}
-		if err := sleep(ctx, 200*time.Millisecond); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -73,8 +73,10 @@ func leftBadly(f *failure) (diagnosis, bool) {
 		return f.blame(results.BlackholedConnection, pod), true
 	case kind != results.EOF && kind != results.Reset && kind != results.Truncated:
 		return diagnosis{}, false
-	case f.Reused && f.Failure.Stage == results.Awaiting && f.closedUnread(pod):
+	case f.Failure.Stage == results.Awaiting && f.closedUnread(pod) && f.Reused:
 		return f.blame(results.KeepAliveNotDrained, pod), true
+	case f.Failure.Stage == results.Awaiting && f.closedUnread(pod):
+		return f.blame(results.ExitBeforeDeregistration, pod), true
 	}
 	return f.blame(results.InFlightCut, pod), true
 }
@@ -114,6 +116,9 @@ func (f *failure) wentSilent(pod *PodLife) bool {
 // either at once, or early and by a process that lived on.
 func (f *failure) closedUnread(pod *PodLife) bool {
 	waited, seen := f.life.length(), f.stream.pods[pod]
+	if pod.firstStopped()-2*exitLag > f.life.To {
+		return waited <= f.stream.typical()+watchLag
+	}
 	livedOn := seen != nil && seen.lastTaken > f.life.To
 	return waited <= atOnce || (livedOn && waited <= f.stream.typical()+10*atOnce)
 }
@@ -143,7 +148,7 @@ func backendDisrupted(f *failure) (diagnosis, bool) {
 // departedDuring returns the likeliest of the pods behind that were leaving, or not yet replaced, during a span.
 func (f *failure) departedDuring(span Span) (likeliest *PodLife) {
 	for _, pod := range f.stream.behind {
-		if pod.Deleted == Never || pod.Deleted < f.roll.From || pod.firstReady() == Never || !span.overlaps(Span{pod.departure().From, f.goneUntil(pod)}) {
+		if pod.Deleted == Never || pod.Deleted < f.roll.From || pod.firstReady() == Never || !span.overlaps(Span{f.missedFrom(pod), f.goneUntil(pod)}) {
 			continue
 		}
 		if likeliest == nil || slices.Compare(f.unlikeliness(pod, span), f.unlikeliness(likeliest, span)) < 0 {
@@ -151,6 +156,16 @@ func (f *failure) departedDuring(span Span) (likeliest *PodLife) {
 		}
 	}
 	return likeliest
+}
+
+// missedFrom is when a departure starts to matter. A preStop hook delays that only if another pod takes the new work.
+func (f *failure) missedFrom(pod *PodLife) time.Duration {
+	for _, other := range f.stream.behind {
+		if other.Group == pod.Group && other.firstReady() <= pod.Deleted+watchLag && other.Deleted > pod.Deleted+watchLag {
+			return pod.departure().From
+		}
+	}
+	return pod.Deleted - watchLag
 }
 
 // goneUntil is when a departure stops mattering: once routes have forgotten the pod and its Services have another.
@@ -177,8 +192,8 @@ func (f *failure) unlikeliness(pod *PodLife, span Span) []int64 {
 	return []int64{
 		unless(pod.IP != "" && strings.Contains(f.Failure.Detail, pod.IP+":")),
 		unless(component != "" && strings.Contains(nameOf(pod.Group), component)),
-		unless(f.stream.named[pod.Group]),
+		unless(f.stream.named[pod]),
 		int64(f.stream.hops[pod.Group]),
-		int64(distance(pod.departure().From, span.From)),
+		int64(distance(f.missedFrom(pod), span.From)),
 	}
 }

@@ -165,7 +165,7 @@ func (j *judge) checkRecreation() {
 	for _, group := range slices.Sorted(maps.Keys(j.Timeline.workloads)) {
 		before, after := j.Timeline.workloadAt(group, j.Timeline.upgradeAt()), j.Timeline.workloadAt(group, Never)
 		if before != nil && !before.Gone && after.UID != before.UID {
-			j.find("workload-recreated", results.SeverityWarning, before.Name, "Do not make it a Helm hook, and do not delete it in one.",
+			j.find("workload-recreated", results.SeverityWarning, before.Name, "Update it in place. A Helm hook is always remade; if it is not one, see what deleted it.",
 				"It was deleted and remade, so its pods went all at once and not by its strategy.")
 		}
 	}

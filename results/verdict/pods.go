@@ -119,6 +119,14 @@ func (p *PodLife) stopped() time.Duration {
 	return p.Removed
 }
 
+// firstStopped is stopped for the first of its containers to go.
+func (p *PodLife) firstStopped() time.Duration {
+	if i := slices.IndexFunc(p.Exits, func(e ContainerExit) bool { return !e.Crash }); i >= 0 {
+		return p.Exits[i].At
+	}
+	return p.Removed
+}
+
 func (p *PodLife) hasPreStop() bool {
 	return slices.ContainsFunc(p.Containers, func(c results.Container) bool { return c.PreStop })
 }

@@ -21,8 +21,8 @@ type route struct {
 	services []*ServiceLife
 	// hops is how many calls away each group is from the front.
 	hops map[string]int
-	// named holds the groups whose pods the identity header has named.
-	named      map[string]bool
+	// named holds the pods that the identity header has named.
+	named      map[*PodLife]bool
 	identities map[string][]*PodLife
 }
 
@@ -31,7 +31,7 @@ const mostIdentities = 10_000
 
 func (j *judge) newRoute(stream results.Stream) *route {
 	t := j.Timeline
-	r := &route{timeline: t, service: t.service(stream.Service), hops: map[string]int{}, named: map[string]bool{}, identities: map[string][]*PodLife{}}
+	r := &route{timeline: t, service: t.service(stream.Service), hops: map[string]int{}, named: map[*PodLife]bool{}, identities: map[string][]*PodLife{}}
 	if r.service == nil {
 		return r
 	}
@@ -98,7 +98,7 @@ func (r *route) identify(s *results.Sample) *PodLife {
 			if slices.ContainsFunc(words, func(word string) bool {
 				return word == pod.Name || word == pod.IP || strings.HasPrefix(word, pod.Name+".")
 			}) {
-				pods, r.named[pod.Group] = append(pods, pod), true
+				pods, r.named[pod] = append(pods, pod), true
 			}
 		}
 		if len(r.identities) < mostIdentities {

@@ -1,0 +1,40 @@
+name: nightly
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  upgrade:
+    name: ${{ matrix.leg }} on ${{ matrix.kubernetes }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        kubernetes: [v1.32.11, v1.34.3, v1.37.0]
+        leg: [Reference, Catalogue, Edges, Fission/n-1, Fission/n-2]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - name: Upgrade under load
+        env:
+          LEG: ${{ matrix.leg }}
+          KUBERNETES: ${{ matrix.kubernetes }}
+        run: go test ./e2e -v -timeout 50m -run "^Test$LEG" -kubernetes "$KUBERNETES"
+      - name: Summarise
+        if: always()
+        run: |
+          find _runs -name run.json -printf '%h\0' | sort -z |
+            xargs -0 -r go run ./cmd/midflight report --output markdown >>"$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: runs-${{ strategy.job-index }}
+          path: _runs

@@ -1,0 +1,33 @@
+# Targets that need a cluster use Docker and a registry where there are both, and otherwise scripts/sealed.
+ENGINE := scripts/with-engine
+# More flags for go test, such as ARGS='-run Catalogue/no-endpoints -v'
+ARGS :=
+
+.PHONY: build demo test unit e2e lint modules browser
+
+build:
+	go build -o bin/midflight ./cmd/midflight
+
+demo: build
+	$(ENGINE) bin/midflight demo
+
+test: unit modules browser
+	$(ENGINE) go test ./e2e/... -p 1 -count 1 -timeout 30m -short $(ARGS)
+
+unit:
+	go test -race $$(go list ./... | grep -v /e2e)
+
+e2e: modules browser
+	$(ENGINE) go test ./e2e/... -p 1 -count 1 -timeout 90m $(ARGS)
+
+lint:
+	go vet ./...
+	$$(scripts/tool golangci-lint) run ./...
+	$$(scripts/tool actionlint) .github/workflows/*.yaml
+
+# The sealed network has no module proxy.
+modules:
+	go list -deps -test ./... >/dev/null
+
+browser:
+	scripts/need-browser

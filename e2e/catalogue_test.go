@@ -1,0 +1,47 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/midflight-dev/midflight/results"
+)
+
+const (
+	web, proxy = "Deployment/web", "Deployment/proxy"
+	old, next  = 0, 1
+)
+
+var catalogue = map[string]diagnosis{
+	"exit-before-deregistration": {results.Transport, results.ExitBeforeDeregistration, web, old, results.ByConntrack, "preStop sleep"},
+	"keep-alive-not-drained":     {results.Transport, results.KeepAliveNotDrained, web, old, results.ByConntrack, "Connection: close"},
+	"in-flight-cut":              {results.Transport, results.InFlightCut, web, old, results.ByConntrack, "finish the requests in flight"},
+	"killed-at-deadline":         {results.Transport, results.InFlightCut, web, old, results.ByConntrack, "terminationGracePeriodSeconds"},
+	"blackholed-connection":      {results.Transport, results.BlackholedConnection, web, old, results.ByConntrack, "Connection: close"},
+	"ready-too-early":            {results.Unattributed, results.ReadyTooEarly, web, next, results.ByConntrack, "readiness probe"},
+	"no-endpoints":               {results.Transport, results.NoEndpoints, web, old, results.ByTiming, "RollingUpdate"},
+	"backend-disrupted":          {results.Platform, results.BackendDisrupted, web, old, results.ByTiming, "preStop sleep"},
+	"capacity-collapse":          {results.Unattributed, results.CapacityCollapse, web, anyRelease, results.ByConntrack, "replica count"},
+	"version-skew":               {results.Unattributed, results.VersionSkew, proxy, next, results.ByConntrack, "one release before"},
+	"credential-rotated":         {results.Unattributed, results.CredentialRotated, proxy, anyRelease, results.ByConntrack, "lookup"},
+	"new-version-broken":         {results.Unattributed, results.NewVersionBroken, web, next, results.ByConntrack, "Fix the new release"},
+	"late-crash":                 {results.Transport, results.LateCrash, web, next, results.ByConntrack, "Fix the crash"},
+}
+
+var quickDefects = []string{"exit-before-deregistration", "ready-too-early", "backend-disrupted"}
+
+func TestCatalogue(t *testing.T) {
+	testLegs(t, "builtin:catalogue", func(leg string) expectation {
+		defect, fixed := strings.CutSuffix(leg, "-fixed")
+		want, known := catalogue[defect]
+		switch quick := slices.Contains(quickDefects, defect); {
+		case !known:
+			return expectation{}
+		case fixed:
+			return expectation{quick, passes}
+		default:
+			return expectation{quick, want.check}
+		}
+	})
+}

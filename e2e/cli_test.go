@@ -1,0 +1,114 @@
+package e2e
+
+import (
+	"bufio"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/midflight-dev/midflight/results"
+)
+
+// installed is midflight as a user has it: a binary outside the checkout, and a kubeconfig that it must leave alone.
+type installed struct {
+	*testing.T
+	dir string
+}
+
+const usersKubeconfig = "this is not even YAML: ["
+
+func install(t *testing.T) installed {
+	in := installed{t, t.TempDir()}
+	if said, err := exec.Command("go", "build", "-o", in.dir, "../cmd/midflight").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, said)
+	}
+	kubeconfig := filepath.Join(in.dir, "kubeconfig")
+	if err := os.WriteFile(kubeconfig, []byte(usersKubeconfig), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if now, _ := os.ReadFile(kubeconfig); string(now) != usersKubeconfig {
+			t.Errorf("the user's kubeconfig now reads %q", now)
+		}
+	})
+	return in
+}
+
+func (in installed) command(args ...string) *exec.Cmd {
+	command := exec.Command(filepath.Join(in.dir, "midflight"), args...)
+	command.Dir, command.Env = in.dir, append(os.Environ(), "KUBECONFIG="+filepath.Join(in.dir, "kubeconfig"))
+	return command
+}
+
+func (in installed) run(wantCode int, args ...string) string {
+	in.Helper()
+	command := in.command(args...)
+	output, _ := command.CombinedOutput() // the exit code is checked
+	if code := command.ProcessState.ExitCode(); code != wantCode {
+		in.Fatalf("midflight %s exited %d, want %d:\n%s", strings.Join(args, " "), code, wantCode, output)
+	}
+	return string(output)
+}
+
+var clusterName = regexp.MustCompile(`creating cluster (\S+)`)
+
+func (in installed) leftNoCluster(output string) {
+	in.Helper()
+	name := clusterName.FindStringSubmatch(output)
+	if name == nil {
+		in.Fatalf("no cluster was made:\n%s", output)
+	}
+	if left, err := exec.Command("docker", "ps", "-aq", "--filter", "name="+name[1]).Output(); err != nil || len(left) > 0 {
+		in.Errorf("containers of %s are left: %s %v", name[1], left, err)
+	}
+}
+
+func TestDemo(t *testing.T) {
+	in, out := install(t), runDir(t)
+	in.leftNoCluster(in.run(0, "demo", "--out", out))
+	for leg, code := range map[string]int{"abrupt": 1, "sound": 0} {
+		saved, err := os.ReadFile(filepath.Join(out, leg, "result.json"))
+		if judged := in.run(code, "judge", filepath.Join(out, leg), "--output", "json"); err != nil || judged != string(saved) {
+			t.Errorf("judge gives another result for %s than the run did (%v):\n%s\n%s", leg, err, judged, saved)
+		}
+	}
+}
+
+// TestInterrupt also covers the way in that Docker Desktop needs, where only a header can name the pod.
+func TestInterrupt(t *testing.T) {
+	in, out := install(t), runDir(t)
+	scenario, err := filepath.Abs("testdata/published.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	command := in.command("run", scenario, "--soak", "10m", "--out", out)
+	progress, err := command.StderrPipe()
+	if err != nil || command.Start() != nil {
+		t.Fatal("midflight did not start: ", err)
+	}
+	var output strings.Builder
+	for lines, sent := bufio.NewScanner(progress), false; lines.Scan(); {
+		if output.WriteString(lines.Text() + "\n"); !sent && strings.Contains(lines.Text(), "/8 soak for") {
+			sent = command.Process.Signal(os.Interrupt) == nil
+		}
+	}
+	if _ = command.Wait(); command.ProcessState.ExitCode() != 3 {
+		t.Fatalf("it exited %d, want 3:\n%s", command.ProcessState.ExitCode(), &output)
+	}
+	in.leftNoCluster(output.String())
+
+	var result results.Result
+	if err := json.Unmarshal([]byte(in.run(3, "judge", out, "--output", "json")), &result); err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(strings.Join(result.Reasons, "\n"), "interrupted") || result.Access[0].Via != "published-port" {
+		t.Errorf("the reasons are %q, and the way in %+v", result.Reasons, result.Access)
+	}
+	if main := mainIncident(result); main.Cause != results.KeepAliveNotDrained || main.Link != results.ByHeader || !strings.HasPrefix(main.Pod, "web-") {
+		t.Errorf("the main incident is %+v", main)
+	}
+}

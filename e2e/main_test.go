@@ -1,0 +1,123 @@
+package e2e
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"sigs.k8s.io/e2e-framework/pkg/env"
+	"sigs.k8s.io/e2e-framework/pkg/envconf"
+	"sigs.k8s.io/e2e-framework/pkg/envfuncs"
+	"sigs.k8s.io/e2e-framework/pkg/features"
+
+	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/scenarios"
+)
+
+var (
+	outRoot    = flag.String("out", "../_runs", "the folder for run directories")
+	kubernetes = flag.String("kubernetes", "", "the Kubernetes version of the clusters, such as v1.34.3")
+)
+
+var (
+	suite    = env.NewWithConfig(envconf.New())
+	provider *clusters.Provider
+	// The shared cluster is made by the first test that needs it, so that -run can choose one that makes its own.
+	sharedOnce sync.Once
+	sharedErr  error
+)
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	*outRoot = filepath.Join(*outRoot, "e2e-"+time.Now().Format("20060102-150405"))
+	provider = clusters.NewProvider(clusters.Config{Kubernetes: *kubernetes})
+	suite.Finish(func(ctx context.Context, _ *envconf.Config) (context.Context, error) {
+		return ctx, provider.Destroy(ctx)
+	})
+	os.Exit(suite.Run(m))
+}
+
+func sharedCluster(ctx context.Context, t *testing.T) *clusters.Cluster {
+	t.Helper()
+	sharedOnce.Do(func() {
+		_, sharedErr = envfuncs.CreateCluster(provider, envconf.RandomName("midflight", 16))(ctx, envconf.New())
+	})
+	if sharedErr != nil {
+		t.Fatalf("there is no cluster to test on (`make test` provides an engine): %v", sharedErr)
+	}
+	return provider.Cluster()
+}
+
+// runDir returns a new folder for the test's run. With -count, each repeat gets its own.
+func runDir(t *testing.T) string {
+	t.Helper()
+	for repeat := 1; ; repeat++ {
+		dir, err := filepath.Abs(filepath.Join(*outRoot, fmt.Sprintf("%s-%d", t.Name(), repeat)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := os.Stat(dir); err != nil {
+			return dir
+		}
+	}
+}
+
+// expectation is what one leg must come to.
+type expectation struct {
+	// quick legs are those that -short runs.
+	quick bool
+	check func(*testing.T, *harness.Outcome)
+}
+
+// testLegs gives each leg of a scenario a subtest, on the shared cluster. A leg with no expectation fails.
+func testLegs(t *testing.T, scenario string, expect func(leg string) expectation) {
+	t.Parallel()
+	legs, err := scenarios.Load(scenario, scenarios.Flags{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, leg := range legs {
+		expected := expect(leg.Name)
+		if expected.check == nil {
+			t.Errorf("nothing is expected of leg %s", leg.Name)
+		}
+		if expected.check == nil || (testing.Short() && !expected.quick) {
+			continue
+		}
+		t.Run(leg.Name, func(t *testing.T) {
+			t.Parallel()
+			testUpgrade(t, leg, true, expected.check)
+		})
+	}
+}
+
+func testUpgrade(t *testing.T, leg *scenarios.Leg, shared bool, check func(*testing.T, *harness.Outcome)) {
+	options := harness.Options{Out: runDir(t)}
+	var outcome *harness.Outcome
+	suite.Test(t, features.New("upgrade").
+		Setup(func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+			if leg.Cluster.Kubernetes == "" {
+				leg.Cluster.Kubernetes = *kubernetes
+			}
+			if shared {
+				options.Cluster = sharedCluster(ctx, t)
+			}
+			outcome = harness.TestLeg(t, leg, options)
+			return ctx
+		}).
+		Assess("every request is accounted for", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+			accounted(t, outcome)
+			return ctx
+		}).
+		Assess("the verdict", func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+			check(t, outcome)
+			return ctx
+		}).
+		Feature())
+}

@@ -1,0 +1,109 @@
+# Charts unlike the reference one. The two here render whatever a leg puts in `manifests`.
+from: ./old
+to: ./new
+images:
+  - name: midflight.local/shop:${{ appVersion }}
+    go: ../../../scenarios/reference/app
+    env:
+      VERSION: ${{ appVersion }}
+rate: 25
+timing: {baseline: 2s, settle: 2s, timeout: 1m}
+vars:
+  image: midflight.local/shop:${{ appVersion }}
+  service: |
+    apiVersion: v1
+    kind: Service
+    metadata: {name: web}
+    spec:
+      selector: {app: web}
+      ports: [{port: 80, targetPort: 8080}]
+  # Deployment takes a name, a namespace, more of the spec, and more of the container.
+  deployment: |
+    {{- define "deployment" }}
+    ---
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: {{ index . 0 }}, {{ index . 1 }}}
+    spec: {
+      selector: {matchLabels: {app: {{ index . 0 }}}},
+      template: {
+        metadata: {labels: {app: {{ index . 0 }}}},
+        spec: {containers: [{name: app, imagePullPolicy: Never, {{ index . 3 }},
+          readinessProbe: {httpGet: {path: /ready, port: 8080}, periodSeconds: 1, timeoutSeconds: 3}}]}},
+      {{ index . 2 }}}
+    {{- end }}
+  sound: 'image: ${{ image }}, env: [{name: SHUTDOWN, value: drain}], lifecycle: {preStop: {sleep: {seconds: 3}}}'
+
+legs:
+  # No request fails, but much is amiss.
+  - name: findings
+    streams:
+      - name: web
+        target: web:80/?token=query-credential
+        method: POST
+        body: ping
+        headers: {Authorization: Bearer header-credential}
+        expect: {status: 200, body: read 4 bytes}
+    values:
+      password: values-credential
+      manifests: |
+        ${{ service }}
+        ${{ deployment }}
+        {{ include "deployment" (list "web" "" "" "${{ sound }}") }}
+        {{ include "deployment" (list "bad-hook" "" "" "image: ${{ image }}, env: [{name: SHUTDOWN, value: exit}], lifecycle: {preStop: {exec: {command: [/bin/sleep, '5']}}}") }}
+        {{ include "deployment" (list "reader" "" "" "image: midflight.local/shop:1.1.0, envFrom: [{configMapRef: {name: settings}}]") }}
+        {{ include "deployment" (list "paused" "" (printf "paused: %t" .Release.IsUpgrade) "image: ${{ image }}") }}
+        {{ include "deployment" (list "remade" "annotations: {helm.sh/hook: 'post-install,post-upgrade'}" "" "image: ${{ image }}") }}
+        ---
+        {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {SHUTDOWN: exit, RELEASE: "${{ version }}"}}
+        ---
+        {apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {key: "secret-credential-{{ randAlpha 8 }}", password: "{{ .Values.password }}"}}
+    checks:
+      survivors:
+        - {name: reader, labels: {app: reader}}
+    metrics:
+      - {name: reader_survival, survivor: reader}
+
+  # A workload in another namespace is slow to roll, and a pod that should survive does not.
+  - name: elsewhere
+    targets: [web:80/]
+    from:
+      before:
+        - apply: ./namespace.yaml
+      after:
+        - patch: {object: deployment/web, with: {spec: {minReadySeconds: 1}}}
+    to:
+      after:
+        - run: [sh, -c, 'test -s "$KUBECONFIG" && test "$MIDFLIGHT_RELEASE" = edges']
+    values:
+      manifests: |
+        ${{ service }}
+        ${{ deployment }}
+        {{ include "deployment" (list "web" "" "" "${{ sound }}") }}
+        {{ include "deployment" (list "worker" "namespace: ${{ namespace }}-far" "minReadySeconds: 10" "${{ sound }}") }}
+    checks:
+      survivors:
+        - {name: web pod, labels: {app: web}}
+
+  # The new Service selects pods that do not exist.
+  - name: selector
+    targets: [web:80/]
+    values:
+      manifests: |
+        ${{ deployment }}
+        {{ include "deployment" (list "web" "" "" "${{ sound }}") }}
+        ---
+        apiVersion: v1
+        kind: Service
+        metadata: {name: web}
+        spec:
+          selector: {app: {{ if .Release.IsUpgrade }}typo{{ else }}web{{ end }}}
+          ports: [{port: 80, targetPort: 8080}]
+
+  - name: old-release-broken
+    targets: [web:80/]
+    values:
+      manifests: |
+        ${{ service }}
+        ${{ deployment }}
+        {{ include "deployment" (list "web" "" "" "image: midflight.local/absent:1") }}
