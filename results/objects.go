@@ -114,4 +114,6 @@ type Finding struct {
 	Fix      string   `json:"fix,omitempty"`
 	// Waived is the reason for which the scenario accepts it.
 	Waived string `json:"waived,omitempty"`
+	// Source is "lint" for what was predicted from the manifests, and empty for what a run observed.
+	Source string `json:"source,omitempty"`
 }

@@ -43,6 +43,7 @@ type Leg struct {
 	Checks  Checks   `yaml:"checks"`
 	Metrics []Metric `yaml:"metrics"`
 	Timing  Timing   `yaml:"timing"`
+	Lint    Lint     `yaml:"lint"`
 
 	dir       string // relative paths start here
 	overrides []Layer

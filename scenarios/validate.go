@@ -86,6 +86,7 @@ func (l *Leg) validate() error {
 	c.streams()
 	c.attribution()
 	c.survivorsAndMetrics()
+	c.lint()
 	return c.err
 }
 
