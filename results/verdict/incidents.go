@@ -51,7 +51,8 @@ func (g *grouper) add(s *results.Sample) {
 	}
 	key := incidentKey{s.Stream, s.Class, g.beforeUpgrade(s), g.diagnose(s)}
 	stream, in := g.tallies[s.Stream], g.latest[key]
-	if in == nil || (!in.sent.widened(stream.burstGap(), stream.burstGap()).holds(s.Sent()) && len(g.all) < mostIncidents) {
+	gap := stream.burstGap()
+	if in == nil || (!in.sent.widened(gap, gap).holds(s.Sent()) && !in.done.widened(gap, gap).holds(s.Done()) && len(g.all) < mostIncidents) {
 		in = &incident{incidentKey: key, sent: noSpan, done: noSpan, first: *s, symptoms: map[string]int64{}, requestIDs: []string{}}
 		g.latest[key], g.all = in, append(g.all, in)
 	}
