@@ -1,0 +1,129 @@
+package lint
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/kubernetes/scheme"
+	baseversion "k8s.io/component-base/version"
+	"k8s.io/utils/ptr"
+
+	"github.com/midflight-dev/midflight/internal/release"
+)
+
+// longestNames are the limits that are below the usual 253.
+var longestNames = map[string]int{"Service": 63, "Job": 63, "CronJob": 52}
+
+// sentOnUpgrade reports whether the API server sees the object during this upgrade.
+func (o *object) sentOnUpgrade() bool {
+	return o.origin == managed || o.origin == outside || o.runsOnUpgrade()
+}
+
+func (c *comparison) checkValidity() {
+	for _, o := range c.next.objects {
+		// A CRD is large, and its schema is compared field by field.
+		if !o.sentOnUpgrade() || o.is("CustomResourceDefinition") {
+			continue
+		}
+		if typed, err := scheme.Scheme.New(o.GroupVersionKind()); err == nil {
+			encoded, _ := json.Marshal(o.Object) // it was decoded from JSON
+			if err := utiljson.Unmarshal(encoded, typed); err != nil {
+				c.find(invalidObject, fails, o.at(""), "Correct the template. A number or a boolean that stands for a string needs quotes.", "The API server cannot decode it: %v.", err)
+			}
+		}
+		if most := longestNames[o.id.kind]; most > 0 && o.id.group == "" && len(o.id.name) > most {
+			c.find(invalidObject, fails, o.at("metadata.name"), "Truncate the name before its suffix is added.", "The name has %d characters, and the API server allows %d.", len(o.id.name), most)
+		}
+		for _, path := range [][]string{{"metadata", "labels"}, {"spec", "template", "metadata", "labels"}} {
+			all := subtree(o.Object, path...)
+			for _, key := range slices.Sorted(maps.Keys(all)) {
+				if len(validation.IsValidLabelValue(text(all, key))) > 0 && (o.id.group == "" || len(path) == 2) {
+					c.find(invalidObject, fails, o.at(strings.Join(path, ".")+"."+key), `Cut it to 63 characters, and replace any "+".`,
+						"The API server refuses this label: it takes up to 63 letters, digits, dashes, underscores and dots, with a letter or digit at each end.")
+				}
+			}
+		}
+	}
+	for _, w := range c.next.longRunning() {
+		if selector, err := metav1.LabelSelectorAsSelector(w.Selector); err == nil && w.Selector != nil && !selector.Matches(labels.Set(w.Template.Labels)) {
+			c.find(invalidObject, fails, w.at("spec.selector"), "Put the selector's labels on the pod template.", "The selector does not match the pod template's labels, so the API server would refuse it.")
+		}
+		if deadline := ptr.Deref(w.ProgressDeadlineSeconds, 600); w.is("Deployment") && w.MinReadySeconds >= deadline {
+			c.find(invalidObject, fails, w.at("spec.minReadySeconds"), "Raise progressDeadlineSeconds above it.",
+				"It is %d, and the API server requires it to be below progressDeadlineSeconds, which is %d.", w.MinReadySeconds, deadline)
+		}
+	}
+}
+
+// forgottenAPIs are the minors of Kubernetes 1 that removed APIs of which client-go may have no type.
+var forgottenAPIs = map[string]int{
+	"extensions/v1beta1 PodSecurityPolicy": 16, "policy/v1beta1 PodSecurityPolicy": 25,
+	"apiextensions.k8s.io/v1beta1 CustomResourceDefinition": 22, "apiregistration.k8s.io/v1beta1 APIService": 22,
+	"autoscaling/v2beta1 HorizontalPodAutoscaler": 25, "autoscaling/v2beta2 HorizontalPodAutoscaler": 26,
+}
+
+func removedIn(o *object) *version.Version {
+	if minor, known := forgottenAPIs[o.GetAPIVersion()+" "+o.GetKind()]; known {
+		return version.MajorMinor(1, uint(minor))
+	}
+	typed, _ := scheme.Scheme.New(o.GroupVersionKind()) // nil for a custom resource
+	if life, ends := typed.(interface{ APILifecycleRemoved() (int, int) }); ends {
+		major, minor := life.APILifecycleRemoved()
+		return version.MajorMinor(uint(major), uint(minor))
+	}
+	return nil
+}
+
+func (c *comparison) checkAPIs() {
+	target, err := version.ParseGeneric(cmp.Or(c.Kubernetes, baseversion.DefaultKubeBinaryVersion))
+	if err != nil {
+		return // rendering has refused it
+	}
+	for _, o := range c.next.objects {
+		if gone := removedIn(o); gone != nil && target.AtLeast(gone) {
+			c.find(apiRemoved, fails, o.at("apiVersion"), "Move to the API that replaced it, or name an older cluster with --kubernetes.",
+				"Kubernetes %s removed %s of %s, and the target is %s.", gone, o.GetAPIVersion(), o.GetKind(), target)
+		}
+	}
+	for _, o := range c.old.objects {
+		next := c.next.byID[o.id]
+		if gone := removedIn(o); gone != nil && target.AtLeast(gone) && o.origin == managed && (next == nil || next.GetAPIVersion() != o.GetAPIVersion()) {
+			c.find(apiRemoved, warns, o.at("apiVersion"), "Upgrade the release before the cluster.",
+				"The old release uses %s, which Kubernetes %s removed. Helm cannot upgrade a release whose manifest it can no longer read.", o.GetAPIVersion(), gone)
+		}
+	}
+}
+
+// collisions are pairs of objects that Helm would create under one name.
+func (m *manifests) collisions() (pairs [][2]*object) {
+	for _, o := range m.objects {
+		if first := m.byID[o.id]; o.origin == managed && first != o && o.id.name != "" && first.GroupVersionKind().Group == o.GroupVersionKind().Group {
+			pairs = append(pairs, [2]*object{first, o})
+		}
+	}
+	return pairs
+}
+
+const truncateFirst = "Truncate the shared prefix before the suffix is added, and not after."
+
+func (c *comparison) checkCollisions() {
+	for _, pair := range c.next.collisions() {
+		c.find(nameCollision, fails, pair[0].at("metadata.name"), truncateFirst,
+			"It is rendered twice, by %s and %s. Helm fails to create the second, or lets it overwrite the first.", pair[0].source, pair[1].source)
+	}
+}
+
+func (c *comparison) checkLongName(rendered []release.Object) {
+	if pairs := newManifests(c.Namespace, rendered, nil).collisions(); len(pairs) > 0 && len(c.next.collisions()) == 0 {
+		c.find(nameCollision, notes, c.chartAt(""), truncateFirst, "With a release name of %d characters, names would collide once truncated, such as those of the %s in %s and %s.",
+			longestReleaseName, pairs[0][0].id.kind, pairs[0][0].source, pairs[0][1].source)
+	}
+}

@@ -1,0 +1,139 @@
+package release
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/engine"
+	"helm.sh/helm/v3/pkg/releaseutil"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+)
+
+// Preview is an upgrade of a release that exists only as manifests.
+type Preview struct {
+	Name, Namespace, KubeVersion string
+	Values                       Values
+	// Existing is what lookup finds. An object with no namespace is in the release's.
+	Existing []*unstructured.Unstructured
+	// Defaults, unless nil, stand in for the chart's own, as the old chart's do under --reuse-values.
+	Defaults Values
+}
+
+// Preview renders the chart's templates as that upgrade would. It leaves out crds/, as an upgrade does.
+func (c *Chart) Preview(p Preview) ([]Object, error) {
+	objects, err := c.preview(p)
+	if err != nil {
+		return nil, fmt.Errorf("render %s %s: %w", c.Info.Name, c.Info.Version, err)
+	}
+	return objects, nil
+}
+
+func (c *Chart) preview(p Preview) ([]Object, error) {
+	loaded, err := c.load()
+	if err != nil {
+		return nil, err
+	}
+	capabilities, err := capabilitiesOf(p.KubeVersion)
+	if err != nil {
+		return nil, err
+	}
+	if p.Defaults != nil {
+		loaded.Values = MergeValues(p.Defaults)
+	}
+	values := MergeValues(p.Values)
+	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
+		return nil, err
+	}
+	scope, err := chartutil.ToRenderValues(loaded, values, chartutil.ReleaseOptions{Name: p.Name, Namespace: p.Namespace, Revision: 2, IsUpgrade: true}, capabilities)
+	if err != nil {
+		return nil, err
+	}
+	rendered, err := engine.RenderWithClientProvider(loaded, scope, lookup{objects: p.Existing, home: p.Namespace})
+	if err != nil {
+		return nil, err
+	}
+	objects := []Object{}
+	for _, path := range slices.Sorted(maps.Keys(rendered)) {
+		if strings.HasSuffix(path, "NOTES.txt") {
+			continue
+		}
+		source, documents := strings.TrimPrefix(path, loaded.Name()+"/"), releaseutil.SplitManifests(rendered[path])
+		order := slices.Collect(maps.Keys(documents))
+		sort.Sort(releaseutil.BySplitManifestsOrder(order))
+		for _, key := range order {
+			parsed, err := ParseManifests(source, []byte(documents[key]))
+			if err != nil {
+				return nil, err
+			}
+			for _, object := range parsed {
+				objects = append(objects, Object{object, source})
+			}
+		}
+	}
+	return objects, nil
+}
+
+// lookup answers Helm's lookup function from a list. That function calls only Namespace, Get and List.
+type lookup struct {
+	dynamic.ResourceInterface
+	objects               []*unstructured.Unstructured
+	home, kind, namespace string
+}
+
+func (l lookup) GetClientFor(_, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
+	l.kind = kind
+	return l, true, nil
+}
+
+func (l lookup) Namespace(namespace string) dynamic.ResourceInterface {
+	l.namespace = namespace
+	return l
+}
+
+func (l lookup) holds(object *unstructured.Unstructured) bool {
+	own := object.GetNamespace()
+	return object.GetKind() == l.kind && (l.namespace == "" || l.namespace == own || (own == "" && l.namespace == l.home))
+}
+
+func (l lookup) Get(_ context.Context, name string, _ metav1.GetOptions, _ ...string) (*unstructured.Unstructured, error) {
+	for _, object := range l.objects {
+		if l.holds(object) && object.GetName() == name {
+			return asStored(object), nil
+		}
+	}
+	return nil, apierrors.NewNotFound(schema.GroupResource{Resource: l.kind}, name)
+}
+
+func (l lookup) List(context.Context, metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	list := &unstructured.UnstructuredList{}
+	for _, object := range l.objects {
+		if l.holds(object) {
+			list.Items = append(list.Items, *asStored(object))
+		}
+	}
+	return list, nil
+}
+
+// asStored copies an object, and moves a Secret's stringData into its data as the API server does.
+func asStored(object *unstructured.Unstructured) *unstructured.Unstructured {
+	stored := MergeValues(object.Object)
+	if plain, has := stored["stringData"].(Values); has && object.GetKind() == "Secret" {
+		for key, value := range plain {
+			text, _ := value.(string)
+			plain[key] = base64.StdEncoding.EncodeToString([]byte(text))
+		}
+		delete(stored, "stringData")
+		stored = MergeValues(stored, Values{"data": plain})
+	}
+	return &unstructured.Unstructured{Object: stored}
+}
