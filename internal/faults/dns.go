@@ -9,8 +9,8 @@ import (
 )
 
 // dnsScript drops queries for the cluster's DNS address before kube-proxy translates it, so the outage holds wherever
-// CoreDNS runs. It observes with a real query, from the node and from a pod if the node has one: their packets take
-// different hooks. The name is one that CoreDNS answers by itself, whatever the cluster's domain.
+// CoreDNS runs. It observes with a query, from the node and from a pod if the node has one: their packets take
+// different hooks. It is a status query, which CoreDNS turns down at once instead of passing it upstream.
 const dnsScript = routeFunctions + `
 server=$(cluster_dns) table=midflight_$$ family=ip
 [[ $server != *:* ]] || family=ip6
@@ -24,16 +24,15 @@ apply() {
 undo() { nft "add table inet $table; delete table inet $table"; }
 query='
   exec 3<>"/dev/udp/$0/53" 2>/dev/null
-  if printf "mf\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x07version\x04bind\x00\x00\x10\x00\x03" >&3 && read -r -n 1 -t "$1" <&3
+  if printf "mf\x10\x00\x00\x00\x00\x00\x00\x00\x00\x00" >&3 && read -r -n 1 -t 0.3 <&3
   then echo answered; else echo silent; fi'
-ask() {
+observe() {
   local netns
-  bash -c "$query" "$server" "$1" &
+  bash -c "$query" "$server" &
   read -r netns _ < <(ip netns list) || netns=
-  [[ -z $netns ]] || ip netns exec "$netns" bash -c "$query" "$server" "$1" || true # the pod may be gone
+  [[ -z $netns ]] || ip netns exec "$netns" bash -c "$query" "$server" || true # the pod may be gone
   wait $!
 }
-observe() { ask 0.3; }
 `
 
 func dropDNS(ctx context.Context, c *clusters.Cluster, _ Spec, a *Active) error {

@@ -102,6 +102,9 @@ func Inject(ctx context.Context, c *clusters.Cluster, spec Spec) (*Active, error
 	defer cancel()
 	active := &Active{}
 	if err := k.inject(limited, c, spec, active); err != nil {
+		if active.Began.IsZero() {
+			active.settle = nil // whatever is unhealthy is not this fault's doing
+		}
 		return nil, errors.Join(fmt.Errorf("%s: %w: %w", spec.Kind, ErrNotConfirmed, err), active.Undo(ctx))
 	}
 	return active, nil

@@ -1,0 +1,2 @@
+image: ""
+warmUp: 0s

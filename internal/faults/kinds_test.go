@@ -1,0 +1,73 @@
+package faults
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/midflight-dev/midflight/clusters"
+)
+
+var (
+	threeNodes = facts{name: "c", size: 3, reachable: []string{"c-control-plane", "c-worker", "c-worker2"}}
+	webPod     = Victim{Namespace: "shop", Pod: "web-1", UID: "0a1b-2c", IP: "10.244.3.2", Node: "c-worker"}
+)
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if (err == nil) != (part == "") || (err != nil && !strings.Contains(err.Error(), part)) {
+		t.Errorf("got %v, want %q", err, part)
+	}
+}
+
+func TestAttachedClusterAllowsOnlyPodFaults(t *testing.T) {
+	attached := threeNodes
+	attached.attached = true
+	for name := range kinds {
+		k, err := allowed(attached, name)
+		if !strings.HasSuffix(name, "-pod") && name != "packet-loss" {
+			wantError(t, err, "every namespace")
+			continue
+		}
+		wantError(t, err, "")
+		wantError(t, k.validate(attached, Spec{Victim: webPod, Namespaces: []string{"shop"}}), "")
+		wantError(t, k.validate(attached, Spec{Victim: webPod, Namespaces: []string{"shop2"}}), "outside the scenario's namespaces")
+		wantError(t, k.validate(attached, Spec{Victim: webPod}), "outside the scenario's namespaces")
+
+		_, err = allowed(facts{attached: true, size: 5}, name)
+		if errors.Is(err, clusters.ErrNoNodeAccess) == (name == "delete-pod") {
+			t.Errorf("%s with no node access: %v", name, err)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	_, err := allowed(threeNodes, "interrupt-helm")
+	wantError(t, err, "those are apiserver-outage, blackhole-pod")
+	_, err = allowed(facts{name: "c", size: 2, reachable: threeNodes.reachable[:2]}, "drain-node")
+	wantError(t, err, "needs 3 nodes")
+
+	for _, test := range []struct {
+		kind   string
+		change func(*Spec)
+		want   string
+	}{
+		{"packet-loss", func(s *Spec) { s.Loss = 101 }, "between 1 and 100"},
+		{"packet-loss", func(s *Spec) { s.Loss = -1 }, "between 1 and 100"},
+		{"packet-loss", func(s *Spec) { s.Victim.IP = "" }, "not the address"},
+		{"blackhole-pod", func(s *Spec) { s.Victim.IP = "10.244.0.0/16" }, "not the address"},
+		{"blackhole-pod", func(s *Spec) { s.Victim.IP = "fd00::1%a b" }, "not the address"},
+		{"kill-pod", func(s *Spec) { s.Victim.IP = "" }, ""},
+		{"kill-pod", func(s *Spec) { s.Victim.Pod = `web","` }, "not the namespace and name"},
+		{"kill-pod", func(s *Spec) { s.Victim.Node = "" }, "not a node"},
+		{"delete-pod", func(s *Spec) { s.Victim.Node = "" }, ""},
+		{"delete-pod", func(s *Spec) { s.Victim.UID = "" }, "not the UID"},
+		{"stop-node", func(s *Spec) { s.Victim.Node = "c-control-plane" }, "the workers are c-worker, c-worker2"},
+		{"stop-node", func(s *Spec) { s.Victim = Victim{Node: "c-worker2"} }, ""},
+		{"dns-outage", func(s *Spec) { s.Victim = Victim{} }, ""},
+	} {
+		spec := Spec{Victim: webPod}
+		test.change(&spec)
+		wantError(t, kinds[test.kind].validate(threeNodes, spec), test.want)
+	}
+}
