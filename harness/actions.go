@@ -11,27 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/midflight-dev/midflight/internal/release"
-	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
-
-func (r *runner) runHelm(ctx context.Context, step scenarios.Step) error {
-	action := r.helm.Upgrade
-	if step.Kind == scenarios.Install {
-		action = r.helm.Install
-		r.laterIfShared(r.helm.Uninstall)
-	}
-	to := r.stops[step.Stop]
-	hooks, err := action(ctx, to.chart, to.values, release.Options{Wait: r.leg.Helm.Wait, Reuse: r.leg.Helm.Reuse, Timeout: r.leg.Timing.Timeout})
-	for _, hook := range hooks {
-		record := &results.Hook{Name: hook.Name, Kind: hook.Kind, Events: hook.Events, Outcome: hook.Outcome, From: hook.Started.Sub(r.recorder.Start()), To: r.recorder.Now()}
-		if !hook.Ended.IsZero() {
-			record.To = hook.Ended.Sub(r.recorder.Start())
-		}
-		r.recorder.Event(results.Event{Hook: record})
-	}
-	return err
-}
 
 func (r *runner) act(ctx context.Context, step scenarios.Step, manifests []*unstructured.Unstructured) error {
 	ctx, cancel := context.WithTimeout(ctx, r.leg.Timing.Timeout)

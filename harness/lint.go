@@ -23,7 +23,7 @@ import (
 // Lint compares the candidate with the release before it. It needs no engine. The cluster may be nil;
 // otherwise it is read, and never written, to see whether what the candidate refers to exists.
 func (j *Job) Lint(ctx context.Context, cluster kubernetes.Interface) (report.Lint, error) {
-	last, settings := len(j.stops)-1, j.leg.Lint
+	last, settings := j.candidate, j.leg.Lint
 	in := lint.Input{
 		Name: j.plan.Release, Namespace: j.plan.Namespace, Kubernetes: j.leg.Cluster.Kubernetes,
 		ReusesValues: j.leg.Helm.Reuse == "reuse", ByAppVersion: j.leg.VersionsBy == "appVersion",
@@ -90,7 +90,7 @@ func (j *Job) readCRDs(ctx context.Context, path string, stop int) ([]*unstructu
 
 // history joins what is known of the places that the releases came from.
 func (j *Job) history(ctx context.Context) (all release.History) {
-	candidate := j.stops[len(j.stops)-1].chart
+	candidate := j.stops[j.candidate].chart
 	for i, ref := range j.leg.Refs() {
 		resolver := release.Resolver{Dir: ref.Dir, Charts: ref.Charts, ByAppVersion: j.leg.VersionsBy == "appVersion"}
 		history, err := resolver.History(ctx, j.stops[i].chart, candidate)

@@ -28,6 +28,7 @@ type load struct {
 
 	mu     sync.Mutex
 	ledger results.Ledger
+	failed time.Duration // when a request last did
 	held   []heldSample
 }
 
@@ -56,7 +57,9 @@ func (l *load) take(sample *results.Sample, socket traffic.Socket) {
 	sample.Identity = l.session.secrets.Text(sample.Identity)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.ledger.Add(sample.Class, 1)
+	if l.ledger.Add(sample.Class, 1); sample.Failed() {
+		l.failed = sample.Done()
+	}
 	if !l.record(sample, socket) {
 		l.held = append(l.held, heldSample{*sample, socket})
 	}
@@ -85,6 +88,12 @@ func (l *load) counts() results.Ledger {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.ledger
+}
+
+func (l *load) lastFailure() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.failed
 }
 
 func (l *load) tick() {

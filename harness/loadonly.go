@@ -58,7 +58,7 @@ func (l LoadOnly) Run(ctx context.Context, options Options) (outcome *Outcome, e
 }
 
 func (l LoadOnly) hold(ctx context.Context, session *session, stream traffic.Stream) error {
-	session.phase(results.PhaseLoad)
+	session.phase(results.Phase{Name: results.PhaseLoad})
 	load, err := session.startLoad([]traffic.Stream{stream}, nil, l.For)
 	if err != nil {
 		return err

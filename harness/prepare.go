@@ -31,6 +31,7 @@ type Job struct {
 	note    func(string)
 
 	stops     []stop
+	candidate int                                  // the first stop that is the candidate, or 0 if the path never goes to it
 	manifests map[int][]*unstructured.Unstructured // by index of step
 	streams   []traffic.Stream
 	images    []string // references in the engine, and tars
@@ -74,21 +75,24 @@ func Prepare(ctx context.Context, leg *scenarios.Leg, note func(string)) (*Job, 
 	return j, err
 }
 
-func (j *Job) resolveCharts(ctx context.Context) ([]scenarios.Chart, error) {
-	refs := j.leg.Refs()
-	j.stops = make([]stop, len(refs))
-	charts := make([]scenarios.Chart, len(refs))
-	last := len(refs) - 1
-	// Backwards, because N-1 counts from the candidate.
-	for i := last; i >= 0; i-- {
-		ref := refs[i]
+func (j *Job) resolveCharts(ctx context.Context) (charts []scenarios.Chart, err error) {
+	resolved := map[scenarios.Ref]*release.Chart{}
+	// The candidate comes first, because N-1 counts from it.
+	for _, ref := range append([]scenarios.Ref{j.leg.Candidate()}, j.leg.Refs()...) {
+		if resolved[ref] != nil {
+			continue
+		}
 		resolver := release.Resolver{Dir: ref.Dir, Charts: ref.Charts, ByAppVersion: j.leg.VersionsBy == "appVersion", Warn: j.note}
-		chart, err := resolver.Resolve(ctx, ref.Chart, j.stops[last].chart)
-		if err != nil {
+		if resolved[ref], err = resolver.Resolve(ctx, ref.Chart, resolved[j.leg.Candidate()]); err != nil {
 			return nil, j.leg.Errorf(ref.Path, "%w", err)
 		}
-		j.stops[i].chart = chart
-		charts[i] = scenarios.Chart{Name: chart.Info.Name, Version: chart.Info.Version, AppVersion: chart.Info.AppVersion, Dir: chart.Dir}
+	}
+	for i, ref := range j.leg.Refs() {
+		chart := resolved[ref]
+		if j.stops = append(j.stops, stop{chart: chart}); j.candidate == 0 && ref == j.leg.Candidate() {
+			j.candidate = i
+		}
+		charts = append(charts, scenarios.Chart{Name: chart.Info.Name, Version: chart.Info.Version, AppVersion: chart.Info.AppVersion, Dir: chart.Dir})
 	}
 	return charts, nil
 }
@@ -173,6 +177,11 @@ func (j *Job) describe(id string) (results.Run, error) {
 			return run, fmt.Errorf("recording the values of %s: %w", info.Ref, err)
 		}
 		run.Releases = append(run.Releases, info)
+	}
+	for i, stop := range j.plan.Stops[1:] {
+		for _, fault := range stop.Hop.Faults {
+			run.Faults = append(run.Faults, results.PlannedFault{Kind: fault.Kind, At: fault.At, Hop: i + 1, Failures: results.Allowance(*fault.Budget.Failures), Recovery: fault.Budget.Recovery})
+		}
 	}
 	installed := false
 	for _, step := range j.plan.Steps {

@@ -27,6 +27,8 @@ type Options struct {
 	Cluster *clusters.Cluster
 	// ExistingNamespace lets a job on such a cluster install into a namespace that it did not create.
 	ExistingNamespace bool
+	// AllowFaults lets a job inject faults on a cluster that midflight did not make.
+	AllowFaults bool
 	// Keep leaves the cluster and the release in place.
 	Keep bool
 	// Progress gets a line for each step, and Status the live counts once a second. Either may be nil.
@@ -105,6 +107,12 @@ type runner struct {
 	entries  []*clusters.Entry
 	routes   *routes
 	load     *load
+	rollout  *rollout
+	chaos    *chaos // of the present hop
+	hold     hold
+	// revision is the one that Helm had deployed when the latest hop began.
+	revision  int
+	settledAt time.Duration
 
 	stopPressure func()
 	stopTrace    func() error
@@ -113,7 +121,7 @@ type runner struct {
 // Run performs the leg and judges it. What goes wrong on the cluster is in the verdict. An error means that
 // the run could not start or could not be saved, and in the second case there may be an outcome as well.
 func (j *Job) Run(ctx context.Context, options Options) (outcome *Outcome, err error) {
-	if err := j.PrepareImages(ctx); err != nil {
+	if err := errors.Join(j.allowsFaults(options), j.PrepareImages(ctx)); err != nil {
 		return nil, err
 	}
 	session, err := beginSession(j.record, j.secrets, options)

@@ -35,7 +35,7 @@ func (r *runner) laterIfShared(undo func(context.Context) error) {
 }
 
 func (r *runner) setUp(ctx context.Context) error {
-	for _, stage := range []func(context.Context) error{r.openCluster, r.loadImages, r.claimNamespace, r.claimRelease, r.startWatching} {
+	for _, stage := range []func(context.Context) error{r.openCluster, r.checkFaults, r.loadImages, r.claimNamespace, r.claimRelease, r.startWatching} {
 		if err := stage(ctx); err != nil {
 			return err
 		}
@@ -131,7 +131,8 @@ func (r *runner) claimRelease(context.Context) (err error) {
 }
 
 func (r *runner) startWatching(ctx context.Context) error {
-	r.observer = observe.New(r.cluster.Client(), r.recorder, r.secrets, clusters.ControlLabel)
+	r.rollout = newRollout(r.recorder)
+	r.observer = observe.New(r.cluster.Client(), r.rollout, r.secrets, clusters.ControlLabel)
 	for _, namespace := range r.namespaces() {
 		if err := r.observer.Watch(ctx, namespace); err != nil {
 			return err

@@ -100,12 +100,15 @@ func buildTLS(from *scenarios.TLS) (*tls.Config, error) {
 }
 
 func describeStream(stream scenarios.Stream) results.Stream {
-	budget := stream.Budget
 	return results.Stream{
 		Name: stream.Name, Method: stream.Method, Target: stream.Target.String(), Rate: stream.Rate, Connections: stream.Connections, Timeout: stream.Timeout,
-		Budget: results.Budget{
-			Transport: results.Allowance(budget.Transport), Platform: results.Allowance(budget.Platform), Unattributed: results.Allowance(budget.Unattributed),
-			Stalls: (*results.Allowance)(budget.Stalls), StallOver: budget.StallOver,
-		},
+		Budget: *describeBudget(stream.Budget),
+	}
+}
+
+func describeBudget(budget *scenarios.Budget) *results.Budget {
+	return &results.Budget{
+		Transport: results.Allowance(budget.Transport), Platform: results.Allowance(budget.Platform), Unattributed: results.Allowance(budget.Unattributed),
+		Stalls: (*results.Allowance)(budget.Stalls), StallOver: cmp.Or(budget.StallOver, scenarios.DefaultStallOver),
 	}
 }

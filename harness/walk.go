@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,11 +14,8 @@ import (
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
-var (
-	errOutOfTime = errors.New("out of time")
-	// errDirtyBaseline needs no record of its own, since the verdict finds it in the samples.
-	errDirtyBaseline = errors.New("the baseline is not clean, so the upgrade is skipped")
-)
+// errDirtyBaseline needs no record of its own, since the verdict finds it in the samples.
+var errDirtyBaseline = errors.New("the baseline is not clean, so the upgrade is skipped")
 
 // walk performs the steps until one fails. The last, which ends the load, is performed regardless.
 func (r *runner) walk(ctx context.Context) {
@@ -31,6 +27,7 @@ func (r *runner) walk(ctx context.Context) {
 			break
 		}
 	}
+	r.chaos.close()
 	if r.load != nil {
 		if err := r.perform(ctx, last); err != nil {
 			r.problem(err)
@@ -60,8 +57,20 @@ func (r *runner) do(ctx context.Context, i int) error {
 	switch step := r.plan.Steps[i]; step.Kind {
 	case scenarios.Apply, scenarios.PatchOne, scenarios.Command:
 		return r.act(ctx, step, r.manifests[i])
-	case scenarios.Install, scenarios.Upgrade:
-		return r.unlessStuck(ctx, 0, func(ctx context.Context) error { return r.runHelm(ctx, step) })
+	case scenarios.Install:
+		return r.unlessStuck(ctx, step, r.install)
+	case scenarios.Upgrade, scenarios.Rollback:
+		return r.unlessStuck(ctx, step, func(ctx context.Context) error { return r.move(ctx, step) })
+	case scenarios.Restart:
+		return r.unlessStuck(ctx, step, func(ctx context.Context) error { return r.restart(ctx, step.Stop) })
+	case scenarios.Pause:
+		return r.pause(ctx, r.plan.Stops[step.Stop].Hop.Hold)
+	case scenarios.Mix:
+		return r.mix(ctx, step)
+	case scenarios.HoldSkew:
+		return r.holdSkew(ctx, step)
+	case scenarios.Resume:
+		return r.resume(ctx)
 	case scenarios.Converge:
 		return r.converge(ctx, step)
 	case scenarios.Warm:
@@ -72,7 +81,9 @@ func (r *runner) do(ctx context.Context, i int) error {
 		}
 		return sleep(ctx, step.For)
 	case scenarios.Soak:
-		r.phase(results.PhaseSoak)
+		phase := r.hopPhase(step.Stop)
+		phase.Name = results.PhaseSoak
+		r.phase(phase)
 		return sleep(ctx, step.For)
 	case scenarios.Drain:
 		return r.drain(ctx)
@@ -81,13 +92,21 @@ func (r *runner) do(ctx context.Context, i int) error {
 	}
 }
 
-func (s *session) phase(name string) time.Duration {
-	return s.recorder.Event(results.Event{Phase: &results.Phase{Name: name}}).At
+func (s *session) phase(phase results.Phase) time.Duration {
+	return s.recorder.Event(results.Event{Phase: &phase}).At
+}
+
+func (r *runner) hopPhase(stop int) results.Phase {
+	phase := results.Phase{Name: r.plan.Stops[stop].Phase, Hop: stop}
+	if budget := r.plan.Stops[stop].Hop.Budget; budget != nil {
+		phase.Budget = describeBudget(budget)
+	}
+	return phase
 }
 
 // beginRoll lets the requests of the phase before it end, so that none of them is lost to this roll.
 func (r *runner) beginRoll(ctx context.Context, step scenarios.Step) error {
-	for boundary := r.phase(results.PhaseUpgrade); r.load.Pending(boundary); {
+	for boundary := r.phase(r.hopPhase(step.Stop)); r.load.Pending(boundary); {
 		if err := sleep(ctx, 10*time.Millisecond); err != nil {
 			return err
 		}
@@ -95,42 +114,9 @@ func (r *runner) beginRoll(ctx context.Context, step scenarios.Step) error {
 	if step.Stop == 1 && r.load.counts().Failed() > 0 {
 		return errDirtyBaseline
 	}
-	r.recorder.Event(results.Event{Roll: &results.Roll{Release: step.Stop}})
+	r.recorder.Event(results.Event{Roll: &results.Roll{Release: step.Stop, InPlace: r.plan.Stops[step.Stop].InPlace}})
+	r.armFaults(ctx, step.Stop)
 	return nil
-}
-
-func (r *runner) converge(ctx context.Context, step scenarios.Step) error {
-	return r.unlessStuck(ctx, step.For, func(ctx context.Context) error {
-		since, err := r.observer.Converge(ctx, step.For)
-		if err == nil && step.Stop > 0 {
-			r.recorder.Event(results.Event{At: since, Roll: &results.Roll{Release: step.Stop, Converged: true}})
-		}
-		return err
-	})
-}
-
-// unlessStuck runs work until it ends, the rollout is certainly stuck, or the step's time and some extra is up.
-func (r *runner) unlessStuck(ctx context.Context, extra time.Duration, work func(context.Context) error) error {
-	timing := r.leg.Timing
-	timed, stopTimer := context.WithTimeoutCause(ctx, timing.Timeout+extra, errOutOfTime)
-	defer stopTimer()
-	watched, cancel := context.WithCancelCause(timed)
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	defer cancel(nil)
-	watcher.Go(func() {
-		if stuck := r.observer.AwaitStuck(watched, timing.StuckAfter); stuck != nil {
-			cancel(stuck)
-		}
-	})
-	err := work(watched)
-	if err != nil && watched.Err() != nil {
-		err = context.Cause(watched)
-	}
-	if errors.Is(err, errOutOfTime) || errors.Is(err, release.ErrTimedOut) {
-		return fmt.Errorf("not done after %s (timing.timeout): %w", timing.Timeout, r.observer.WhyLate(min(timing.StuckAfter, timing.Timeout/2)))
-	}
-	return err
 }
 
 // blame records a failed step: as a finding if the candidate is at fault, and otherwise as a problem of the run.

@@ -30,7 +30,7 @@ func (r *runner) warm(ctx context.Context) error {
 		}
 	}
 	// A first request can make a platform start pods.
-	return r.converge(ctx, scenarios.Step{})
+	return r.settle(ctx, scenarios.Step{}, 0)
 }
 
 func (r *runner) expose(ctx context.Context) error {
@@ -79,7 +79,10 @@ func (r *runner) awaitServed(ctx context.Context, stream traffic.Stream) error {
 
 func (r *runner) beginLoad() (err error) {
 	r.observer.KeepLogs()
-	r.phase(results.PhaseBaseline)
+	for _, stream := range r.record.Streams {
+		r.rollout.behind(stream.Service) // learnt now, in case a Service is empty when a fault needs a victim
+	}
+	r.phase(results.Phase{Name: results.PhaseBaseline})
 	r.load, err = r.startLoad(r.streams, r.routes, 0)
 	return err
 }

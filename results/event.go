@@ -21,6 +21,7 @@ type Event struct {
 	Link      *Link      `json:"link,omitempty"`
 	Pressure  *Pressure  `json:"pressure,omitempty"`
 	Gap       *Gap       `json:"gap,omitempty"`
+	Fault     *Fault     `json:"fault,omitempty"`
 	Finding   *Finding   `json:"finding,omitempty"`
 	Problem   *Problem   `json:"problem,omitempty"`
 	LoadEnd   *LoadEnd   `json:"loadEnd,omitempty"`
@@ -29,17 +30,31 @@ type Event struct {
 
 // The names of phases. A request belongs to the phase in which it was due.
 const (
-	PhaseBaseline = "baseline"
-	PhaseUpgrade  = "upgrade"
-	PhaseSkew     = "skew"
-	PhaseSoak     = "soak"
-	PhaseRollback = "rollback"
-	PhaseLoad     = "load" // the one phase of a run with no cluster
+	PhaseBaseline  = "baseline"
+	PhaseUpgrade   = "upgrade"
+	PhaseSkew      = "skew"
+	PhaseSoak      = "soak"
+	PhaseRollback  = "rollback"
+	PhaseRestart   = "restart"
+	PhaseConfigure = "configure"
+	PhaseLoad      = "load" // the one phase of a run with no cluster
 )
 
 // Phase begins a phase, which lasts until the next one.
 type Phase struct {
 	Name string `json:"name"`
+	// Hop is the index of the release that the run is moving to, or has reached.
+	Hop int `json:"hop,omitempty"`
+	// Budget replaces every stream's own.
+	Budget *Budget `json:"budget,omitempty"`
+	Skew   *Skew   `json:"skew,omitempty"`
+}
+
+// Skew is what a hold sets out to keep in place. Workloads are named as namespace/Kind/name.
+type Skew struct {
+	// Mixed have pods of both releases serving, and Old only those of the old one.
+	Mixed []string `json:"mixed,omitempty"`
+	Old   []string `json:"old,omitempty"`
 }
 
 // Step begins or ends a step of the plan.
@@ -55,6 +70,8 @@ type Step struct {
 type Roll struct {
 	Release   int  `json:"release"` // index into Run.Releases
 	Converged bool `json:"converged,omitempty"`
+	// InPlace marks a change of values, which may change only a Secret or ConfigMap.
+	InPlace bool `json:"inPlace,omitempty"`
 }
 
 // Hook is one run of a Helm hook. Its event is written once Helm returns.

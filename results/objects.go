@@ -31,6 +31,16 @@ type Pod struct {
 	Containers []Container `json:"containers"`
 }
 
+// HasLabels reports whether the pod has all of these.
+func (p *Pod) HasLabels(labels map[string]string) bool {
+	for key, want := range labels {
+		if value, set := p.Labels[key]; !set || value != want {
+			return false
+		}
+	}
+	return true
+}
+
 // Container is the state of one container of a Pod.
 type Container struct {
 	Name           string `json:"name"`

@@ -103,7 +103,7 @@ type StreamResult struct {
 	Ledger
 	// Breaches names each budget that the stream broke.
 	Breaches []string `json:"breaches"`
-	// Stalls counts responses after the baseline that took longer than the budget's threshold.
+	// Stalls counts requests after the baseline that took longer than the budget's threshold.
 	Stalls int64 `json:"stalls"`
 	// DisruptionSeconds adds up the spans in which the stream's failures came less than a second apart.
 	DisruptionSeconds float64 `json:"disruptionSeconds"`
@@ -164,10 +164,4 @@ type Incident struct {
 type Symptom struct {
 	Name  string `json:"name"`
 	Count int64  `json:"count"`
-}
-
-// FaultResult is one fault of the plan.
-type FaultResult struct {
-	Kind      string `json:"kind"`
-	Confirmed bool   `json:"confirmed"`
 }

@@ -24,9 +24,10 @@ type Run struct {
 	Releases []Release `json:"releases"`
 	Images   []Image   `json:"images"`
 	// Steps are the titles of the plan's steps, in order.
-	Steps   []string `json:"steps"`
-	Streams []Stream `json:"streams"`
-	Rules   Rules    `json:"rules"`
+	Steps   []string       `json:"steps"`
+	Streams []Stream       `json:"streams"`
+	Faults  []PlannedFault `json:"faults,omitempty"`
+	Rules   Rules          `json:"rules"`
 	// Alterations names what the scenario changed on the old release, beyond its values.
 	Alterations []string `json:"alterations,omitempty"`
 }

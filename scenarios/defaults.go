@@ -34,6 +34,8 @@ func newLeg(name, dir string) *Leg {
 // complete fills in what the file left out, reads the files that it names, and checks the whole.
 func (l *Leg) complete() error {
 	l.expandTargets()
+	l.completePath()
+	l.completeNodes()
 	for i := range l.Streams {
 		if err := l.completeStream(&l.Streams[i], fmt.Sprintf("streams[%d]", i)); err != nil {
 			return err
@@ -54,7 +56,10 @@ func (l *Leg) complete() error {
 // allSettings yields each Settings with the prefix of its path.
 func (l *Leg) allSettings() func(func(string, *Settings) bool) {
 	return func(yield func(string, *Settings) bool) {
-		_ = yield("", &l.Settings) && yield("from.", &l.From.Settings) && yield("to.", &l.To.Settings)
+		more := yield("", &l.Settings) && yield("from.", &l.From.Settings) && yield("to.", &l.To.Settings)
+		for i := 0; more && i < len(l.Path); i++ {
+			more = yield(fmt.Sprintf("path[%d].", i), &l.Path[i].Settings)
+		}
 	}
 }
 

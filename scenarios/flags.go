@@ -27,6 +27,10 @@ type Flags struct {
 	Nodes       int
 	Soak        time.Duration
 	Timeout     time.Duration
+	// Faults are KIND@EVENT, for the first hop.
+	Faults []string
+	// Rollback ends the path with a rollback and then the upgrade again.
+	Rollback bool
 	// Vars are NAME=VALUE, for variables that the scenario declares.
 	Vars []string
 	// With turns on options of the scenario, and Legs chooses among its legs.
@@ -78,7 +82,10 @@ func (f Flags) apply(leg *Leg) error {
 	override(leg, "timing.soak", &leg.Timing.Soak, f.Soak)
 	override(leg, "timing.timeout", &leg.Timing.Timeout, f.Timeout)
 	override(leg, "rate", &leg.Rate, f.Rate)
-	leg.noLoad = f.NoLoad
+	leg.noLoad, leg.thereAndBack = f.NoLoad, f.Rollback
+	for _, fault := range f.Faults {
+		leg.Faults = append(leg.Faults, Fault{Kind: fault})
+	}
 	for _, text := range f.Targets {
 		var target Target
 		if err := target.UnmarshalText([]byte(text)); err != nil {

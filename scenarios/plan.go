@@ -20,26 +20,26 @@ type Ref struct {
 	Path string
 }
 
-// Refs lists the charts of the leg in order. The last is the candidate.
+// Refs gives the chart of each stop on the leg's path, in order.
 func (l *Leg) Refs() []Ref {
+	var refs []Ref
+	for _, stop := range l.stops() {
+		refs = append(refs, stop.ref)
+	}
+	return refs
+}
+
+// Candidate is the chart under test, from which N-1 and N-2 count.
+func (l *Leg) Candidate() Ref { return l.ref(l.To.Chart, l.To.dir, "to.chart") }
+
+func (l *Leg) ref(chart, dir, path string) Ref {
 	// A name that is no file beside the scenario is a repository's.
 	charts := l.Charts
 	if _, err := os.Stat(within(l.dir, charts)); err == nil || strings.HasPrefix(charts, ".") {
 		charts = within(l.dir, charts)
 	}
-	var refs []Ref
-	for _, stop := range l.stops() {
-		refs = append(refs, Ref{Chart: stop.Chart, Dir: stop.dir, Charts: charts, Path: stop.prefix + "chart"})
-	}
-	return refs
+	return Ref{Chart: chart, Dir: dir, Charts: charts, Path: path}
 }
-
-type namedStop struct {
-	*Stop
-	prefix string
-}
-
-func (l *Leg) stops() []namedStop { return []namedStop{{&l.From, "from."}, {&l.To, "to."}} }
 
 // FromEnvironment returns the values that the scenario took from environment variables.
 func (l *Leg) FromEnvironment() []string { return l.fromEnv }
@@ -62,6 +62,12 @@ type PlannedStop struct {
 	Layers []Layer
 	Images []PlannedImage
 	Vars   map[string]string
+	// Hop leads to it from the stop before. It is nil for the first.
+	Hop *Hop
+	// Phase is the name of the phase in which the hop is made.
+	Phase string
+	// InPlace is true if the hop need not replace a pod.
+	InPlace bool
 }
 
 // PlannedImage is an Image with the setting that named it.
@@ -82,6 +88,13 @@ const (
 	Warm     StepKind = "warm"
 	Baseline StepKind = "baseline"
 	Upgrade  StepKind = "upgrade"
+	Rollback StepKind = "rollback"
+	Restart  StepKind = "restart"
+	// Pause, Mix, HoldSkew and Resume make a hold.
+	Pause    StepKind = "pause"
+	Mix      StepKind = "mix"
+	HoldSkew StepKind = "hold"
+	Resume   StepKind = "resume"
 	Converge StepKind = "converge"
 	Soak     StepKind = "soak"
 	Drain    StepKind = "drain"
@@ -94,7 +107,7 @@ type Step struct {
 	Stop  int // the release that it concerns
 	// BeginsRoll marks the first step towards that release, under load.
 	BeginsRoll bool
-	// For is how long a baseline or a soak lasts, or how long the cluster must stay converged.
+	// For is how long a baseline, a hold or a soak lasts, or how long the cluster must stay converged.
 	For time.Duration
 	// Action, Dir and Path are set for apply, patch and run.
 	Action    Action
@@ -116,9 +129,9 @@ func (l *Leg) Plan(charts []Chart, namespace string) (*Plan, error) {
 			return nil, err
 		}
 		label := charts[i].Name + " " + charts[i].Version
-		steps := l.upgradeSteps(label, before, after)
-		if i == 0 {
-			steps = l.installSteps(label, before, after)
+		steps := l.installSteps(label, before, after)
+		if stop.hop != nil {
+			steps = l.hopSteps(stop.hop, label, before, after)
 		}
 		for _, step := range steps {
 			step.Stop = i
@@ -154,25 +167,49 @@ func (l *Leg) installSteps(label string, before, after []Step) []Step {
 		Step{Kind: Baseline, For: l.Timing.Baseline, Title: fmt.Sprintf("start the load, and hold a baseline for %s", l.Timing.Baseline)})
 }
 
-func (l *Leg) upgradeSteps(label string, before, after []Step) []Step {
-	steps := slices.Concat(before,
-		[]Step{{Kind: Upgrade, Title: fmt.Sprintf("upgrade to %s (values: %s)", label, l.Helm.Reuse)}},
-		after,
+func (l *Leg) hopSteps(hop *Hop, label string, before, after []Step) []Step {
+	move := map[string]Step{
+		doUpgrade:   {Kind: Upgrade, Title: fmt.Sprintf("upgrade to %s (values: %s)", label, l.Helm.Reuse)},
+		doConfigure: {Kind: Upgrade, Title: fmt.Sprintf("change the values of %s (values: %s)", label, l.Helm.Reuse)},
+		doRollback:  {Kind: Rollback, Title: "roll back to " + label},
+		doRestart:   {Kind: Restart, Title: "replace every pod of " + label},
+	}[hop.Do]
+	move.Title += faultsTitle(hop.Faults)
+	moves := []Step{move}
+	if hold := hop.Hold; hold != nil {
+		held := cmp.Or(strings.Join(slices.Concat(hold.Mixed, hold.Old), ", "), "the Deployments behind the targets")
+		moves = []Step{
+			{Kind: Pause, Title: "pause " + held},
+			move,
+			{Kind: Mix, Title: "wait until the skew is in place"},
+			{Kind: HoldSkew, For: hold.For, Title: fmt.Sprintf("hold the skew for %s", hold.For)},
+			{Kind: Resume, Title: "resume " + held},
+		}
+	}
+	steps := slices.Concat(before, moves, after,
 		[]Step{{Kind: Converge, For: l.Timing.Settle, Title: fmt.Sprintf("wait until the old pods are gone and all has been still for %s", l.Timing.Settle)}})
 	steps[0].BeginsRoll = true
 	return steps
 }
 
-func (l *Leg) planStop(stop namedStop, chart Chart, plan *Plan) PlannedStop {
+func (l *Leg) planStop(stop stop, chart Chart, plan *Plan) PlannedStop {
 	own := map[string]string{"version": chart.Version, "appVersion": chart.AppVersion, "release": plan.Release, "namespace": plan.Namespace}
 	if chart.Dir != "" {
 		own["chartDir"] = chart.Dir
 	}
-	planned := PlannedStop{Vars: maps.Clone(own)}
+	planned := PlannedStop{Vars: maps.Clone(own), Hop: stop.hop}
+	if stop.hop != nil {
+		planned.Phase, planned.InPlace = stop.hop.Do, stop.hop.Do == doConfigure
+	}
 	for name, value := range l.Vars {
 		planned.Vars[name] = Expand(value, own)
 	}
-	for prefix, settings := range l.settingsOf(stop) {
+	overrides := l.overrides
+	for _, settings := range stop.values {
+		// The flags win over the scenario, but not over what a hop sets out to change.
+		if strings.HasPrefix(settings.prefix, "path") {
+			planned.Layers, overrides = append(planned.Layers, overrides...), nil
+		}
 		planned.Layers = append(planned.Layers, settings.files...)
 		planned.Layers = append(planned.Layers, Layer{Values: ExpandValues(settings.Values, own), Set: expandAll(settings.Set, own)})
 		for i, image := range settings.Images {
@@ -181,28 +218,21 @@ func (l *Leg) planStop(stop namedStop, chart Chart, plan *Plan) PlannedStop {
 			for name, value := range image.Env {
 				image.Env[name] = Expand(value, own)
 			}
-			planned.Images = append(planned.Images, PlannedImage{image, fmt.Sprintf("%simages[%d]", prefix, i)})
+			planned.Images = append(planned.Images, PlannedImage{image, fmt.Sprintf("%simages[%d]", settings.prefix, i)})
 		}
 	}
-	planned.Layers = append(planned.Layers, l.overrides...)
+	planned.Layers = append(planned.Layers, overrides...)
 	return planned
 }
 
-// settingsOf yields the settings of every release and then the stop's own, each with the prefix of its path.
-func (l *Leg) settingsOf(stop namedStop) func(func(string, *Settings) bool) {
-	return func(yield func(string, *Settings) bool) {
-		_ = yield("", &l.Settings) && yield(stop.prefix, &stop.Settings)
-	}
-}
-
-func (l *Leg) planActions(list string, stop namedStop, vars map[string]string, pick func(*Settings) []Action) ([]Step, error) {
+func (l *Leg) planActions(list string, stop stop, vars map[string]string, pick func(*Settings) []Action) ([]Step, error) {
 	var steps []Step
-	for prefix, settings := range l.settingsOf(stop) {
-		for i, action := range pick(settings) {
+	for _, settings := range stop.actions {
+		for i, action := range pick(settings.Settings) {
 			step := planAction(action, l.dir, vars)
-			step.Path = fmt.Sprintf("%s%s[%d]", prefix, list, i)
+			step.Path = fmt.Sprintf("%s%s[%d]", settings.prefix, list, i)
 			if strings.Contains(step.Action.Apply+strings.Join(step.Action.Run, " "), "${{ chartDir }}") {
-				return nil, l.Errorf(step.Path, "chartDir needs a chart that is an unpacked folder, and %s is not", stop.Chart)
+				return nil, l.Errorf(step.Path, "chartDir needs a chart that is an unpacked folder, and %s is not", stop.ref.Chart)
 			}
 			steps = append(steps, step)
 		}

@@ -32,6 +32,7 @@ func TestGoldenPlans(t *testing.T) {
 		flags    Flags
 	}{
 		"flags":         {"", Flags{To: "./chart", Targets: []string{"web:80/"}, Soak: 90e9}},
+		"path":          {"testdata/path.yaml", Flags{Rollback: true, Faults: []string{"kill-pod@half-rolled"}}},
 		"fission":       {"builtin:fission", Flags{Legs: []string{"n-1"}}},
 		"fission-local": {"builtin:fission", Flags{Legs: []string{"n-2"}, With: []string{"local-candidate", "local-releases", "router-drain"}}},
 	} {
@@ -61,7 +62,7 @@ func TestGoldenPlans(t *testing.T) {
 
 func TestEachReleaseGetsItsOwnValuesLastTheFlags(t *testing.T) {
 	leg := load(t, "targets: [web:80/]\nvalues: {tag: '${{ appVersion }}'}\nto: {chart: ./chart, set: ['v=${{ version }}']}", Flags{Set: []string{"flag=1"}})[0]
-	want := []Layer{{Values{"tag": "v2.1.0"}, []string{}}, {Values{}, []string{"v=1.1.0"}}, {nil, []string{"flag=1"}}}
+	want := []Layer{{Values{"tag": "v2.1.0"}, []string{}}, {Values{}, []string{"v=1.1.0"}}, {nil, []string{"flag=1"}}, {Values{}, []string{}}}
 	plan := planOf(t, leg)
 	if got := plan.Stops[1].Layers; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %#v", got)

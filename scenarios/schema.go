@@ -28,6 +28,10 @@ type Leg struct {
 	// Settings apply to every release, before its own.
 	Settings `yaml:",inline"`
 	Helm     Helm `yaml:"helm"`
+	// Path is the moves from the old release, by default one upgrade to the candidate.
+	Path []Hop `yaml:"path"`
+	// Faults are those of the first hop. Loading moves them there.
+	Faults []Fault `yaml:"faults"`
 
 	Cluster Cluster `yaml:"cluster"`
 	// Watch names more namespaces that must converge.
@@ -45,11 +49,12 @@ type Leg struct {
 	Timing  Timing   `yaml:"timing"`
 	Lint    Lint     `yaml:"lint"`
 
-	dir       string // relative paths start here
-	overrides []Layer
-	fromEnv   []string
-	noLoad    bool
-	source    source
+	dir          string // relative paths start here
+	overrides    []Layer
+	fromEnv      []string
+	thereAndBack bool
+	noLoad       bool
+	source       source
 }
 
 // Stop is one release on a leg's path. A plain string stands for its Chart.

@@ -39,7 +39,11 @@ func (c *checker) require(holds bool, path, format string, args ...any) {
 }
 
 func (c *checker) oneOf(path, value string, choices ...string) {
-	c.require(slices.Contains(choices, value), path, "%s cannot be %q; %s", path, value, suggest.Instead(value, choices))
+	c.oneOfAt(path, path, value, choices...)
+}
+
+func (c *checker) oneOfAt(path, what, value string, choices ...string) {
+	c.require(slices.Contains(choices, value), path, "%s cannot be %q; %s", what, value, suggest.Instead(value, choices))
 }
 
 func (c *checker) namespace(path, value string) {
@@ -83,6 +87,7 @@ func (l *Leg) validate() error {
 	for prefix, settings := range l.allSettings() {
 		c.settings(prefix, settings)
 	}
+	c.path()
 	c.streams()
 	c.attribution()
 	c.survivorsAndMetrics()

@@ -41,6 +41,8 @@ func planFlags(command *cobra.Command, f *scenarios.Flags) {
 	flags.StringArrayVar(&f.Images, "load-image", nil, "load an `IMAGE` from the engine, or a tar, into the cluster")
 	flags.StringVar(&f.NodeImage, "node-image", "", "the kind node `IMAGE`")
 	flags.IntVar(&f.Nodes, "nodes", 0, "how many nodes the cluster has (default 1)")
+	flags.StringArrayVar(&f.Faults, "fault", nil, "break something during the upgrade, as `KIND@EVENT`, such as kill-pod@new-pod-ready")
+	flags.BoolVar(&f.Rollback, "rollback", false, "after the upgrade, roll back and upgrade again, all under load")
 	flags.DurationVar(&f.Soak, "soak", 0, "keep the load on for this long after the rollout")
 	flags.DurationVar(&f.Timeout, "timeout", 0, "the limit on each step (default 5m)")
 }
@@ -99,6 +101,7 @@ func runCommand() *cobra.Command {
 	}
 	planFlags(command, &flags)
 	place.add(command)
+	command.Flags().BoolVar(&place.AllowFaults, "allow-faults", false, "with --kubeconfig, allow faults, inside the scenario's namespaces")
 	command.Flags().BoolVar(&place.ExistingNamespace, "existing-namespace", false, "with --kubeconfig, allow a namespace that the run did not create")
 	return command
 }

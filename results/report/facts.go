@@ -92,7 +92,7 @@ func facts(j *verdict.Judgement) (all []fact) {
 		add("altered", "The old release was changed: "+alteration)
 	}
 	for _, fault := range r.Faults {
-		add("fault", fault.Kind+when(fault.Confirmed, ", confirmed")+when(!fault.Confirmed, ", not confirmed"))
+		add("fault", faultText(fault))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Metrics)) {
 		add("metric", name+" = "+metricText(r.Metrics[name]))
@@ -156,4 +156,16 @@ func versionOf(j *verdict.Judgement, release int) string {
 		return ""
 	}
 	return j.Result.Releases[release].Version
+}
+
+func faultText(fault results.FaultResult) string {
+	name := joined(" on ", joined("@", fault.Kind, fault.At), fault.Victim)
+	if !fault.Confirmed {
+		return joined(": ", name+", not confirmed", fault.Evidence)
+	}
+	recovery := "no recovery was seen"
+	if fault.RecoverySeconds != nil {
+		recovery = "recovered in " + secondsText(*fault.RecoverySeconds)
+	}
+	return joined(". ", fmt.Sprintf("%s, confirmed; it failed %s of the requests; %s", name, thousands(fault.Failures), recovery), fault.Evidence)
 }

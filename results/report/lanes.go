@@ -36,7 +36,7 @@ const mostMarks = 500
 
 // planLanes are what the harness and Helm did, and what the cluster warned of.
 func planLanes(j *verdict.Judgement, end time.Duration) []lane {
-	var phases, steps, hooks, rolls, notices, warnings []bar
+	var phases, steps, hooks, rolls, faults, notices, warnings []bar
 	for _, phase := range j.Timeline.Phases {
 		phases = append(phases, newBar(phase.Span, min(end, j.Timeline.LoadEnd), "phase", phase.Name))
 	}
@@ -45,6 +45,11 @@ func planLanes(j *verdict.Judgement, end time.Duration) []lane {
 	}
 	for _, roll := range j.Timeline.Rolls {
 		rolls = append(rolls, newBar(roll.Span, end, "roll", "to "+versionOf(j, roll.Release)+when(roll.To == verdict.Never, ", never converged")))
+	}
+	for _, fault := range j.Timeline.Faults {
+		if fault.From != verdict.Never {
+			faults = append(faults, newBar(fault.Span, end, "failed", joined(" on ", fault.Kind, fault.Victim)))
+		}
 	}
 	for _, e := range j.Dir.Events {
 		switch {
@@ -58,7 +63,7 @@ func planLanes(j *verdict.Judgement, end time.Duration) []lane {
 			warnings = append(warnings, moment(e.At, "warning", fmt.Sprintf("%s %s: %s", e.Warning.Object, e.Warning.Reason, e.Warning.Message)))
 		}
 	}
-	lanes := []lane{{"phase", phases}, {"steps", steps}, {"Helm hooks", hooks}, {"roll", rolls}, thinned("warnings", warnings), thinned("problems", notices)}
+	lanes := []lane{{"phase", phases}, {"steps", steps}, {"Helm hooks", hooks}, {"roll", rolls}, {"faults", faults}, thinned("warnings", warnings), thinned("problems", notices)}
 	return slices.DeleteFunc(lanes, func(l lane) bool { return len(l.Bars) == 0 })
 }
 

@@ -93,7 +93,7 @@ func (c *chronicle) choose() []bool {
 	for i, e := range c.entries {
 		next, _ := slices.BinarySearch(anchors, e.at)
 		order[i], distance[i] = i, min((anchors[min(next, len(anchors)-1)]-e.at).Abs(), (anchors[max(next-1, 0)]-e.at).Abs())
-		if slices.Contains([]string{"phase", "step", "roll", "hook", "load", "PROBLEM"}, e.kind) {
+		if slices.Contains([]string{"phase", "step", "roll", "hook", "load", "FAULT", "PROBLEM"}, e.kind) {
 			distance[i] = -1
 		}
 	}
@@ -124,6 +124,8 @@ func (c *chronicle) plan() {
 			c.add(e.At, "roll", "towards %s", versionOf(c.Judgement, e.Roll.Release))
 		case e.Hook != nil:
 			c.add(e.Hook.From, "hook", "%s", hookText(e.Hook))
+		case e.Fault != nil && e.Fault.Index >= 0 && e.Fault.Index < len(c.Timeline.Faults):
+			c.add(e.At, "FAULT", "%s", joined(": ", joined(" ", c.Timeline.Faults[e.Fault.Index].Kind, string(e.Fault.State), e.Fault.Victim), e.Fault.Evidence))
 		case e.Access != nil:
 			c.add(e.At, "load", "%s", accessText(*e.Access))
 		case e.LoadEnd != nil:

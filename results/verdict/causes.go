@@ -27,6 +27,7 @@ type diagnosis struct {
 	link    string
 	service *ServiceLife
 	change  *configChange
+	fault   *FaultLife
 }
 
 // rules are tried in order. Those that rest on one connection's fate come before those that rest on a pattern.
@@ -44,17 +45,32 @@ var rules = []func(*failure) (diagnosis, bool){
 	versionsSkewed,
 }
 
+// diagnose gives a failure its cause, and if that is a fault, moves it to the fault's budget.
 func (j *judge) diagnose(s *results.Sample) diagnosis {
 	t := j.tallies[s.Stream]
 	f := &failure{Sample: s, stream: t, life: Span{s.Sent(), s.Done()}, roll: j.Timeline.rollAt(s.Done()), symptom: t.symptoms[signatureOf(s)]}
 	f.pod, f.link = t.linked(s)
 	// Every cause is something that an upgrade does.
-	if t.service != nil && !j.beforeUpgrade(s) && f.symptom != nil {
-		f.burst = f.symptom.bursts.at(s.Sent())
-		for _, rule := range rules {
-			if found, holds := rule(f); holds {
-				return found
-			}
+	if t.service == nil || j.beforeUpgrade(s) || f.symptom == nil {
+		return f.blame(results.Unknown, f.pod)
+	}
+	f.burst = f.symptom.bursts.at(s.Sent())
+	own := f.byRules()
+	found, isInjected := injected(f, own)
+	if !isInjected {
+		return own
+	}
+	j.accountOf(t, s).injected.Add(s.Class, 1)
+	fault := found.fault
+	fault.failures, fault.lastFailure = fault.failures+1, max(fault.lastFailure, s.Sent())
+	fault.lasting = fault.lasting || s.Due+t.burstGap()/2 >= t.loadEnd
+	return found
+}
+
+func (f *failure) byRules() diagnosis {
+	for _, rule := range rules {
+		if found, holds := rule(f); holds {
+			return found
 		}
 	}
 	return f.blame(results.Unknown, f.pod)

@@ -44,6 +44,7 @@ var tellers = map[results.Cause]func(*story){
 	results.CredentialRotated:        (*story).credentialRotated,
 	results.NewVersionBroken:         (*story).newVersionBroken,
 	results.LateCrash:                (*story).lateCrash,
+	results.InjectedFault:            (*story).injectedFault,
 	results.Unknown:                  (*story).unknown,
 }
 
@@ -220,6 +221,18 @@ func (s *story) lateCrash() {
 	s.fix = fmt.Sprintf("Fix the crash. minReadySeconds of %.0f or more would have stopped the rollout at the first such pod.", (exit.At-s.pod.firstReady()).Seconds()+2)
 	if exit.Reason == "OOMKilled" {
 		s.fix = "It ran out of memory: raise its limit, or find what the new release holds on to."
+	}
+}
+
+func (s *story) injectedFault() {
+	s.release = ""
+	on := ""
+	if s.fault.Victim != "" {
+		on = " on " + s.fault.Victim
+	}
+	s.say("The plan's %s%s took effect at %s. %s", s.fault.Kind, on, s.clock(s.fault.From), s.fault.Evidence)
+	if s.sent.To > s.fault.To+routeLag {
+		s.say("Requests were still failing %s after it was lifted.", brief(s.sent.To-s.fault.To))
 	}
 }
 

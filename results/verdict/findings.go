@@ -26,6 +26,7 @@ func (j *judge) check() {
 		return
 	}
 	j.checkReplacement()
+	j.checkSkews()
 	j.checkSurvivors()
 	j.checkRestarts()
 	j.checkShutdowns()
@@ -41,10 +42,15 @@ const checkNoOp = "no-op-upgrade"
 func (j *judge) checkReplacement() {
 	for _, roll := range j.Timeline.Rolls {
 		replaced := func(pod *PodLife) bool {
-			return !pod.Batch && pod.Created < roll.From && roll.holds(pod.Deleted)
+			// What a fault deletes, the upgrade has not replaced.
+			byFault := slices.ContainsFunc(j.Timeline.Faults, func(f *FaultLife) bool { return f.hit[pod] > 0 && pod.Deleted >= f.hit[pod] })
+			return !pod.Batch && pod.Created < roll.From && roll.holds(pod.Deleted) && (!byFault || j.hasNewPods(pod.Group, roll))
 		}
 		if roll.To == Never {
 			continue // something else has said why it did not finish
+		}
+		if roll.InPlace && slices.ContainsFunc(j.Dir.Events, func(e results.Event) bool { return e.Config != nil && roll.holds(e.At) }) {
+			continue
 		}
 		if !slices.ContainsFunc(j.Timeline.Pods, replaced) {
 			j.find(checkNoOp, results.SeverityError, "Release/"+j.version(roll.Release), "Give the candidate a new image tag, or put a checksum of its config in the pod template.",
@@ -60,23 +66,18 @@ func (j *judge) checkReplacement() {
 	}
 }
 
+func (j *judge) hasNewPods(group string, roll RollSpan) bool {
+	return slices.ContainsFunc(j.Timeline.Pods, func(pod *PodLife) bool { return pod.Group == group && pod.Release == roll.Release })
+}
+
 func (j *judge) survivorsOf(rule results.Survivor) (pods []*PodLife) {
 	for _, pod := range j.Timeline.Pods {
 		state := pod.at(j.Timeline.upgradeAt())
-		if state != nil && state.Namespace == rule.Namespace && !state.Terminating && hasLabels(state, rule.Labels) {
+		if state != nil && state.Namespace == rule.Namespace && !state.Terminating && state.HasLabels(rule.Labels) {
 			pods = append(pods, pod)
 		}
 	}
 	return pods
-}
-
-func hasLabels(pod *results.Pod, labels map[string]string) bool {
-	for key, want := range labels {
-		if value, set := pod.Labels[key]; !set || value != want {
-			return false
-		}
-	}
-	return true
 }
 
 func (j *judge) checkSurvivors() {
@@ -119,7 +120,7 @@ func (j *judge) checkRestarts() {
 	for _, pod := range j.Timeline.Pods {
 		for _, exit := range pod.Exits {
 			switch {
-			case !exit.Crash || len(j.Timeline.Phases) == 0 || exit.At < j.Timeline.Phases[0].From:
+			case !exit.Crash || len(j.Timeline.Phases) == 0 || exit.At < j.Timeline.Phases[0].From || j.Timeline.faultCrashed(pod, exit):
 			case exit.At < j.Timeline.upgradeAt():
 				j.dirty = append(j.dirty, fmt.Sprintf("the baseline was not clean: pod %s restarted", pod.Name))
 			default:

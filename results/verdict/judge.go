@@ -46,6 +46,7 @@ func Judge(dir *results.Dir) *Judgement {
 		Images: append([]results.Image{}, run.Images...), Access: []results.Access{}, Streams: []results.StreamResult{},
 		Findings: []results.Finding{}, Faults: []results.FaultResult{}, Metrics: map[string]float64{},
 	}}
+	j.Timeline.addFaults(run.Faults, dir.Events)
 	j.readEvents()
 	for _, roll := range j.Timeline.Rolls {
 		j.churns = append(j.churns, j.Timeline.churn(roll))
@@ -58,8 +59,9 @@ func Judge(dir *results.Dir) *Judgement {
 			j.doubt("%v", damage)
 		}
 	}
-	j.account()
 	j.Result.Incidents = j.incidents()
+	j.account()
+	j.judgeFaults()
 	j.check()
 	j.measure()
 	j.decide()
@@ -125,22 +127,6 @@ func (j *judge) account() {
 	j.Result.DisruptionSeconds = seconds(disruption.total())
 }
 
-func (t *tally) breaches() []string {
-	breaches := []string{}
-	note := func(what string, count int64, allowed results.Allowance) {
-		if !allowed.Permits(count, t.gated.Sent()) {
-			breaches = append(breaches, fmt.Sprintf("%s in %d requests, over the budget of %s", plural(count, what), t.gated.Sent(), allowed))
-		}
-	}
-	note("transport failure", t.gated.Transport, t.Budget.Transport)
-	note("platform failure", t.gated.Platform, t.Budget.Platform)
-	note("unattributed failure", t.gated.Unattributed, t.Budget.Unattributed)
-	if t.Budget.Stalls != nil {
-		note("stall", t.stalls, *t.Budget.Stalls)
-	}
-	return breaches
-}
-
 func (j *judge) measure() {
 	for _, metric := range j.Dir.Run.Rules.Metrics {
 		if share, known := j.survival[metric.Survivor]; known {
@@ -160,6 +146,11 @@ func (j *judge) decide() {
 	for _, stream := range j.Result.Streams {
 		for _, breach := range stream.Breaches {
 			failures = append(failures, stream.Name+": "+breach)
+		}
+	}
+	for _, fault := range j.Result.Faults {
+		for _, breach := range fault.Breaches {
+			failures = append(failures, fmt.Sprintf("%s@%s: %s", fault.Kind, fault.At, breach))
 		}
 	}
 	for _, finding := range j.Result.Findings {

@@ -18,7 +18,8 @@ const (
 	longestWait = time.Hour
 )
 
-// tally is all that one pass over a stream's samples leaves. Its size does not grow with their number.
+// tally is all that one pass over a stream's samples leaves. Only exposedSent grows with their number,
+// and only during a roll.
 type tally struct {
 	results.Stream
 	*route
@@ -28,6 +29,7 @@ type tally struct {
 	total results.Ledger
 	// before is what the old release served untouched, and gated is the rest.
 	before, gated results.Ledger
+	accounts      map[accountKey]*account
 	phases        []phaseTally
 	stalls        int64
 	late          int64
@@ -83,7 +85,7 @@ func (j *judge) newTally(stream results.Stream) *tally {
 	t := &tally{
 		Stream: stream, route: j.newRoute(stream), interval: min(time.Duration(float64(time.Second)/max(stream.Rate, 1e-6)), longestWait),
 		exposedSent: make([][]time.Duration, len(j.churns)), exposedConns: map[uint64]struct{}{},
-		symptoms: map[signature]*symptomTally{}, pods: map[*PodLife]*podTally{},
+		accounts: map[accountKey]*account{}, symptoms: map[signature]*symptomTally{}, pods: map[*PodLife]*podTally{},
 	}
 	// Streams that send the same request are witnesses to the same thing, whatever their connections.
 	for _, other := range j.tallies {
@@ -124,9 +126,13 @@ func (j *judge) tallySample(s *results.Sample) {
 		}
 	} else {
 		t.gated.Add(s.Class, 1)
+		account := j.accountOf(t, s)
+		account.Add(s.Class, 1)
 		// The generator's own lag is not the chart's stall.
-		if t.Budget.StallOver > 0 && s.Latency-s.Lag > t.Budget.StallOver {
-			t.stalls++
+		if over := account.budget.StallOver; over > 0 && s.Latency-s.Lag > over {
+			if t.stalls++; !j.Timeline.underFault(Span{s.Sent(), s.Done()}) {
+				account.stalls++
+			}
 		}
 	}
 	j.countExposure(t, s)

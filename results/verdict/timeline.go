@@ -17,6 +17,7 @@ type Timeline struct {
 	Rolls    []RollSpan
 	Pods     []*PodLife     // in order of appearance
 	Services []*ServiceLife // in order of appearance
+	Faults   []*FaultLife   // as planned
 	// LoadEnd is when the last request was scheduled, and End is the last event.
 	LoadEnd, End time.Duration
 
@@ -36,7 +37,7 @@ type stamped[T any] struct {
 // PhaseSpan is one phase.
 type PhaseSpan struct {
 	Span
-	Name string
+	*results.Phase
 }
 
 // StepSpan is one step of the plan. To is Never if it did not end.
@@ -48,7 +49,7 @@ type StepSpan struct {
 // RollSpan is the move to one release.
 type RollSpan struct {
 	Span
-	Release int
+	results.Roll
 }
 
 // ServiceLife is the endpoints of a Service over time.
@@ -83,11 +84,11 @@ func newTimeline(events []results.Event) *Timeline {
 			if last := len(t.Phases) - 1; last >= 0 {
 				t.Phases[last].To = e.At
 			}
-			t.Phases = append(t.Phases, PhaseSpan{Span{e.At, Never}, e.Phase.Name})
+			t.Phases = append(t.Phases, PhaseSpan{Span{e.At, Never}, e.Phase})
 		case e.Step != nil:
 			t.addStep(e.At, e.Step)
 		case e.Roll != nil && !e.Roll.Converged:
-			t.Rolls = append(t.Rolls, RollSpan{Span{e.At, Never}, e.Roll.Release})
+			t.Rolls = append(t.Rolls, RollSpan{Span{e.At, Never}, *e.Roll})
 		case e.Roll != nil && len(t.Rolls) > 0:
 			t.Rolls[len(t.Rolls)-1].To = e.At
 		case e.Pod != nil:
@@ -238,6 +239,10 @@ func (t *Timeline) churn(roll RollSpan) Span {
 				span.From = min(span.From, at)
 			}
 		}
+	}
+	// A change of values may move no pod, and then it is the time after it that counts.
+	if roll.InPlace && span.From > span.To {
+		return Span{roll.From, min(t.nextRoll(roll), t.LoadEnd)}
 	}
 	return span
 }

@@ -57,7 +57,7 @@ legs:
         ---
         {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {SHUTDOWN: exit, RELEASE: "${{ version }}"}}
         ---
-        {apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {key: "secret-credential-{{ randAlpha 8 }}", password: "{{ .Values.password }}"}}
+        {apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {key: {{ print "secret-" "credential-" (randAlpha 8) }}, password: "{{ .Values.password }}"}}
     checks:
       survivors:
         - {name: reader, labels: {app: reader}}

@@ -1,0 +1,140 @@
+package harness
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
+)
+
+// rollout stands between the observer and the run directory. It keeps the present state of the pods,
+// and turns their changes into the events that set off faults.
+type rollout struct {
+	*results.Writer
+
+	mu        sync.Mutex
+	pods      []*rolloutPod // oldest first
+	desired   map[string]int
+	endpoints map[string][]string
+	// serves holds the workloads that have ever been behind each Service.
+	serves map[string][]string
+	signal func(event string) // nil before the first hop
+}
+
+type rolloutPod struct {
+	*results.Pod
+	// fresh is true if the pod was made in this hop, from a template that was not running before it.
+	fresh bool
+}
+
+func (p *rolloutPod) group() string { return p.Namespace + "/" + p.Owner }
+func (p *rolloutPod) serving() bool { return p.Ready && !p.Terminating && !p.Batch }
+
+func newRollout(writer *results.Writer) *rollout {
+	return &rollout{Writer: writer, desired: map[string]int{}, serves: map[string][]string{}, endpoints: map[string][]string{}}
+}
+
+// begin makes every pod old.
+func (r *rollout) begin(signal func(string)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.signal = signal
+	for _, pod := range r.pods {
+		pod.fresh = false
+	}
+}
+
+func (r *rollout) Event(e results.Event) results.Event {
+	e = r.Writer.Event(e)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case e.Pod != nil:
+		r.seePod(e.Pod)
+	case e.Workload != nil:
+		r.desired[e.Workload.Namespace+"/"+e.Workload.Name] = e.Workload.Desired
+	case e.Endpoints != nil:
+		r.endpoints[e.Endpoints.Service] = e.Endpoints.Ready
+	}
+	return e
+}
+
+func (r *rollout) seePod(state *results.Pod) {
+	at := slices.IndexFunc(r.pods, func(pod *rolloutPod) bool { return pod.UID == state.UID })
+	if at < 0 {
+		pod := &rolloutPod{Pod: state}
+		pod.fresh = !slices.ContainsFunc(r.pods, func(other *rolloutPod) bool {
+			return !other.fresh && other.group() == pod.group() && other.Revision == pod.Revision && pod.Revision != ""
+		})
+		at, r.pods = len(r.pods), append(r.pods, pod)
+	}
+	pod := r.pods[at]
+	if pod.Pod = state; state.Gone {
+		r.pods = slices.Delete(r.pods, at, at+1)
+	}
+	switch {
+	case r.signal == nil:
+	case pod.Batch && pod.fresh && slices.ContainsFunc(pod.Containers, func(c results.Container) bool { return c.Running }):
+		r.signal(scenarios.HookRunning)
+	case !pod.Batch && !pod.fresh && pod.Terminating:
+		r.signal(scenarios.OldPodTerminating)
+	case pod.fresh && pod.serving():
+		r.signal(scenarios.NewPodReady)
+		if _, fresh := r.count(pod.group()); 2*fresh >= r.desired[pod.group()] {
+			r.signal(scenarios.HalfRolled)
+		}
+	}
+}
+
+func (r *rollout) count(group string) (old, fresh int) {
+	for _, pod := range r.pods {
+		switch {
+		case pod.group() != group || !pod.serving():
+		case pod.fresh:
+			fresh++
+		default:
+			old++
+		}
+	}
+	return old, fresh
+}
+
+// hasFresh reports whether a workload has a new pod serving.
+func (r *rollout) hasFresh(group string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, fresh := r.count(group)
+	return fresh > 0
+}
+
+// behind returns the workloads that are, or have been, behind a Service.
+func (r *rollout) behind(service string) []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, pod := range r.pods {
+		if strings.HasPrefix(service, pod.Namespace+"/") && slices.Contains(r.endpoints[service], pod.Name) && !slices.Contains(r.serves[service], pod.group()) {
+			r.serves[service] = append(r.serves[service], pod.group())
+		}
+	}
+	return slices.Clone(r.serves[service])
+}
+
+// victim chooses the newest Ready pod that fits, since an old one may be deleted before the fault is confirmed.
+func (r *rollout) victim(want scenarios.Victim, namespace, service string) (*results.Pod, error) {
+	groups := r.behind(service)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, pod := range slices.Backward(r.pods) {
+		fits := slices.Contains(groups, pod.group())
+		if len(want.Labels) > 0 {
+			fits = pod.Namespace == namespace && pod.HasLabels(want.Labels)
+		}
+		if fits && pod.Ready && !pod.Terminating && (want.Release == "" || pod.fresh == (want.Release == "new")) {
+			return pod.Pod, nil
+		}
+	}
+	return nil, errors.New("no Ready pod fitted the victim just then")
+}
