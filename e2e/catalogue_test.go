@@ -39,9 +39,9 @@ func TestCatalogue(t *testing.T) {
 		case !known:
 			return expectation{}
 		case fixed:
-			return expectation{quick, passes}
+			return expectation{quick: quick, check: passes}
 		default:
-			return expectation{quick, want.check}
+			return expectation{quick: quick, check: want.check}
 		}
 	})
 }

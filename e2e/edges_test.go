@@ -15,7 +15,7 @@ import (
 
 func TestEdges(t *testing.T) {
 	expected := map[string]expectation{
-		"findings": {true, func(t *testing.T, outcome *harness.Outcome) {
+		"findings": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
 			passes(t, outcome)
 			wantFinding(t, outcome, "prestop-failed", "Pod/bad-hook-", "")
 			wantFinding(t, outcome, "stale-config", "Pod/reader-", "ConfigMap/settings")
@@ -27,7 +27,7 @@ func TestEdges(t *testing.T) {
 			}
 			holdsNoCredential(t, outcome.Path)
 		}},
-		"elsewhere": {true, func(t *testing.T, outcome *harness.Outcome) {
+		"elsewhere": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
 			wantVerdict(t, outcome, results.Fail)
 			wantFinding(t, outcome, "survivor-lost", "Pod/web-", "was deleted")
 			if want := []string{"patch deployment/web"}; !slices.Equal(outcome.Result.Alterations, want) {
@@ -39,10 +39,10 @@ func TestEdges(t *testing.T) {
 				t.Error("the load ended before the old pod in the other namespace was gone")
 			}
 		}},
-		"selector": {true, func(t *testing.T, outcome *harness.Outcome) {
+		"selector": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
 			diagnosis{results.Transport, results.NoEndpoints, web, old, results.ByTiming, "selector"}.check(t, outcome)
 		}},
-		"old-release-broken": {true, func(t *testing.T, outcome *harness.Outcome) {
+		"old-release-broken": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
 			wantVerdict(t, outcome, results.Inconclusive)
 			if reasons := strings.Join(outcome.Result.Reasons, "\n"); !strings.Contains(reasons, "did not install") || !strings.Contains(reasons, "ErrImageNeverPull") {
 				t.Errorf("the reasons do not name the missing image: %s", reasons)

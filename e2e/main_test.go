@@ -2,10 +2,13 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -25,33 +28,52 @@ var (
 	kubernetes = flag.String("kubernetes", "", "the Kubernetes version of the clusters, such as v1.34.3")
 )
 
-var (
-	suite    = env.NewWithConfig(envconf.New())
+var suite = env.NewWithConfig(envconf.New())
+
+// sharedCluster is made by the first test that needs it, so that -run pays only for what it chooses.
+type sharedCluster struct {
 	provider *clusters.Provider
-	// The shared cluster is made by the first test that needs it, so that -run can choose one that makes its own.
-	sharedOnce sync.Once
-	sharedErr  error
-)
+	once     sync.Once
+	err      error
+	// turns lets a leg that breaks the whole cluster have it alone.
+	turns sync.RWMutex
+}
+
+var oneNode, threeNodes sharedCluster
 
 func TestMain(m *testing.M) {
 	flag.Parse()
 	*outRoot = filepath.Join(*outRoot, "e2e-"+time.Now().Format("20060102-150405"))
-	provider = clusters.NewProvider(clusters.Config{Kubernetes: *kubernetes})
+	oneNode.provider = clusters.NewProvider(clusters.Config{Kubernetes: *kubernetes})
+	threeNodes.provider = clusters.NewProvider(clusters.Config{Kubernetes: *kubernetes, Nodes: 3})
 	suite.Finish(func(ctx context.Context, _ *envconf.Config) (context.Context, error) {
-		return ctx, provider.Destroy(ctx)
+		return ctx, errors.Join(oneNode.provider.Destroy(ctx), threeNodes.provider.Destroy(ctx))
 	})
 	os.Exit(suite.Run(m))
 }
 
-func sharedCluster(ctx context.Context, t *testing.T) *clusters.Cluster {
+var breaksTheCluster = regexp.MustCompile(`-node$|-outage$|kube-proxy$`)
+
+// borrow returns a shared cluster that suits the leg, for as long as the test lasts.
+func borrow(ctx context.Context, t *testing.T, leg *scenarios.Leg) *clusters.Cluster {
 	t.Helper()
-	sharedOnce.Do(func() {
-		_, sharedErr = envfuncs.CreateCluster(provider, envconf.RandomName("midflight", 16))(ctx, envconf.New())
-	})
-	if sharedErr != nil {
-		t.Fatalf("there is no cluster to test on (`make test` provides an engine): %v", sharedErr)
+	shared := &oneNode
+	if leg.Cluster.Nodes > 1 {
+		shared = &threeNodes
 	}
-	return provider.Cluster()
+	turn := shared.turns.RLocker()
+	if slices.ContainsFunc(leg.Path[0].Faults, func(f scenarios.Fault) bool { return breaksTheCluster.MatchString(f.Kind) }) {
+		turn = &shared.turns
+	}
+	turn.Lock()
+	t.Cleanup(turn.Unlock)
+	shared.once.Do(func() {
+		_, shared.err = envfuncs.CreateCluster(shared.provider, envconf.RandomName("midflight", 16))(ctx, envconf.New())
+	})
+	if shared.err != nil {
+		t.Fatalf("there is no cluster to test on (`make test` provides an engine): %v", shared.err)
+	}
+	return shared.provider.Cluster()
 }
 
 // runDir returns a new folder for the test's run. With -count, each repeat gets its own.
@@ -73,6 +95,8 @@ type expectation struct {
 	// quick legs are those that -short runs.
 	quick bool
 	check func(*testing.T, *harness.Outcome)
+	// elsewhere marks a leg that another test runs.
+	elsewhere bool
 }
 
 // testLegs gives each leg of a scenario a subtest, on the shared cluster. A leg with no expectation fails.
@@ -84,7 +108,7 @@ func testLegs(t *testing.T, scenario string, expect func(leg string) expectation
 	}
 	for _, leg := range legs {
 		expected := expect(leg.Name)
-		if expected.check == nil {
+		if expected.check == nil && !expected.elsewhere {
 			t.Errorf("nothing is expected of leg %s", leg.Name)
 		}
 		if expected.check == nil || (testing.Short() && !expected.quick) {
@@ -106,7 +130,7 @@ func testUpgrade(t *testing.T, leg *scenarios.Leg, shared bool, check func(*test
 				leg.Cluster.Kubernetes = *kubernetes
 			}
 			if shared {
-				options.Cluster = sharedCluster(ctx, t)
+				options.Cluster = borrow(ctx, t, leg)
 			}
 			outcome = harness.TestLeg(t, leg, options)
 			return ctx

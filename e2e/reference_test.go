@@ -18,9 +18,9 @@ func TestReference(t *testing.T) {
 		}
 	}
 	expected := map[string]expectation{
-		"sound":      {true, from("1.1.0")},
-		"sound-skip": {true, from("1.0.0")},
-		"abrupt": {true, func(t *testing.T, outcome *harness.Outcome) {
+		"sound":      {quick: true, check: from("1.1.0")},
+		"sound-skip": {quick: true, check: from("1.0.0")},
+		"abrupt": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
 			wantVerdict(t, outcome, results.Fail)
 			for _, incident := range outcome.Result.Incidents {
 				if incident.Class != results.Transport || incident.Release != "1.1.0" {
@@ -28,15 +28,15 @@ func TestReference(t *testing.T) {
 				}
 			}
 		}},
-		"unchanged": {true, func(t *testing.T, outcome *harness.Outcome) {
+		"unchanged": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
 			wantVerdict(t, outcome, results.Inconclusive)
 			wantFinding(t, outcome, "no-op-upgrade", "Release/", "replaced no pod")
 		}},
-		"rejected": {true, func(t *testing.T, outcome *harness.Outcome) {
+		"rejected": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
 			wantVerdict(t, outcome, results.Fail)
 			wantFinding(t, outcome, "upgrade-rejected", "Release/shop", "field is immutable")
 		}},
-		"stuck": {true, func(t *testing.T, outcome *harness.Outcome) {
+		"stuck": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
 			wantVerdict(t, outcome, results.Fail)
 			wantFinding(t, outcome, "rollout-stuck", "Deployment/web", "didn't match Pod's node affinity/selector")
 			for _, step := range outcome.Timeline.Steps {

@@ -24,6 +24,7 @@ const builtinPrefix = "builtin:"
 var builtins = map[string]string{
 	"reference": "reference/reference.yaml",
 	"catalogue": "reference/catalogue.yaml",
+	"chaos":     "reference/chaos.yaml",
 	"fission":   "fission/fission.yaml",
 }
 

@@ -188,12 +188,12 @@ func (j *judge) checkLeftBehind(roll RollSpan) {
 		survivors = append(survivors, j.survivorsOf(rule)...)
 	}
 	for _, pod := range j.Timeline.Pods {
-		if pod.Batch || pod.Finished || pod.Deleted != Never || slices.Contains(survivors, pod) {
+		if pod.Batch || pod.Finished || pod.Deleted != Never {
 			continue
 		}
 		before, after := j.Timeline.workloadAt(pod.Group, roll.From), j.Timeline.workloadAt(pod.Group, Never)
 		for _, c := range pod.Containers {
-			if before != nil && slices.Contains(before.Images, c.Image) && !slices.Contains(after.Images, c.Image) {
+			if before != nil && slices.Contains(before.Images, c.Image) && !slices.Contains(after.Images, c.Image) && !slices.Contains(survivors, pod) {
 				j.find("stale-image", results.SeverityWarning, "Pod/"+pod.Name, "See whether its workload is paused, partitioned or OnDelete.",
 					"It still runs %s, which %s no longer asks for.", c.Image, pod.workload())
 			}

@@ -95,6 +95,16 @@ legs:
   - name: n-2
     from: N-2
     gate: false
+  # Fission does not yet promise these, so they are measured.
+  - name: rollback
+    gate: false
+    path: [upgrade, rollback, upgrade]
+  - name: old-executor
+    gate: false
+    path: [{hold: {for: 30s, old: [executor]}}]
+  - name: old-router
+    gate: false
+    path: [{hold: {for: 30s, old: [router]}}]
 
 options:
   # The candidate is a source tree: --var candidate=TREE/charts/fission-all, with its images in the engine.

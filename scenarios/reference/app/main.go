@@ -18,6 +18,10 @@ var (
 
 func main() {
 	log.SetFlags(log.Ltime | log.Lmicroseconds | log.LUTC)
+	if migration := duration("MIGRATE_FOR"); migration > 0 {
+		time.Sleep(migration)
+		return
+	}
 	warmUp := duration("WARM_UP")
 	work := web()
 	if upstream := os.Getenv("UPSTREAM"); upstream != "" {
@@ -29,6 +33,9 @@ func main() {
 	routes.Handle("/", whenWarm(warmUp, work))
 	if fuse := duration("CRASH_AFTER"); fuse > 0 {
 		crashOnce(fuse)
+	}
+	if os.Getenv("LOCK_FILE") == "true" {
+		takeLock()
 	}
 	log.Printf("shop %s starting", version)
 	if err := serve(":8080", routes, os.Getenv("SHUTDOWN")); err != nil {
@@ -61,6 +68,14 @@ func crashOnce(fuse time.Duration) {
 		log.Print("fatal: the cache refresh hit a nil map")
 		os.Exit(2)
 	})
+}
+
+// takeLock never looks whether the holder is alive, so after a SIGKILL the pod cannot start again.
+// A pod that is replaced gets an empty volume, which is why no plain upgrade shows it.
+func takeLock() {
+	if err := os.Mkdir("/scratch/lock", 0o700); err != nil {
+		log.Fatal("fatal: another instance holds the lock: ", err)
+	}
 }
 
 func duration(name string) time.Duration {

@@ -36,5 +36,11 @@ token:
   # With false, each upgrade makes a new one.
   keep: true
 
+# How long a pre-upgrade hook runs, if there is to be one.
+migration: ""
+
+# Keeps at least one pod of each tier through evictions, and spreads the pods over the nodes.
+highlyAvailable: false
+
 # Added to the selectors of the Deployments, which Kubernetes does not let an upgrade change.
 selectorLabels: {}

@@ -14,6 +14,17 @@ spec:
     - name: http
       port: 80
       targetPort: http
+{{- if $.Values.highlyAvailable }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+spec:
+  minAvailable: 1
+  selector:
+    matchLabels: {{ toJson $labels }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -36,6 +47,14 @@ spec:
       terminationGracePeriodSeconds: {{ $tier.graceSeconds }}
       automountServiceAccountToken: false
       nodeSelector: {{ toJson $tier.nodeSelector }}
+      {{- if $.Values.highlyAvailable }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{ toJson $labels }}
+      {{- end }}
       volumes:
         - {name: scratch, emptyDir: {}}
       containers:
