@@ -76,7 +76,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	switch {
 	case err == nil:
 		return exitPass
-	case !chosen && ctx.Err() != nil:
+	case ctx.Err() != nil && (!chosen || ended.code == exitPass):
 		ended = &exit{exitInconclusive, context.Cause(ctx)}
 	case !chosen:
 		ended = &exit{exitBadInput, err}
