@@ -14,20 +14,58 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/lint"
+	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/results/report"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
-// Lint compares the candidate with the release before it. It needs no engine. The cluster may be nil;
-// otherwise it is read, and never written, to see whether what the candidate refers to exists.
-func (j *Job) Lint(ctx context.Context, cluster kubernetes.Interface) (report.Lint, error) {
-	last, settings := j.candidate, j.leg.Lint
+// Lint compares the two ends of a leg's first hop to the candidate, or of its first hop if none goes there.
+// It needs no engine. The cluster may be nil; otherwise it is read, and never written, to see whether
+// what the candidate refers to exists. Note is as for Prepare.
+func Lint(ctx context.Context, leg *scenarios.Leg, cluster kubernetes.Interface, note func(string)) (report.Lint, error) {
+	// Not Prepare, whose renders take seconds for a chart that makes RSA keys, and whose targets do not matter here.
+	j := &Job{leg: leg, secrets: &redact.Secrets{}, manifests: map[int][]*unstructured.Unstructured{}}
+	j.note = func(text string) {
+		if note != nil {
+			note(j.secrets.Text(text))
+		}
+	}
+	for _, value := range leg.FromEnvironment() {
+		j.secrets.Add(value)
+	}
+	charts, err := j.resolveCharts(ctx)
+	if err != nil {
+		return report.Lint{}, err
+	}
+	if j.plan, err = leg.Plan(charts, "default"); err != nil {
+		return report.Lint{}, err
+	}
+	for i, planned := range j.plan.Stops {
+		values := release.Values{}
+		for _, layer := range planned.Layers {
+			values = release.MergeValues(values, layer.Values)
+			if err := release.ApplySet(values, layer.Set); err != nil {
+				return report.Lint{}, leg.Errorf("set", "%w", err)
+			}
+		}
+		j.secrets.Values(values)
+		j.stops[i].values = values
+	}
+	if err := j.readManifests(ctx); err != nil {
+		return report.Lint{}, err
+	}
+	return j.lint(ctx, cluster)
+}
+
+func (j *Job) lint(ctx context.Context, cluster kubernetes.Interface) (report.Lint, error) {
+	last, settings := max(1, j.candidate), j.leg.Lint
 	in := lint.Input{
 		Name: j.plan.Release, Namespace: j.plan.Namespace, Kubernetes: j.leg.Cluster.Kubernetes,
 		ReusesValues: j.leg.Helm.Reuse == "reuse", ByAppVersion: j.leg.VersionsBy == "appVersion",
-		Settings: settings, History: j.history(ctx), Cluster: cluster, Secrets: j.secrets,
+		NeedNotRoll: j.plan.Stops[last].InPlace || j.plan.Stops[last].Hop.Do == string(scenarios.Restart),
+		Settings:    settings, History: j.history(ctx, last), Cluster: cluster, Secrets: j.secrets,
 	}
 	var err error
 	if in.From, err = j.lintRelease(ctx, last-1, "from", settings.CRDs.From, settings.Migrations.From); err != nil {
@@ -40,12 +78,12 @@ func (j *Job) Lint(ctx context.Context, cluster kubernetes.Interface) (report.Li
 		return report.Lint{}, err
 	}
 	found, err := lint.Compare(ctx, in)
-	found.Scenario, found.Leg = j.record.Scenario, j.record.Leg
+	found.Scenario, found.Leg = cmp.Or(j.leg.Scenario, j.plan.Release), j.leg.Name
 	return found, err
 }
 
 func (j *Job) lintRelease(ctx context.Context, stop int, side, crds, migrations string) (lint.Release, error) {
-	r := lint.Release{Chart: j.stops[stop].chart, Values: j.renderValues(stop), Rendered: j.stops[stop].rendered}
+	r := lint.Release{Chart: j.stops[stop].chart, Values: j.renderValues(stop)}
 	for i, step := range j.plan.Steps {
 		if step.Kind != scenarios.Apply || step.Stop != stop {
 			continue
@@ -89,9 +127,10 @@ func (j *Job) readCRDs(ctx context.Context, path string, stop int) ([]*unstructu
 }
 
 // history joins what is known of the places that the releases came from.
-func (j *Job) history(ctx context.Context) (all release.History) {
-	candidate := j.stops[j.candidate].chart
-	for i, ref := range j.leg.Refs() {
+func (j *Job) history(ctx context.Context, last int) (all release.History) {
+	candidate := j.stops[last].chart
+	for _, i := range []int{last - 1, last} {
+		ref := j.leg.Refs()[i]
 		resolver := release.Resolver{Dir: ref.Dir, Charts: ref.Charts, ByAppVersion: j.leg.VersionsBy == "appVersion"}
 		history, err := resolver.History(ctx, j.stops[i].chart, candidate)
 		if err != nil {
@@ -125,7 +164,7 @@ func (j *Job) knownImages(ctx context.Context) ([]results.Image, error) {
 
 // recordLint writes lint's predictions into the run, before anything is observed.
 func (j *Job) recordLint(ctx context.Context, s *session) {
-	found, err := j.Lint(ctx, nil)
+	found, err := j.lint(ctx, nil)
 	switch err = cmp.Or(err, ctx.Err()); {
 	case err != nil && j.leg.Lint.Gate:
 		s.problem(fmt.Errorf("lint gates this run, and could not finish: %w", err))

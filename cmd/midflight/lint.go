@@ -144,16 +144,10 @@ func (f *lintFlags) lintAll(ctx context.Context, legs []*scenarios.Leg, out *con
 		}
 	}
 	for _, leg := range legs {
-		// Lint sends nothing, and a target that the candidate lacks must not keep it from saying why.
-		leg.Streams = nil
-		leg.Namespace, leg.Cluster.Kubernetes = cmp.Or(leg.Namespace, f.namespace, "default"), cmp.Or(f.kubernetes, leg.Cluster.Kubernetes)
+		leg.Namespace, leg.Cluster.Kubernetes = cmp.Or(leg.Namespace, f.namespace), cmp.Or(f.kubernetes, leg.Cluster.Kubernetes)
 		leg.Lint.CRDs, leg.Lint.Migrations.Folders = cmp.Or(f.crds, leg.Lint.CRDs), cmp.Or(f.migrations, leg.Lint.Migrations.Folders)
 		leg.Lint.Migrations.Dialect = cmp.Or(f.dialect, leg.Lint.Migrations.Dialect)
-		job, err := harness.Prepare(ctx, leg, note)
-		if err != nil {
-			return nil, err
-		}
-		found, err := job.Lint(ctx, f.cluster)
+		found, err := harness.Lint(ctx, leg, f.cluster, note)
 		if err != nil {
 			return nil, err
 		}

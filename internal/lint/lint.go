@@ -5,6 +5,7 @@ package lint
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -28,6 +29,8 @@ type Input struct {
 	From, To                    Release
 	// ReusesValues says that the upgrade is made with --reuse-values.
 	ReusesValues bool
+	// NeedNotRoll says that an upgrade which replaces no pod is as intended.
+	NeedNotRoll  bool
 	ByAppVersion bool
 	Settings     scenarios.Lint
 	History      release.History
@@ -42,8 +45,6 @@ type Input struct {
 type Release struct {
 	Chart  *release.Chart
 	Values release.Values
-	// Rendered is the chart as it renders with no cluster, or nil if it does not.
-	Rendered []release.Object
 	// Outside are the manifests that go with the release but are not in its chart.
 	Outside []*unstructured.Unstructured
 	// Migrations is the folder of SQL migrations, if there is one.
@@ -60,11 +61,13 @@ const (
 type comparison struct {
 	Input
 	old, next *manifests
-	report    report.Lint
-	found     map[results.Finding]bool
+	// reuseErr is why the candidate does not render with the old defaults, if it does not.
+	reuseErr error
+	report   report.Lint
+	found    map[results.Finding]bool
 }
 
-// Compare runs every check. An error means that a folder or the cluster could not be read.
+// Compare runs every check. An error means that a release does not render, or that a folder or the cluster could not be read.
 func Compare(ctx context.Context, in Input) (report.Lint, error) {
 	c := &comparison{Input: in, found: map[results.Finding]bool{}, report: report.Lint{
 		Releases: []results.Release{in.From.Chart.Info, in.To.Chart.Info},
@@ -73,25 +76,17 @@ func Compare(ctx context.Context, in Input) (report.Lint, error) {
 	if dir := in.To.Chart.Dir; dir != "" {
 		c.report.Files[""], c.report.Files[c.valuesObject()] = filepath.Join(dir, "Chart.yaml"), filepath.Join(dir, "values.yaml")
 	}
-	trials := c.startTrials()
-	rendered := c.render()
-	c.checkVersions()
-	c.checkValues()
-	if rendered {
-		for _, rule := range []func(){
-			c.checkImages, c.checkRolls, c.checkStability, c.checkImmutable, c.checkValidity, c.checkAPIs, c.checkCollisions,
-			c.checkPosture, c.checkStrategies, c.checkReplicas, c.checkServices, c.checkFlags,
-		} {
-			rule()
-		}
-		if err := c.checkReferences(ctx); err != nil {
-			return report.Lint{}, err
-		}
+	if err := c.render(); err != nil {
+		return report.Lint{}, errors.New(c.Secrets.Text(err.Error()))
 	}
-	c.checkCRDs()
-	if outcome := trials(); rendered {
-		c.checkReuse(outcome.reuseErr)
-		c.checkLongName(outcome.longName)
+	for _, rule := range []func(){
+		c.checkVersions, c.checkImages, c.checkRolls, c.checkStability, c.checkImmutable, c.checkValidity, c.checkAPIs, c.checkCollisions,
+		c.checkPosture, c.checkStrategies, c.checkReplicas, c.checkServices, c.checkCRDs, c.checkValues, c.checkReuse, c.checkFlags,
+	} {
+		rule()
+	}
+	if err := c.checkReferences(ctx); err != nil {
+		return report.Lint{}, err
 	}
 	if err := c.checkMigrations(); err != nil {
 		return report.Lint{}, err

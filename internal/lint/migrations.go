@@ -135,17 +135,21 @@ func (c *comparison) checkStatements(added []migration) {
 		for i, change := range changes {
 			at := m.at(fmt.Sprintf("line %d", 1+strings.Count(sql[:min(len(sql), change.offset)], "\n")))
 			const fix = "Stop using it in one release, and change it in the next. If that has been done, waive this."
+			// A rebuilt table takes the name, and with it the users, of the one that it replaces.
+			vacated := func(table string) bool {
+				return slices.ContainsFunc(changes[:i], func(before sqlChange) bool { return before.vacates && before.table == table })
+			}
 			isNew := created[change.table] || created[change.table+"."+change.column]
 			switch {
 			case change.effect == creates:
-				created[strings.TrimSuffix(change.table+"."+change.column, ".")] = true
+				created[strings.TrimSuffix(change.table+"."+change.column, ".")] = !vacated(change.table)
 			case change.effect == opaque:
 				c.find(notChecked, warns, at, "", "It %s, whose statements were not examined.", change.what)
 			case isNew && change.renamedTo != "":
-				// A rebuilt table takes the name, and with it the users, of the one that it replaces.
-				created[change.renamedTo] = !slices.ContainsFunc(changes[:i], func(before sqlChange) bool { return before.vacates && before.table == change.renamedTo })
+				created[change.renamedTo] = !vacated(change.renamedTo)
 			case isNew:
-			case change.vacates && isRebuilt(change.table, changes[i+1:]):
+			case change.vacates && isRebuilt(change, changes[i+1:]):
+				created[change.renamedTo] = change.renamedTo != "" // the copy that was moved aside is there to be dropped
 				c.find(migrationDestructive, warns, at, "See that every row and column is carried over.", "It %s, and makes another of that name.", change.what)
 			case change.effect == destroys:
 				c.find(migrationDestructive, fails, at, fix, "It %s. The old release's pods run on during the upgrade, and again after a rollback.", change.what)
@@ -156,8 +160,10 @@ func (c *comparison) checkStatements(added []migration) {
 	}
 }
 
-func isRebuilt(table string, later []sqlChange) bool {
+// isRebuilt knows the two ways to rebuild a table that can keep its rows: fill a new one and give it the name,
+// or move the old one aside first.
+func isRebuilt(gone sqlChange, later []sqlChange) bool {
 	return slices.ContainsFunc(later, func(change sqlChange) bool {
-		return change.renamedTo == table || (change.effect == creates && change.table == table && change.column == "")
+		return change.renamedTo == gone.table || (gone.renamedTo != "" && change.effect == creates && change.table == gone.table && change.column == "")
 	})
 }

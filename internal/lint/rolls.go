@@ -9,7 +9,7 @@ import (
 
 func (c *comparison) checkRolls() {
 	running := c.old.longRunning()
-	if len(running) > 0 && !slices.ContainsFunc(running, c.rolls) {
+	if len(running) > 0 && !c.NeedNotRoll && !slices.ContainsFunc(running, c.rolls) {
 		c.find(nothingRolls, warns, c.chartAt(""), "Give the candidate a new image tag, or put a checksum of its config in the pod template.",
 			"No pod template changes, so the upgrade would replace no pod, and a run would test nothing.")
 	}

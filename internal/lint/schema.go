@@ -92,7 +92,8 @@ func (s schemaComparison) compareDefault(old, next tree, path string) {
 	switch {
 	case was == nil && is == nil:
 	case was == nil:
-		s.find(crdDefaultChanged, warns, s.at(path), fix, "It gains a default of %s, which also applies to stored objects that leave it out.", shown(is))
+		// Kubernetes' own types gain empty defaults, which few programs tell from no value.
+		s.find(crdDefaultChanged, warnsIf(is != ""), s.at(path), fix, "It gains a default of %s, which also applies to stored objects that leave it out.", shown(is))
 	case is == nil:
 		s.find(crdDefaultChanged, warns, s.at(path), fix, "It loses its default of %s, so the same manifest now makes a different object.", shown(was))
 	case shown(was) != shown(is):
@@ -143,7 +144,7 @@ func (s schemaComparison) compareLimits(old, next tree, path string) {
 	}
 	const listType = "x-kubernetes-list-type"
 	if is := text(next, listType); (is == "set" || is == "map") && is != text(old, listType) {
-		added = append(added, "no duplicate items")
+		s.find(crdNarrowed, notes, s.at(path), "", "It no longer takes duplicate items.")
 	}
 	const rules = "x-kubernetes-validations"
 	for _, rule := range subtrees(next, rules) {

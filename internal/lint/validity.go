@@ -15,8 +15,6 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	baseversion "k8s.io/component-base/version"
 	"k8s.io/utils/ptr"
-
-	"github.com/midflight-dev/midflight/internal/release"
 )
 
 // longestNames are the limits that are below the usual 253.
@@ -119,9 +117,10 @@ func (c *comparison) checkCollisions() {
 		c.find(nameCollision, fails, pair[0].at("metadata.name"), truncateFirst,
 			"It is rendered twice, by %s and %s. Helm fails to create the second, or lets it overwrite the first.", pair[0].source, pair[1].source)
 	}
-}
-
-func (c *comparison) checkLongName(rendered []release.Object) {
+	const longestReleaseName = 53
+	long := c.preview(c.old)
+	long.Name += strings.Repeat("x", max(0, longestReleaseName-len(c.Name)))
+	rendered, _ := c.To.Chart.Preview(long) // a chart may refuse a long name, and then nothing collides
 	if pairs := newManifests(c.Namespace, rendered, nil).collisions(); len(pairs) > 0 && len(c.next.collisions()) == 0 {
 		c.find(nameCollision, notes, c.chartAt(""), truncateFirst, "With a release name of %d characters, names would collide once truncated, such as those of the %s in %s and %s.",
 			longestReleaseName, pairs[0][0].id.kind, pairs[0][0].source, pairs[0][1].source)

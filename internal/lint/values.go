@@ -111,7 +111,7 @@ func (v valuesComparison) checkOverrides(overrides tree, above []string) {
 	}
 }
 
-func (c *comparison) checkReuse(renderErr error) {
+func (c *comparison) checkReuse() {
 	const fix = "Upgrade with --reset-then-reuse-values, or pass the values again."
 	at := place{object: c.valuesObject()}
 	var lost []string
@@ -122,10 +122,10 @@ func (c *comparison) checkReuse(renderErr error) {
 	}
 	const mostListed = 8
 	switch count := len(lost); {
-	case renderErr != nil && c.ReusesValues:
-		c.find(reuseValuesLoss, fails, at, fix, "The scenario upgrades with --reuse-values, and the candidate does not render with the old defaults: %v", renderErr)
-	case renderErr != nil:
-		c.find(reuseValuesLoss, notes, at, fix, "An upgrade with --reuse-values would fail, because the candidate does not render with the old defaults: %v", renderErr)
+	case c.reuseErr != nil && c.ReusesValues:
+		c.find(reuseValuesLoss, fails, at, fix, "The scenario upgrades with --reuse-values, and the candidate does not render with the old defaults: %v", c.reuseErr)
+	case c.reuseErr != nil:
+		c.find(reuseValuesLoss, notes, at, fix, "An upgrade with --reuse-values would fail, because the candidate does not render with the old defaults: %v", c.reuseErr)
 	case count > mostListed:
 		lost = append(lost[:mostListed], "…")
 		fallthrough

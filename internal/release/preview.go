@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sort"
 	"strings"
@@ -19,17 +20,20 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
-// Preview is an upgrade of a release that exists only as manifests.
+// Preview is an install or an upgrade on a cluster that exists only as manifests.
 type Preview struct {
 	Name, Namespace, KubeVersion string
 	Values                       Values
+	Install                      bool
+	// CRDs asks for the objects under crds/ as well.
+	CRDs bool
 	// Existing is what lookup finds. An object with no namespace is in the release's.
 	Existing []*unstructured.Unstructured
 	// Defaults, unless nil, stand in for the chart's own, as the old chart's do under --reuse-values.
 	Defaults Values
 }
 
-// Preview renders the chart's templates as that upgrade would. It leaves out crds/, as an upgrade does.
+// Preview renders the chart in the order of its files. The objects are only for reading: see useQuickKeys.
 func (c *Chart) Preview(p Preview) ([]Object, error) {
 	objects, err := c.preview(p)
 	if err != nil {
@@ -47,6 +51,9 @@ func (c *Chart) preview(p Preview) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	if want, have := loaded.Metadata.KubeVersion, capabilities.KubeVersion.Version; want != "" && !chartutil.IsCompatibleRange(want, have) {
+		return nil, fmt.Errorf("the chart requires Kubernetes %s, not %s", want, have)
+	}
 	if p.Defaults != nil {
 		loaded.Values = MergeValues(p.Defaults)
 	}
@@ -54,13 +61,23 @@ func (c *Chart) preview(p Preview) ([]Object, error) {
 	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
 		return nil, err
 	}
-	scope, err := chartutil.ToRenderValues(loaded, values, chartutil.ReleaseOptions{Name: p.Name, Namespace: p.Namespace, Revision: 2, IsUpgrade: true}, capabilities)
+	options := chartutil.ReleaseOptions{Name: p.Name, Namespace: p.Namespace, Revision: 2, IsInstall: p.Install, IsUpgrade: !p.Install}
+	if p.Install {
+		options.Revision = 1
+	}
+	scope, err := chartutil.ToRenderValues(loaded, values, options, capabilities)
 	if err != nil {
 		return nil, err
 	}
+	useQuickKeys(loaded)
 	rendered, err := engine.RenderWithClientProvider(loaded, scope, lookup{objects: p.Existing, home: p.Namespace})
 	if err != nil {
 		return nil, err
+	}
+	for _, crd := range loaded.CRDObjects() {
+		if p.CRDs {
+			rendered[filepath.ToSlash(crd.Filename)] = string(crd.File.Data)
+		}
 	}
 	objects := []Object{}
 	for _, path := range slices.Sorted(maps.Keys(rendered)) {
