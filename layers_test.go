@@ -18,7 +18,7 @@ var rows = [][]string{
 	{"results", "internal/plain", "internal/redact", "internal/suggest", "internal/goimage", "internal/spoiler",
 		"scenarios/reference/app", "scenarios/fission/runtime"},
 	{"scenarios", "results/verdict"},
-	{"traffic", "clusters", "internal/release", "internal/observe", "results/report"},
+	{"traffic", "clusters", "internal/release", "internal/observe", "internal/explore", "results/report"},
 	{"internal/faults", "internal/lint"},
 	{"harness"},
 	{"cmd/midflight"},

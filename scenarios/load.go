@@ -3,6 +3,7 @@ package scenarios
 import (
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -17,16 +18,22 @@ import (
 // The path may be builtin:NAME for a shipped scenario, or empty if the flags say everything.
 func Load(path string, flags Flags) ([]*Leg, error) {
 	var text []byte
+	file, err := locate(path)
+	if err != nil {
+		return nil, err
+	}
 	if path != "" {
-		var err error
-		if path, err = locate(path); err != nil {
-			return nil, err
-		}
-		if text, err = readFile(path); err != nil {
+		if text, err = readFile(file); err != nil {
 			return nil, fmt.Errorf("reading the scenario: %w", err)
 		}
 	}
-	return parse(path, text, flags)
+	legs, err := parse(file, text, flags)
+	for _, leg := range legs {
+		if file != path {
+			leg.written.builtin = path
+		}
+	}
+	return legs, err
 }
 
 func parse(path string, text []byte, flags Flags) ([]*Leg, error) {
@@ -36,19 +43,27 @@ func parse(path string, text []byte, flags Flags) ([]*Leg, error) {
 	}
 	var legs []*Leg
 	for _, part := range overlays {
-		leg, err := decodeLeg(path, part, flags)
+		leg, err := loadLeg(path, part, flags)
 		if err != nil {
-			return nil, whereFrom(path, err)
-		}
-		if err := flags.apply(leg); err != nil {
-			return nil, err
-		}
-		if err := leg.complete(); err != nil {
 			return nil, err
 		}
 		legs = append(legs, leg)
 	}
 	return legs, nil
+}
+
+func loadLeg(path string, node legNode, flags Flags) (*Leg, error) {
+	leg, err := decodeLeg(path, node, flags)
+	if err != nil {
+		return nil, whereFrom(path, err)
+	}
+	if err := flags.apply(leg); err != nil {
+		return nil, err
+	}
+	if err := leg.complete(); err != nil {
+		return nil, err
+	}
+	return leg, flags.fold(leg)
 }
 
 func whereFrom(path string, err error) error {
@@ -60,10 +75,12 @@ func whereFrom(path string, err error) error {
 
 type legNode struct {
 	name string
+	base string // the name before the matrix added to it
 	root *yaml.Node
 }
 
-// legOverlays returns the whole YAML of each chosen leg: the scenario, then the leg, then the chosen options.
+// legOverlays returns the whole YAML of each chosen leg: the scenario, then the leg, then the chosen options,
+// then its cell of the matrix.
 func legOverlays(text []byte, flags Flags) ([]legNode, error) {
 	documents, err := parseDocuments(text)
 	if err != nil {
@@ -77,7 +94,7 @@ func legOverlays(text []byte, flags Flags) ([]legNode, error) {
 	if err != nil {
 		return nil, err
 	}
-	legs, err := chosenLegs(take(root, legsKey), flags.Legs)
+	legs, err := namedLegs(take(root, legsKey))
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +104,10 @@ func legOverlays(text []byte, flags Flags) ([]legNode, error) {
 			legs[i].root = overlay(legs[i].root, option, false)
 		}
 	}
-	return legs, nil
+	if legs, err = multiply(legs, flags); err != nil {
+		return nil, err
+	}
+	return chosenLegs(legs, flags.Legs)
 }
 
 func chosenOptions(node *yaml.Node, names []string) ([]*yaml.Node, error) {
@@ -113,7 +133,7 @@ func chosenOptions(node *yaml.Node, names []string) ([]*yaml.Node, error) {
 	return chosen, nil
 }
 
-func chosenLegs(node *yaml.Node, wanted []string) ([]legNode, error) {
+func namedLegs(node *yaml.Node) ([]legNode, error) {
 	if node != nil && (node.Kind != yaml.SequenceNode || len(node.Content) == 0) {
 		return nil, errorAt(node, "legs needs a list of at least one leg")
 	}
@@ -135,24 +155,66 @@ func chosenLegs(node *yaml.Node, wanted []string) ([]legNode, error) {
 			return nil, errorAt(name, "there are two legs named %q", name.Value)
 		}
 		names = append(names, name.Value)
-		if len(wanted) == 0 || slices.Contains(wanted, name.Value) {
-			legs = append(legs, legNode{name.Value, item})
-		}
+		legs = append(legs, legNode{name.Value, name.Value, item})
 	}
+	return legs, nil
+}
+
+func chosenLegs(legs []legNode, wanted []string) ([]legNode, error) {
+	var names []string
+	for _, leg := range legs {
+		names = append(names, leg.base, leg.name)
+	}
+	slices.Sort(names)
+	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 	for _, name := range wanted {
 		if !slices.Contains(names, name) {
 			return nil, fmt.Errorf("there is no leg %q; %s", name, suggest.Instead(name, names))
 		}
 	}
-	return legs, nil
+	return slices.DeleteFunc(legs, func(leg legNode) bool {
+		return len(wanted) > 0 && !slices.Contains(wanted, leg.name) && !slices.Contains(wanted, leg.base)
+	}), nil
+}
+
+// startOfPaths returns the folder that dir: names, or else the file's own, and its name if it is a built-in's.
+func startOfPaths(path string, node *yaml.Node) (dir, builtin string, err error) {
+	dir = filepath.Dir(path)
+	switch {
+	case node == nil:
+	case node.Kind != yaml.ScalarNode:
+		return "", "", errorAt(node, "dir needs a folder, found %s", describe(node))
+	case strings.HasPrefix(node.Value, builtinPrefix):
+		if path, err = locate(node.Value); err != nil {
+			return "", "", errorAt(node, "%v", err)
+		}
+		dir, builtin = filepath.Dir(path), node.Value
+	default:
+		if dir = within(dir, node.Value); !isFolder(dir) {
+			return "", "", errorAt(node, "dir: %s is not a folder", dir)
+		}
+	}
+	dir, err = filepath.Abs(dir)
+	return dir, builtin, err
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func decodeLeg(path string, node legNode, flags Flags) (*Leg, error) {
-	dir, err := filepath.Abs(filepath.Dir(path))
+	node.root = cloneNode(node.root)
+	dir, builtin, err := startOfPaths(path, take(node.root, dirKey))
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseMasks(node.root); err != nil {
+		return nil, err
+	}
 	leg := newLeg(node.name, dir)
+	leg.written = written{root: cloneNode(node.root), builtin: builtin}
+	overrides := take(node.root, overridesKey)
 	leg.source = source{file: path, lines: map[string]int{}}
 	if path != "" {
 		leg.Scenario = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
@@ -173,6 +235,9 @@ func decodeLeg(path string, node legNode, flags Flags) (*Leg, error) {
 	if err := leg.source.decode(root, reflect.ValueOf(leg).Elem(), ""); err != nil {
 		return nil, err
 	}
+	if err := leg.decodeOverrides(overrides, &fill); err != nil {
+		return nil, err
+	}
 	for name := range fill.vars {
 		if leg.Vars[name], err = fill.lookup(name, true, nil); err != nil {
 			return nil, err
@@ -180,4 +245,36 @@ func decodeLeg(path string, node legNode, flags Flags) (*Leg, error) {
 	}
 	leg.fromEnv = fill.fromEnv
 	return leg, nil
+}
+
+// decodeOverrides reads what stands in a file for --values and --set.
+func (l *Leg) decodeOverrides(node *yaml.Node, fill *substitution) (err error) {
+	if node == nil {
+		return nil
+	}
+	if err := needMapping(node, overridesKey); err != nil {
+		return err
+	}
+	for i := 1; i < len(node.Content); i += 2 {
+		if node.Content[i], err = fill.apply(node.Content[i], false); err != nil {
+			return err
+		}
+	}
+	var overrides struct {
+		ValuesFiles []string `yaml:"valuesFiles"`
+		Values      Values   `yaml:"values"`
+		Set         []string `yaml:"set"`
+	}
+	if err := l.source.decode(node, reflect.ValueOf(&overrides).Elem(), overridesKey); err != nil {
+		return err
+	}
+	for _, path := range overrides.ValuesFiles {
+		layers, err := readValues(within(l.dir, path))
+		if err != nil {
+			return errorAt(node, "%v", err)
+		}
+		l.overrides = append(l.overrides, layers...)
+	}
+	l.overrides = append(l.overrides, Layer{Values: overrides.Values, Set: overrides.Set})
+	return nil
 }

@@ -12,6 +12,13 @@ const (
 	optionsKey = "options"
 )
 
+// These keys are read before the rest, and are no fields of a Leg.
+const (
+	matrixKey    = "matrix"
+	dirKey       = "dir"
+	overridesKey = "overrides"
+)
+
 // addedTo are the lists that an overlay extends. It replaces every other.
 var addedTo = []string{"before", "after", "images", "set", "valuesFiles"}
 

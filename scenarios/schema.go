@@ -55,6 +55,7 @@ type Leg struct {
 	thereAndBack bool
 	noLoad       bool
 	source       source
+	written      written
 }
 
 // Stop is one release on a leg's path. A plain string stands for its Chart.

@@ -60,6 +60,11 @@ func (p *placeFlags) add(command *cobra.Command) {
 	flags.StringVar(&p.kubeconfig, "kubeconfig", "", "use the cluster of this `FILE` in place of a new one")
 }
 
+func (p *placeFlags) addPermissions(command *cobra.Command) {
+	command.Flags().BoolVar(&p.AllowFaults, "allow-faults", false, "with --kubeconfig, allow faults, inside the scenario's namespaces")
+	command.Flags().BoolVar(&p.ExistingNamespace, "existing-namespace", false, "with --kubeconfig, allow a namespace that the run did not create")
+}
+
 func (p *placeFlags) attach(ctx context.Context, command *cobra.Command) (err error) {
 	if !command.Flags().Changed("kubeconfig") {
 		return nil
@@ -101,8 +106,7 @@ func runCommand() *cobra.Command {
 	}
 	planFlags(command, &flags)
 	place.add(command)
-	command.Flags().BoolVar(&place.AllowFaults, "allow-faults", false, "with --kubeconfig, allow faults, inside the scenario's namespaces")
-	command.Flags().BoolVar(&place.ExistingNamespace, "existing-namespace", false, "with --kubeconfig, allow a namespace that the run did not create")
+	place.addPermissions(command)
 	return command
 }
 
@@ -172,7 +176,7 @@ func runAll(ctx context.Context, jobs []*harness.Job, options harness.Options, o
 		options.Out = legDir(root, job, jobs)
 		outcome, err := job.Run(ctx, options)
 		if outcome != nil {
-			judged, err = append(judged, outcome.Judgement), errors.Join(err, out.show(outcome))
+			judged, err = append(judged, outcome.Judgement), errors.Join(err, out.showRun(outcome))
 		}
 		if err != nil {
 			return judged, err
@@ -202,3 +206,6 @@ func conclude(judged []*verdict.Judgement, planned int, err error, out *console)
 	}
 	return ended
 }
+
+// showRun prints the report of a run on a cluster.
+func (c *console) showRun(outcome *harness.Outcome) error { return c.show(outcome) }

@@ -1,0 +1,235 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/explore"
+	"github.com/midflight-dev/midflight/internal/plain"
+	"github.com/midflight-dev/midflight/internal/suggest"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
+)
+
+// exploration is one use of the explore command.
+type exploration struct {
+	seed  uint64
+	limit time.Duration
+	file  string
+	kinds []string
+
+	out   *console
+	began time.Time
+	bench *bench
+}
+
+func exploreCommand() *cobra.Command {
+	var flags scenarios.Flags
+	var place placeFlags
+	e := &exploration{}
+	command := &cobra.Command{
+		Use:   "explore [SCENARIO]",
+		Short: "Search for faults that break the upgrade, and write the fewest that do as a scenario",
+		Long: "Try seeded mixes of path, fault, victim and timing on one cluster. When one fails, shrink it and write it as a scenario.\n\n" +
+			"Exit codes: 0 nothing found, 1 found, or the plain upgrade fails, 2 bad usage or input, 3 inconclusive.",
+		Example: "  midflight explore upgrade.yaml --leg n-1 --seed 1 --for 15m --write found.yaml",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			e.out, e.began = newConsole(command), time.Now()
+			e.file = cmp.Or(e.file, fmt.Sprintf("explored-%d.yaml", e.seed))
+			if command.Flags().Changed("kubeconfig") && !place.AllowFaults {
+				return errors.New("explore injects faults, and midflight did not make this cluster; allow them with --allow-faults")
+			}
+			leg, err := e.load(append(args, "")[0], flags)
+			if err != nil {
+				return err
+			}
+			e.bench = &bench{leg: leg, out: e.out, began: e.began}
+			space, err := e.space(command.Context(), &place.Out)
+			if err != nil {
+				return err
+			}
+			if err := place.attach(command.Context(), command); err != nil {
+				return err
+			}
+			e.bench.options = place.Options
+			defer e.bench.close()
+			return e.run(command.Context(), space)
+		},
+	}
+	planFlags(command, &flags)
+	place.add(command)
+	place.addPermissions(command)
+	own := command.Flags()
+	own.Uint64Var(&e.seed, "seed", 1, "the `NUMBER` that chooses the trials")
+	own.DurationVar(&e.limit, "for", 15*time.Minute, "the time limit, for searching and shrinking together")
+	own.StringVar(&e.file, "write", "", "the new `FILE` for what is found (default explored-SEED.yaml)")
+	own.StringSliceVar(&e.kinds, "kinds", nil, "only these `KINDS` of fault, with commas (default: all that the cluster supports)")
+	own.Lookup("out").Usage = "the `DIR` with a numbered folder for each run (default: a new one under _runs)"
+	own.Lookup("keep").Usage = "leave the cluster up, and print how to reach it"
+	_ = errors.Join(own.MarkHidden("fault"), own.MarkHidden("rollback")) // both exist
+	return command
+}
+
+// load checks all that would otherwise go wrong only after the search.
+func (e *exploration) load(path string, flags scenarios.Flags) (*scenarios.Leg, error) {
+	for _, kind := range e.kinds {
+		if !slices.Contains(explore.Kinds, kind) {
+			return nil, fmt.Errorf("--kinds: there is no fault %q; %s", kind, suggest.Instead(kind, explore.Kinds))
+		}
+	}
+	if e.limit <= 0 {
+		return nil, errors.New("--for needs a time, such as 15m")
+	}
+	if len(flags.Faults) > 0 || flags.Rollback {
+		return nil, errors.New("explore chooses the path and the faults, so it takes no --fault or --rollback; narrow it with --kinds")
+	}
+	probe, err := os.OpenFile(e.file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return nil, fmt.Errorf("--write needs a new file: %w", err)
+	}
+	if err := errors.Join(probe.Close(), os.Remove(e.file)); err != nil {
+		return nil, err
+	}
+	legs, err := scenarios.Load(path, flags)
+	if err != nil {
+		return nil, err
+	}
+	if len(legs) > 1 {
+		return nil, fmt.Errorf("explore takes one leg, and there are %d; choose with --leg, such as --leg %s", len(legs), legs[0].Name)
+	}
+	if !reflect.DeepEqual(legs[0].Path, explore.Plain().Path()) {
+		e.out.note("explore chooses the path and the faults, so the leg's own are left out")
+	}
+	return legs[0], nil
+}
+
+// space finds what the charts offer, and settles on the folder for the runs.
+func (e *exploration) space(ctx context.Context, out *string) (explore.Space, error) {
+	leg, err := e.bench.leg.WithPath(explore.Plain().Path())
+	if err != nil {
+		return explore.Space{}, err
+	}
+	job, err := harness.Prepare(ctx, leg, e.out.note)
+	if err != nil {
+		return explore.Space{}, err
+	}
+	defer job.Close()
+	*out = cmp.Or(*out, filepath.Join("_runs", fmt.Sprintf("explore-%s-%s", e.began.Format("20060102-150405"), job.Plan().ID)))
+	space := explore.SpaceOf(job.Rendered())
+	space.HelmWaits = leg.Helm.Wait
+	return space, errors.Join(results.CheckFree(*out), results.CheckFree(filepath.Join(*out, "1")), job.PrepareImages(ctx))
+}
+
+func (e *exploration) run(interruptible context.Context, space explore.Space) (err error) {
+	ctx, cancel := context.WithDeadlineCause(interruptible, e.began.Add(e.limit), errors.New("the time for exploring is up"))
+	defer cancel()
+	if err := e.bench.open(ctx); err != nil {
+		return &exit{exitInconclusive, err}
+	}
+	if space.Kinds, err = e.bench.supported(ctx, e.kinds); err != nil {
+		return err
+	}
+	outcome, err := e.bench.perform(ctx, "plain", explore.Plain())
+	if err != nil {
+		return &exit{exitInconclusive, err}
+	}
+	switch outcome.Result.Verdict {
+	case results.Pass:
+	case results.Fail:
+		return &exit{exitFail, errors.Join(e.out.showRun(outcome), errors.New("the plain upgrade already fails, so there was no search"))}
+	default:
+		return &exit{exitInconclusive, errors.Join(e.out.showRun(outcome), errors.New("the plain upgrade was inconclusive, so there was no search"))}
+	}
+	report, err := explore.Search{Space: space, Seed: e.seed, Run: e.bench.try}.Explore(ctx)
+	return e.conclude(report, space.Kinds, errors.Join(err, context.Cause(interruptible)))
+}
+
+func (e *exploration) say(label, format string, args ...any) {
+	fmt.Fprintf(e.out.out, "%-9s%s\n", label, plain.Line(fmt.Sprintf(format, args...)))
+}
+
+// conclude reports a search. One that ended early, by err, or that saw a failure once, does not pass.
+func (e *exploration) conclude(report explore.Report, kinds []string, err error) error {
+	code := exitPass
+	switch {
+	case report.Found != nil:
+		code, err = exitFail, errors.Join(err, e.keep(report.Found))
+	case len(report.Flukes) > 0:
+		code = exitInconclusive
+		e.say("unsure", "no plan failed twice")
+	case report.Passed == 0:
+		code = exitInconclusive
+		e.say("unsure", "no trial was conclusive")
+	default:
+		if e.say("found", "nothing"); err != nil {
+			code = exitInconclusive
+		}
+	}
+	for _, fluke := range report.Flukes {
+		e.say("once", "%s: failed %d of %d runs, in %s", fluke.Trial, fluke.Failed, fluke.Runs, e.bench.failures[fluke.String()].Path)
+	}
+	e.say("trials", "%d passed and %d inconclusive, with seed %d", report.Passed, report.Inconclusive, e.seed)
+	if report.Found == nil {
+		e.say("paths", "%s", tallyText(report.Paths))
+		e.say("faults", "%s", tallyText(report.Kinds))
+		if missed := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return report.Kinds[kind] > 0 }); len(missed) > 0 {
+			e.say("missed", "%s", strings.Join(missed, ", "))
+		}
+	}
+	e.say("runs", "%d, in %s", e.bench.runs, e.bench.options.Out)
+	e.say("elapsed", "%s", time.Since(e.began).Round(time.Second))
+	return &exit{code, err}
+}
+
+func tallyText(counts map[string]int) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%s ×%d", name, counts[name]))
+	}
+	return cmp.Or(strings.Join(parts, "; "), "none")
+}
+
+// keep shows a finding, and writes it as a scenario.
+func (e *exploration) keep(found *explore.Finding) error {
+	var shown error
+	if outcome := e.bench.failures[found.String()]; outcome != nil {
+		shown = e.out.showRun(outcome)
+		fmt.Fprintln(e.out.out)
+	}
+	record := fmt.Sprintf("failed %d of %d runs", found.Failed, found.Runs)
+	if found.Unfinished {
+		record += "; the search ended while shrinking, so this is the smallest plan so far"
+	}
+	e.say("found", "%s", found.Trial)
+	e.say("", "%s", record)
+	leg, err := e.bench.leg.WithPath(found.Path())
+	if err != nil {
+		return errors.Join(shown, err)
+	}
+	variables, err := leg.WriteFile(e.file, fmt.Sprintf("Found by midflight explore with seed %d. It %s.", e.seed, record))
+	if err != nil {
+		return errors.Join(shown, fmt.Errorf("writing what was found: %w", err))
+	}
+	noun := "faults"
+	if len(found.Faults) == 1 {
+		noun = "fault"
+	}
+	e.say("wrote", "%s, with %d %s", e.file, len(found.Faults), noun)
+	if len(variables) > 0 {
+		e.say("", "it takes the credentials that were flags from %s", strings.Join(variables, ", "))
+	}
+	return shown
+}

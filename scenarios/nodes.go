@@ -1,0 +1,86 @@
+package scenarios
+
+import (
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A node that is made here has no line, which tells it from one that a file holds.
+
+func textNode(text string) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+	if _, isBool := yaml11Bools[text]; isBool {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	return node
+}
+
+// bareNode is a scalar that is written with no quotes, such as a number.
+func bareNode(text string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: text} }
+
+func listNode(items ...*yaml.Node) *yaml.Node {
+	return &yaml.Node{Kind: yaml.SequenceNode, Content: items}
+}
+
+func mappingNode() *yaml.Node { return &yaml.Node{Kind: yaml.MappingNode} }
+
+// cloneNode copies a tree without its comments and anchors.
+func cloneNode(node *yaml.Node) *yaml.Node {
+	out := &yaml.Node{Kind: node.Kind, Style: node.Style, Tag: node.Tag, Value: node.Value, Line: node.Line}
+	for _, child := range node.Content {
+		out.Content = append(out.Content, cloneNode(child))
+	}
+	return out
+}
+
+// valueAt returns the value of a key, or nil if there is none.
+func valueAt(mapping *yaml.Node, key string) *yaml.Node {
+	if mapping == nil || mapping.Kind != yaml.MappingNode {
+		return nil
+	}
+	if at := indexOf(mapping, key); at >= 0 && !isNull(mapping.Content[at+1]) {
+		return mapping.Content[at+1]
+	}
+	return nil
+}
+
+func setKey(mapping *yaml.Node, key string, value *yaml.Node) {
+	if at := indexOf(mapping, key); at >= 0 {
+		mapping.Content[at+1] = value
+		return
+	}
+	mapping.Content = append(mapping.Content, textNode(key), value)
+}
+
+// put sets the value at a path such as cluster.nodes, and returns the mapping.
+func put(mapping *yaml.Node, path string, value *yaml.Node) *yaml.Node {
+	key, rest, nested := strings.Cut(path, ".")
+	if nested {
+		inner := valueAt(mapping, key)
+		if inner == nil || inner.Kind != yaml.MappingNode {
+			inner = mappingNode()
+		}
+		value = put(inner, rest, value)
+	}
+	setKey(mapping, key, value)
+	return mapping
+}
+
+// extend adds to the list at a key.
+func extend(mapping *yaml.Node, key string, more ...*yaml.Node) {
+	if len(more) == 0 {
+		return
+	}
+	if list := valueAt(mapping, key); list != nil {
+		more = append(items(list), more...)
+	}
+	setKey(mapping, key, listNode(more...))
+}
+
+func textNodes(texts []string) (nodes []*yaml.Node) {
+	for _, text := range texts {
+		nodes = append(nodes, textNode(text))
+	}
+	return nodes
+}
