@@ -12,7 +12,7 @@ import (
 // apiSilence is how long a request must go unanswered. The kernel's word is the proof; this shows that it was the right process.
 const apiSilence = 300 * time.Millisecond
 
-// apiServerScript freezes the API server, so requests wait and none is refused. After some 110 s of failed probes the
+// apiServerScript freezes the API server, so requests wait and none is refused. Once its liveness probe has failed for long, the
 // kubelet replaces the container, so a second process freezes each successor until the pipe to it closes.
 const apiServerScript = freezeScript + `
 apply() {
