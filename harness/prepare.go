@@ -31,7 +31,7 @@ type Job struct {
 	note    func(string)
 
 	stops     []stop
-	candidate int                                  // the first stop that is the candidate, or 0 if the path never goes to it
+	candidate int                                  // the first stop that is the candidate, or the last if the path never goes to it
 	manifests map[int][]*unstructured.Unstructured // by index of step
 	streams   []traffic.Stream
 	images    []string // references in the engine, and tars
@@ -94,6 +94,7 @@ func (j *Job) resolveCharts(ctx context.Context) (charts []scenarios.Chart, err 
 		}
 		charts = append(charts, scenarios.Chart{Name: chart.Info.Name, Version: chart.Info.Version, AppVersion: chart.Info.AppVersion, Dir: chart.Dir})
 	}
+	j.candidate = cmp.Or(j.candidate, len(j.stops)-1)
 	return charts, nil
 }
 
