@@ -117,7 +117,10 @@ func (f *failure) wentSilent(pod *PodLife) bool {
 func (f *failure) closedUnread(pod *PodLife) bool {
 	waited, seen := f.life.length(), f.stream.pods[pod]
 	if pod.firstStopped()-2*exitLag > f.life.To {
-		return waited <= f.stream.typical()+watchLag
+		return waited <= f.stream.typical()+routeLag
+	}
+	if f.Failure.Kind == results.Reset && waited <= 4*atOnce {
+		return true // the kernel resets a socket that is closed with a request unread
 	}
 	livedOn := seen != nil && seen.lastTaken > f.life.To
 	return waited <= atOnce || (livedOn && waited <= f.stream.typical()+10*atOnce)
@@ -160,12 +163,17 @@ func (f *failure) departedDuring(span Span) (likeliest *PodLife) {
 
 // missedFrom is when a departure starts to matter. A preStop hook delays that only if another pod takes the new work.
 func (f *failure) missedFrom(pod *PodLife) time.Duration {
-	for _, other := range f.stream.behind {
-		if other.Group == pod.Group && other.firstReady() <= pod.Deleted+watchLag && other.Deleted > pod.Deleted+watchLag {
-			return pod.departure().From
-		}
+	if f.stream.hasStandIn(pod) {
+		return pod.departure().From
 	}
 	return pod.Deleted - watchLag
+}
+
+// hasStandIn reports whether another pod of the same workload was Ready, and staying, when a pod was deleted.
+func (r *route) hasStandIn(pod *PodLife) bool {
+	return slices.ContainsFunc(r.all, func(other *PodLife) bool {
+		return other.Group == pod.Group && other.firstReady() <= pod.Deleted+watchLag && other.Deleted > pod.Deleted+watchLag
+	})
 }
 
 // goneUntil is when a departure stops mattering: once routes have forgotten the pod and its Services have another.

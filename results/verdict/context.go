@@ -11,7 +11,7 @@ import (
 
 // context adds the evidence that does not depend on the cause.
 func (s *story) context() {
-	if detail := strings.TrimSpace(s.first.Failure.Detail); detail != "" && s.class != results.Transport {
+	if detail := strings.Join(strings.Fields(s.first.Failure.Detail), " "); detail != "" && s.class != results.Transport {
 		s.say("The first response said: %s", detail)
 	}
 	s.logMention()

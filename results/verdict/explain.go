@@ -136,9 +136,13 @@ func (s *story) backendDisrupted() {
 	for _, service := range s.route.servicesOf(s.pod) {
 		if outage, empty := service.outage(Span{s.sent.From - routeLag, s.done.To}); empty {
 			s.say("Service %s had no ready pod %s.", nameOf(service.Name), s.stretch(outage))
-			s.fix = fmt.Sprintf("Keep a pod of %s ready throughout: RollingUpdate with maxUnavailable: 0.", s.pod.workload())
+			s.whyNoneWasReady(max(outage.From, s.pod.Deleted))
 			return
 		}
+	}
+	if !s.route.hasStandIn(s.pod) {
+		s.whyNoneWasReady(s.pod.Deleted)
+		return
 	}
 	if s.pod.hasPreStop() {
 		s.blameLeaver(fmt.Sprintf("Have the callers of %s stop using a pod once it is terminating, or have the pod drain its connections on SIGTERM.", s.pod.workload()))
@@ -159,12 +163,16 @@ func (s *story) readyTooEarly() {
 func (s *story) noEndpoints() {
 	outage, _ := s.service.outage(Span{s.sent.From - routeLag, s.sent.To + watchLag})
 	s.say("Service %s had no ready pod %s.", nameOf(s.service.Name), s.stretch(outage))
-	s.fix = "Keep a pod ready throughout: RollingUpdate with maxUnavailable: 0, or two replicas or more."
+	s.whyNoneWasReady(outage.From)
+}
+
+func (s *story) whyNoneWasReady(since time.Duration) {
+	s.fix = "Keep a pod ready throughout: RollingUpdate with maxUnavailable: 0, and for a StatefulSet two replicas or more."
 	if s.pod == nil {
 		return
 	}
-	before, during := s.Timeline.workloadAt(s.pod.Group, s.roll.From), s.Timeline.workloadAt(s.pod.Group, outage.From+watchLag)
-	switch state := s.pod.at(outage.From + watchLag); {
+	before, during := s.Timeline.workloadAt(s.pod.Group, s.roll.From), s.Timeline.workloadAt(s.pod.Group, since+watchLag)
+	switch state := s.pod.at(since + watchLag); {
 	case state != nil && state.Ready && !state.Terminating:
 		s.say("Pod %s was still Ready when it was dropped, so the Service was deleted or its selector changed.", s.pod.Name)
 		s.fix = "Keep the Service, with a selector that matches the pods of both releases."
@@ -174,7 +182,7 @@ func (s *story) noEndpoints() {
 	case before == nil || during == nil:
 	case during.Gone || during.UID != before.UID:
 		s.say("%s was deleted during the upgrade.", s.pod.workload())
-		s.fix = "Keep the workload's name, and do not make it a Helm hook, so that it is rolled and not remade."
+		s.fix = "Roll the workload in place: keep its name, do not make it a Helm hook, and let no controller delete it."
 	case during.Strategy == "Recreate":
 		s.say("%s has the Recreate strategy, which ends every old pod before it starts a new one.", s.pod.workload())
 		s.fix = "Use the RollingUpdate strategy, with maxUnavailable: 0."
