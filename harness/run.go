@@ -130,6 +130,7 @@ func (j *Job) Run(ctx context.Context, options Options) (outcome *Outcome, err e
 	}
 	// Deferred, so that a panic also cleans up.
 	defer func() { outcome, err = session.finish(ctx) }()
+	j.saveScenario(session)
 	j.recordLint(ctx, session)
 	r := &runner{Job: j, session: session, secrets: j.secrets}
 	defer r.stopWatching()

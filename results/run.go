@@ -30,6 +30,8 @@ type Run struct {
 	Rules   Rules          `json:"rules"`
 	// Alterations names what the scenario changed on the old release, beyond its values.
 	Alterations []string `json:"alterations,omitempty"`
+	// Inputs are digests of the manifests and bodies that were read from files, so that a replay can tell a change.
+	Inputs map[string]string `json:"inputs,omitempty"`
 }
 
 // Release is one chart, resolved exactly.

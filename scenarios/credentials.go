@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -14,131 +13,6 @@ import (
 
 // A written scenario holds no credential. A Helm value becomes a mask, which a replay fills from --set or --values.
 // Any other becomes a reference to an environment variable that is named after its place.
-
-// eachScalar visits every value with its path, in which a list's index is a part such as [0].
-func eachScalar(node *yaml.Node, path []string, visit func(*yaml.Node, []string)) {
-	switch node.Kind {
-	case yaml.MappingNode:
-		for key, child := range pairs(node) {
-			eachScalar(child, append(slices.Clip(path), key.Value), visit)
-		}
-	case yaml.SequenceNode:
-		for i, child := range node.Content {
-			eachScalar(child, append(slices.Clip(path), fmt.Sprintf("[%d]", i)), visit)
-		}
-	default:
-		visit(node, path)
-	}
-}
-
-// setKeyOf writes a path as --set takes it.
-func setKeyOf(path []string) string {
-	var key strings.Builder
-	for i, part := range path {
-		if i > 0 && !strings.HasPrefix(part, "[") {
-			key.WriteByte('.')
-		}
-		key.WriteString(strings.ReplaceAll(part, ".", `\.`))
-	}
-	return key.String()
-}
-
-// allSettingsNodes returns each mapping that may hold values, valuesFiles and set.
-func allSettingsNodes(root *yaml.Node) []*yaml.Node {
-	nodes := []*yaml.Node{root, valueAt(root, "from"), valueAt(root, "to"), valueAt(root, overridesKey)}
-	if path := valueAt(root, "path"); path != nil {
-		nodes = append(nodes, path.Content...)
-	}
-	return slices.DeleteFunc(nodes, func(node *yaml.Node) bool { return node == nil || node.Kind != yaml.MappingNode })
-}
-
-// helmSetting is one Helm value in a scenario: a scalar under values, or one assignment under set.
-type helmSetting struct {
-	node *yaml.Node
-	// prefix is "KEY=" for an assignment.
-	key, prefix string
-	// named is true if its key reads like a credential's.
-	named bool
-}
-
-func (s helmSetting) text() string { return s.node.Value[len(s.prefix):] }
-
-func (s helmSetting) replace(text string) { *s.node = *textNode(s.prefix + text) }
-
-var (
-	// assignment is one of those that a --set joins with commas.
-	assignment = regexp.MustCompile(`(?s)(?:\\.|[^=,\\])+=(?:\{(?:\\.|[^}\\])*\}|(?:\\.|[^,\\])*)`)
-	escaped    = regexp.MustCompile(`(?s)\\(.)`)
-	indexed    = regexp.MustCompile(`\[\d+\]`)
-)
-
-// helmSettings lists every Helm value, after giving each assignment an item of its own.
-func helmSettings(root *yaml.Node) (all []helmSetting) {
-	for _, settings := range allSettingsNodes(root) {
-		if values := valueAt(settings, "values"); values != nil && values.Kind == yaml.MappingNode {
-			all = append(all, settingsInValues(values)...)
-		}
-		list := valueAt(settings, "set")
-		if list == nil || list.Kind == yaml.MappingNode {
-			continue
-		}
-		var split []*yaml.Node
-		for _, item := range items(list) {
-			parts := assignment.FindAllString(item.Value, -1)
-			if strings.Join(parts, ",") != item.Value {
-				parts = []string{item.Value}
-			}
-			for _, part := range parts {
-				node := textNode(part)
-				node.Line, split = item.Line, append(split, node)
-				if key, _, assigns := strings.Cut(part, "="); assigns {
-					all = append(all, helmSetting{node, key, key + "=", namesCredential(strings.Split(indexed.ReplaceAllString(key, ""), ".")...)})
-				}
-			}
-		}
-		setKey(settings, "set", listNode(split...))
-	}
-	return all
-}
-
-func settingsInValues(values *yaml.Node) (all []helmSetting) {
-	masked := map[string]any{}
-	if plain, err := helmValue(values); err == nil {
-		flattenValues((&redact.Secrets{}).Values(plain.(Values)), nil, masked)
-	}
-	eachScalar(values, nil, func(node *yaml.Node, path []string) {
-		key := setKeyOf(path)
-		all = append(all, helmSetting{node: node, key: key, named: masked[key] == redact.Mask})
-	})
-	return all
-}
-
-// flattenValues puts each leaf of Helm values under its key for --set.
-func flattenValues(value any, path []string, into map[string]any) {
-	switch typed := value.(type) {
-	case Values:
-		for key, child := range typed {
-			flattenValues(child, append(slices.Clip(path), key), into)
-		}
-	case []any:
-		for i, child := range typed {
-			flattenValues(child, append(slices.Clip(path), fmt.Sprintf("[%d]", i)), into)
-		}
-	case nil:
-	default:
-		into[setKeyOf(path)] = value
-	}
-}
-
-func namesCredential(keys ...string) bool {
-	var value any = "x"
-	for _, key := range slices.Backward(keys) {
-		value = Values{key: value}
-	}
-	masked := map[string]any{}
-	flattenValues((&redact.Secrets{}).Values(value.(Values)), nil, masked)
-	return masked[setKeyOf(keys)] == redact.Mask
-}
 
 // freeKeys hold text of the user's own. The others hold names and numbers, which a run records in the clear,
 // and which would be lost to a Secret that holds a word such as "shop".
@@ -162,25 +36,37 @@ func hideCredentials(root *yaml.Node, secrets *redact.Secrets, vars map[string]s
 	hidden := map[*yaml.Node]bool{}
 	texts := map[string][]string{}
 	for _, setting := range helmSettings(root) {
-		text := setting.text()
-		if setting.prefix != "" {
-			text = escaped.ReplaceAllString(text, "$1")
-		}
+		text := setting.plainText()
 		isHelm[setting.node] = setting
 		isSwitch := setting.node.Tag == "!!bool" || (setting.prefix != "" && slices.Contains([]string{"true", "false", "null"}, text))
 		if hidden[setting.node] = !isSwitch && !isNull(setting.node) && h.holds(text, setting.named); hidden[setting.node] {
 			texts[setting.key] = append(texts[setting.key], text)
 		}
 	}
+	var before struct {
+		path []string
+		text string
+	}
 	eachScalar(root, nil, func(node *yaml.Node, path []string) {
 		if _, done := isHelm[node]; done || isNull(node) {
 			return
 		}
-		header := len(path) == 4 && path[0] == "streams" && path[2] == "headers"
-		if slices.ContainsFunc(path, func(key string) bool { return slices.Contains(freeKeys, key) }) {
-			hidden[node] = h.holds(node.Value, header && namesCredential(path[3]))
+		free := slices.IndexFunc(path, func(key string) bool { return slices.Contains(freeKeys, key) })
+		if free >= 0 {
+			key := path[len(path)-1]
+			// In a patch: {name: DB_PASSWORD, value: ...}
+			if key == "value" && slices.Equal(before.path, append(slices.Clone(path[:len(path)-1]), "name")) {
+				key = before.text
+			}
+			// In a command: --password ...
+			if path[free] == "run" && strings.HasPrefix(before.text, "-") && !strings.Contains(before.text, "=") {
+				key = before.text
+			}
+			named := node.Tag != "!!bool" && (namesCredential(key) || slices.Contains(path[free:], "stringData"))
+			hidden[node] = h.holds(node.Value, named) || h.assigns(node.Value)
 		}
-		hidden[node] = hidden[node] || h.inURL(node.Value)
+		hidden[node] = hidden[node] || credentialInURL(node.Value)
+		before.path, before.text = path, node.Value
 	})
 	eachScalar(root, nil, func(node *yaml.Node, path []string) {
 		if len(path) == 2 && path[0] == "vars" && !isNull(node) {
@@ -191,7 +77,8 @@ func hideCredentials(root *yaml.Node, secrets *redact.Secrets, vars map[string]s
 		}
 		setting, helm := isHelm[node]
 		// One --set cannot give two releases different values, and a mask stands for one value.
-		if helm && !flagsOnly && len(slices.Compact(texts[setting.key])) == 1 && !strings.Contains(setting.text(), "{") {
+		isList := helm && setting.prefix != "" && strings.HasPrefix(setting.text(), "{")
+		if helm && !flagsOnly && len(slices.Compact(texts[setting.key])) == 1 && !isList && !reference.MatchString(node.Value) {
 			setting.replace(redact.Mask)
 			return
 		}
@@ -219,8 +106,26 @@ func (h hider) holds(text string, named bool) bool {
 		slices.ContainsFunc(literals, func(literal string) bool { return h.secrets.Text(literal) != literal })
 }
 
-// inURL reports whether a text has a URL's password, or a credential in a query.
-func (h hider) inURL(text string) bool {
+// nameAndValue finds NAME=, "NAME": and --NAME in a command or a body.
+var nameAndValue = regexp.MustCompile(`(?:([\w-]+)["']?\s*[=:]|(--[\w-]+)\s)\s*["']?(?:Bearer |Basic )?`)
+
+// assigns reports whether a text gives a value of its own to a name that reads like a credential's.
+func (h hider) assigns(text string) (found bool) {
+	for _, at := range nameAndValue.FindAllStringSubmatchIndex(text, -1) {
+		name, value := text[max(at[2], at[4]):max(at[3], at[5])], text[at[1]:]
+		if value == "" || !namesCredential(name) {
+			continue
+		}
+		if variable := reference.FindStringSubmatch(value); variable != nil && strings.HasPrefix(value, variable[0]) {
+			h.secretVars[variable[1]] = true
+		}
+		found = found || value[0] != '$'
+	}
+	return found
+}
+
+// credentialInURL reports whether a text has a URL's password, or a credential in a query.
+func credentialInURL(text string) bool {
 	own := &redact.Secrets{}
 	bare := reference.ReplaceAllString(text, "")
 	if _, query, has := strings.Cut(bare, "?"); has {

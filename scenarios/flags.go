@@ -107,7 +107,7 @@ func (f Flags) apply(leg *Leg) error {
 		if err != nil {
 			return fmt.Errorf("--values: %w", err)
 		}
-		leg.overrides = append(leg.overrides, layers...)
+		leg.overrides, leg.written.flagFiles = append(leg.overrides, layers...), append(leg.written.flagFiles, layers...)
 	}
 	leg.overrides = append(leg.overrides, Layer{Set: f.Set})
 	return nil

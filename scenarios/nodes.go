@@ -1,6 +1,10 @@
 package scenarios
 
 import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -83,4 +87,80 @@ func textNodes(texts []string) (nodes []*yaml.Node) {
 		nodes = append(nodes, textNode(text))
 	}
 	return nodes
+}
+
+// encode is the reverse of decode, for the types that a Hop holds. It leaves out what is zero.
+func encode(value reflect.Value) *yaml.Node {
+	if allowance, is := value.Interface().(Allowance); is {
+		if allowance.Ratio > 0 {
+			return bareNode(fmt.Sprintf("%.12g%%", allowance.Ratio*100))
+		}
+		return scalarNode(allowance.Count)
+	}
+	switch value.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		if value.IsNil() {
+			return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"}
+		}
+		return encode(value.Elem())
+	case reflect.Struct:
+		node := mappingNode()
+		for _, field := range reflect.VisibleFields(value.Type()) {
+			if key := field.Tag.Get("yaml"); key != "" && key != "-" && !field.Anonymous && !value.FieldByIndex(field.Index).IsZero() {
+				setKey(node, key, encode(value.FieldByIndex(field.Index)))
+			}
+		}
+		return node
+	case reflect.Map:
+		node, entries := mappingNode(), map[string]reflect.Value{}
+		for key, entry := range value.Seq2() {
+			entries[key.String()] = entry
+		}
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			setKey(node, key, encode(entries[key]))
+		}
+		return node
+	case reflect.Slice:
+		node := listNode()
+		for _, item := range value.Seq2() {
+			node.Content = append(node.Content, encode(item))
+		}
+		return node
+	}
+	node := scalarNode(value.Interface())
+	if node.Tag == "" {
+		node.Tag = node.ShortTag()
+	}
+	return node
+}
+
+func scalarNode(value any) *yaml.Node {
+	if text, isText := value.(string); isText {
+		return textNode(text)
+	}
+	return bareNode(fmt.Sprint(value))
+}
+
+func cloneWithout(mapping *yaml.Node, keys ...string) *yaml.Node {
+	out := cloneNode(mapping)
+	for _, key := range keys {
+		take(out, key)
+	}
+	return out
+}
+
+// eachScalar visits every value with its path, in which a list's index is a part such as [0].
+func eachScalar(node *yaml.Node, path []string, visit func(*yaml.Node, []string)) {
+	switch node.Kind {
+	case yaml.MappingNode:
+		for key, child := range pairs(node) {
+			eachScalar(child, append(slices.Clip(path), key.Value), visit)
+		}
+	case yaml.SequenceNode:
+		for i, child := range node.Content {
+			eachScalar(child, append(slices.Clip(path), fmt.Sprintf("[%d]", i)), visit)
+		}
+	default:
+		visit(node, path)
+	}
 }

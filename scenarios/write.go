@@ -2,13 +2,12 @@ package scenarios
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -22,6 +21,8 @@ type written struct {
 	root *yaml.Node
 	// builtin is set if the leg's paths start at a shipped scenario, whose folder differs between machines.
 	builtin string
+	// flagFiles are what --values gave. They may have been pipes, which cannot be read again.
+	flagFiles []Layer
 }
 
 // fold writes into the leg's YAML what apply did to the leg.
@@ -75,12 +76,40 @@ func (f Flags) fold(leg *Leg) error {
 		if valueAt(root, overridesKey) == nil {
 			setKey(root, overridesKey, mappingNode())
 		}
-		for _, file := range f.Values {
-			extend(valueAt(root, overridesKey), "valuesFiles", textNode(leg.written.rebase(leg.dir, cwd, file)))
+		overrides := valueAt(root, overridesKey)
+		if len(f.Values) > 0 {
+			setKey(overrides, "values", mergeNodes(valueAt(overrides, "values"), layersNode(root, leg.written.flagFiles)))
 		}
-		extend(valueAt(root, overridesKey), "set", textNodes(f.Set)...)
+		extend(overrides, "set", literal(root, listNode(textNodes(f.Set)...)).Content...)
 	}
 	return nil
+}
+
+// layersNode gives values files as one mapping, for a place in root.
+func layersNode(root *yaml.Node, layers []Layer) *yaml.Node {
+	node := mappingNode()
+	for _, layer := range layers {
+		node = mergeNodes(node, encode(reflect.ValueOf(layer.Values)))
+	}
+	return literal(root, node)
+}
+
+func mergeNodes(under, over *yaml.Node) *yaml.Node {
+	if under == nil || over == nil {
+		return cmp.Or(under, over)
+	}
+	return overlay(under, over, true)
+}
+
+// literal keeps text from outside a scenario from being read as references once it is in one.
+func literal(root, node *yaml.Node) *yaml.Node {
+	eachScalar(node, nil, func(scalar *yaml.Node, _ []string) {
+		if reference.MatchString(scalar.Value) {
+			scalar.Value = strings.ReplaceAll(scalar.Value, "${{", "${{ dollar-sign }}{{")
+			put(root, "vars.dollar-sign", textNode("$"))
+		}
+	})
+	return node
 }
 
 func foldSetting[T comparable](root *yaml.Node, path string, flag T) {
@@ -88,21 +117,6 @@ func foldSetting[T comparable](root *yaml.Node, path string, flag T) {
 	if flag != unset {
 		put(root, path, scalarNode(flag))
 	}
-}
-
-func scalarNode(value any) *yaml.Node {
-	if text, isText := value.(string); isText {
-		return textNode(text)
-	}
-	return bareNode(fmt.Sprint(value))
-}
-
-func cloneWithout(mapping *yaml.Node, keys ...string) *yaml.Node {
-	out := cloneNode(mapping)
-	for _, key := range keys {
-		take(out, key)
-	}
-	return out
 }
 
 // rebase turns a flag's PATH or PATH@VERSION into one that starts at dir. What names no file stays as it is.
@@ -162,51 +176,6 @@ func (l *Leg) WithPath(path []Hop) (*Leg, error) {
 }
 
 var errNotLoaded = errors.New("the leg did not come from Load")
-
-// encode is the reverse of decode, for the types that a Hop holds. It leaves out what is zero.
-func encode(value reflect.Value) *yaml.Node {
-	if allowance, is := value.Interface().(Allowance); is {
-		if allowance.Ratio > 0 {
-			return bareNode(fmt.Sprintf("%.12g%%", allowance.Ratio*100))
-		}
-		return scalarNode(allowance.Count)
-	}
-	switch value.Kind() {
-	case reflect.Pointer, reflect.Interface:
-		if value.IsNil() {
-			return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"}
-		}
-		return encode(value.Elem())
-	case reflect.Struct:
-		node := mappingNode()
-		for _, field := range reflect.VisibleFields(value.Type()) {
-			if key := field.Tag.Get("yaml"); key != "" && key != "-" && !field.Anonymous && !value.FieldByIndex(field.Index).IsZero() {
-				setKey(node, key, encode(value.FieldByIndex(field.Index)))
-			}
-		}
-		return node
-	case reflect.Map:
-		node, entries := mappingNode(), map[string]reflect.Value{}
-		for key, entry := range value.Seq2() {
-			entries[key.String()] = entry
-		}
-		for _, key := range slices.Sorted(maps.Keys(entries)) {
-			setKey(node, key, encode(entries[key]))
-		}
-		return node
-	case reflect.Slice:
-		node := listNode()
-		for _, item := range value.Seq2() {
-			node.Content = append(node.Content, encode(item))
-		}
-		return node
-	}
-	node := scalarNode(value.Interface())
-	if node.Tag == "" {
-		node.Tag = node.ShortTag()
-	}
-	return node
-}
 
 // WriteFile writes the leg as a scenario of its own, under a comment. It never replaces a file.
 // A credential that came from a flag becomes a reference to the environment, and it returns those variables.

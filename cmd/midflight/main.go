@@ -64,7 +64,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(), loadCommand(), lintCommand(), planCommand(), exploreCommand(), judgeCommand(), reportCommand(), compareCommand(), demoCommand(), doctorCommand())
+	root.AddCommand(runCommand(), loadCommand(), lintCommand(), planCommand(), replayCommand(), exploreCommand(), judgeCommand(), reportCommand(), compareCommand(), demoCommand(), doctorCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -81,6 +81,7 @@ func (p *placeFlags) attach(ctx context.Context, command *cobra.Command) (err er
 func runCommand() *cobra.Command {
 	var flags scenarios.Flags
 	var place placeFlags
+	var repeat int
 	command := &cobra.Command{
 		Use:   "run [SCENARIO]",
 		Short: "Install the old release, upgrade it under load, and give a verdict",
@@ -89,16 +90,27 @@ func runCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx, out := command.Context(), newConsole(command)
-			jobs, err := prepare(ctx, args, flags, out)
+			if repeat < 1 || repeat > mostRepeats {
+				return fmt.Errorf("--repeat takes a number from 1 to %d", mostRepeats)
+			}
+			legs, err := scenarios.Load(append(args, "")[0], flags)
+			if err != nil {
+				return err
+			}
+			jobs, err := prepareLegs(ctx, legs, out)
 			defer closeAll(jobs)
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(prepareImages(ctx, jobs), checkOut(place.Out, jobs)); err != nil {
+			if err := errors.Join(prepareImages(ctx, jobs), checkOut(place.Out, jobs), checkRounds(place.Out, jobs, repeat)); err != nil {
 				return err
 			}
 			if err := place.attach(ctx, command); err != nil {
 				return err
+			}
+			if repeat > 1 {
+				judged, err := runRounds(ctx, legs, jobs, repeat, place.Options, out)
+				return conclude(judged, repeat*len(jobs), err, out)
 			}
 			judged, err := runAll(ctx, jobs, place.Options, out)
 			return conclude(judged, len(jobs), err, out)
@@ -107,6 +119,7 @@ func runCommand() *cobra.Command {
 	planFlags(command, &flags)
 	place.add(command)
 	place.addPermissions(command)
+	command.Flags().IntVar(&repeat, "repeat", 1, "run each leg `N` times, and give its failure rate")
 	return command
 }
 
@@ -116,6 +129,10 @@ func prepare(ctx context.Context, args []string, flags scenarios.Flags, out *con
 	if err != nil {
 		return nil, err
 	}
+	return prepareLegs(ctx, legs, out)
+}
+
+func prepareLegs(ctx context.Context, legs []*scenarios.Leg, out *console) (jobs []*harness.Job, err error) {
 	noted := map[string]bool{}
 	for _, leg := range legs {
 		job, err := harness.Prepare(ctx, leg, func(text string) {
@@ -170,7 +187,7 @@ func runAll(ctx context.Context, jobs []*harness.Job, options harness.Options, o
 	options.Progress, options.Status = out.line, out.status
 	for _, job := range jobs {
 		if ctx.Err() != nil {
-			break
+			return judged, context.Cause(ctx)
 		}
 		out.line(planText(job.Plan()))
 		options.Out = legDir(root, job, jobs)
@@ -193,7 +210,9 @@ func conclude(judged []*verdict.Judgement, planned int, err error, out *console)
 	if len(judged) == 0 && err != nil {
 		return err
 	}
-	if len(judged) > 1 {
+	if isRepeated(judged) {
+		err = errors.Join(err, report.Rates(out.out, judged, out.style("")))
+	} else if len(judged) > 1 {
 		err = errors.Join(err, report.Summary(out.out, judged, out.style("")))
 	}
 	var all []results.Result
@@ -206,6 +225,3 @@ func conclude(judged []*verdict.Judgement, planned int, err error, out *console)
 	}
 	return ended
 }
-
-// showRun prints the report of a run on a cluster.
-func (c *console) showRun(outcome *harness.Outcome) error { return c.show(outcome) }

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/results/verdict"
+	"github.com/midflight-dev/midflight/scenarios"
+)
+
+const mostRepeats = 1000
+
+func checkRounds(out string, jobs []*harness.Job, rounds int) error {
+	for round := 1; out != "" && rounds > 1 && round <= rounds; round++ {
+		for _, job := range jobs {
+			if err := results.CheckFree(filepath.Join(legDir(out, job, jobs), strconv.Itoa(round))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// runRounds runs every leg once before any twice, so that an interrupt leaves a figure for each.
+func runRounds(ctx context.Context, legs []*scenarios.Leg, jobs []*harness.Job, rounds int, options harness.Options, out *console) (judged []*verdict.Judgement, err error) {
+	root := cmp.Or(options.Out, filepath.Join("_runs", fmt.Sprintf("repeat-%s-%s", time.Now().Format("20060102-150405"), jobs[0].Plan().ID)))
+	for round := 1; round <= rounds; round++ {
+		for i, first := range jobs {
+			if ctx.Err() != nil {
+				return judged, context.Cause(ctx)
+			}
+			out.line(fmt.Sprintf("run %d of %d", round, rounds))
+			options.Out = filepath.Join(legDir(root, first, jobs), strconv.Itoa(round))
+			one, err := runAgain(ctx, legs[i], first.Plan(), options, out)
+			if judged = append(judged, one...); err != nil {
+				return judged, err
+			}
+			fmt.Fprintln(out.out)
+		}
+	}
+	return judged, nil
+}
+
+// runAgain refuses a plan that has changed, as by a new release in the repository, since a rate is of one plan.
+func runAgain(ctx context.Context, leg *scenarios.Leg, plan results.Run, options harness.Options, out *console) ([]*verdict.Judgement, error) {
+	job, err := harness.Prepare(ctx, leg, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer job.Close()
+	if err := job.PrepareImages(ctx); err != nil {
+		return nil, err
+	}
+	if err := job.SameAs(plan); err != nil {
+		return nil, err
+	}
+	return runAll(ctx, []*harness.Job{job}, options, out)
+}
+
+// isRepeated reports whether any leg was run more than once.
+func isRepeated(judged []*verdict.Judgement) bool {
+	seen := map[[2]string]bool{}
+	for _, judgement := range judged {
+		seen[[2]string{judgement.Result.Scenario, judgement.Result.Leg}] = true
+	}
+	return len(seen) < len(judged)
+}

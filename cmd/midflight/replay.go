@@ -1,0 +1,77 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/plain"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
+)
+
+func replayCommand() *cobra.Command {
+	var replay scenarios.Replay
+	var place placeFlags
+	command := &cobra.Command{
+		Use:     "replay DIR",
+		Short:   "Run a saved run's plan again, unless a chart, an image or a value is no longer the same",
+		Example: "  midflight replay _runs/shop --to ./chart --set db.password=\"$PASSWORD\"",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx, out := command.Context(), newConsole(command)
+			if inside := legsIn(args[0]); inside[0] != args[0] {
+				return fmt.Errorf("replay takes one run; name one of those inside, such as %s", inside[0])
+			}
+			job, err := harness.PrepareReplay(ctx, args[0], replay, out.note)
+			if err != nil {
+				return err
+			}
+			defer job.Close()
+			jobs := []*harness.Job{job}
+			if err := checkOut(place.Out, jobs); err != nil {
+				return err
+			}
+			if err := place.attach(ctx, command); err != nil {
+				return err
+			}
+			judged, err := runAll(ctx, jobs, place.Options, out)
+			return conclude(judged, 1, err, out)
+		},
+	}
+	place.add(command)
+	place.addPermissions(command)
+	flags := command.Flags()
+	flags.Lookup("out").Usage = "the new run's `DIR` (default: a new one under _runs)"
+	flags.StringVar(&replay.From, "from", "", "where the old release is now, as a chart `REF`")
+	flags.StringVar(&replay.To, "to", "", "where the candidate is now, as a chart `REF`")
+	flags.StringVar(&replay.Dir, "dir", "", "the `DIR` where the scenario's relative paths start now")
+	flags.StringVar(&replay.NodeImage, "node-image", "", "the kind node `IMAGE`")
+	flags.StringArrayVar(&replay.Set, "set", nil, "a Helm value that was masked, as `K=V`")
+	flags.StringArrayVarP(&replay.Values, "values", "f", nil, "a Helm values `FILE` with the values that were masked")
+	return command
+}
+
+// showRun prints the report of a run on a cluster, and how to repeat it if it did not pass.
+func (c *console) showRun(outcome *harness.Outcome) error {
+	if err := c.show(outcome); err != nil || outcome.Result.Verdict == results.Pass {
+		return err
+	}
+	_, err := fmt.Fprintf(c.out, "replay   midflight replay %s\n", plain.Line(shellWord(outcome.Path)))
+	return err
+}
+
+var needsNoQuotes = regexp.MustCompile(`^[\w./@+=:,-]+$`)
+
+func shellWord(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	if needsNoQuotes.MatchString(path) {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}
