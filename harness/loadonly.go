@@ -27,6 +27,9 @@ type LoadOnly struct {
 	While func(context.Context) error
 }
 
+// fewestAroundCommand keeps a command that returns at once from passing untested.
+const fewestAroundCommand = 5
+
 // Run sends the load and judges it. Of the options it uses Out, Progress and Status.
 func (l LoadOnly) Run(ctx context.Context, options Options) (outcome *Outcome, err error) {
 	address, err := url.Parse(l.URL)
@@ -45,8 +48,12 @@ func (l LoadOnly) Run(ctx context.Context, options Options) (outcome *Outcome, e
 		l.Stream.Budget = &scenarios.Budget{StallOver: scenarios.DefaultStallOver}
 	}
 	described := describeStream(l.Stream)
-	described.Target = (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
-	session, err := beginSession(results.Run{ID: strings.ToLower(rand.Text()[:6]), Scenario: "load", LoadOnly: true, Streams: []results.Stream{described}}, secrets, options)
+	described.Target = (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: secrets.Text(address.Path)}).String()
+	run := results.Run{ID: strings.ToLower(rand.Text()[:6]), Scenario: "load", LoadOnly: true, Streams: []results.Stream{described}}
+	if l.While != nil {
+		run.Rules.MinExposed = fewestAroundCommand
+	}
+	session, err := beginSession(run, secrets, options)
 	if err != nil {
 		return nil, err
 	}

@@ -72,6 +72,7 @@ func Prepare(ctx context.Context, leg *scenarios.Leg, note func(string)) (*Job, 
 		}
 	}
 	j.record, err = j.describe(id)
+	j.record.Inputs = j.inputs(j.record)
 	return j, err
 }
 
@@ -195,6 +196,7 @@ func (j *Job) describe(id string) (results.Run, error) {
 	}
 	for _, stream := range leg.Streams {
 		described := describeStream(stream)
+		described.Target = stream.Target.Service + j.secrets.Text(strings.TrimPrefix(described.Target, stream.Target.Service))
 		described.Service = j.namespaceOr(stream.Target.Namespace) + "/" + stream.Target.Service
 		run.Streams = append(run.Streams, described)
 	}

@@ -69,8 +69,10 @@ func (l *Leg) expandTargets() {
 		if slices.ContainsFunc(l.Targets, func(other Target) bool { return other != target && other.Service == name }) {
 			name = strings.TrimSuffix(target.String(), "/")
 		}
-		// Targets that differ only in their query, which a name must not show.
-		if slices.ContainsFunc(l.Targets[:i], func(other Target) bool { return other != target && other.String() == target.String() }) {
+		// A name must show neither a query nor anything from the environment.
+		if slices.ContainsFunc(l.fromEnv, func(secret string) bool { return name != target.Service && strings.Contains(name, secret) }) {
+			name = fmt.Sprintf("%s#%d", target.Service, i+1)
+		} else if slices.ContainsFunc(l.Targets[:i], func(other Target) bool { return other != target && other.String() == target.String() }) {
 			name = fmt.Sprintf("%s#%d", name, i+1)
 		}
 		for _, stream := range []Stream{{Name: name + "/keep-alive"}, {Name: name + "/fresh", Fresh: true}} {

@@ -159,9 +159,9 @@ func TestVariablesStayText(t *testing.T) {
 }
 
 func TestValuesReadAsHelmReadsThem(t *testing.T) {
-	const clean = "tag: 1.10\nratio: 1.0\ncount: 3\nlegacy: yes\nquoted: 'yes'\ndate: 2024-01-02\nnothing: null\nbase: {a: 1}\ncopy: {a: 1, b: 2}\n"
+	const clean = "any: 1.10\ntag: 0.10\ncpu: 0.50\nratio: 1.0\ncount: 3\nlegacy: yes\nquoted: 'yes'\ndate: 2024-01-02\nnothing: null\nbase: {a: 1}\ncopy: {a: 1, b: 2}\n"
 	want := Values{
-		"tag": json.Number("1.10"), "ratio": 1.0, "count": 3.0, "legacy": true, "quoted": "yes", "date": "2024-01-02", "nothing": nil,
+		"any": json.Number("1.10"), "tag": json.Number("0.10"), "cpu": 0.5, "ratio": 1.0, "count": 3.0, "legacy": true, "quoted": "yes", "date": "2024-01-02", "nothing": nil,
 		"base": Values{"a": 1.0}, "copy": Values{"a": 1.0, "b": 2.0},
 	}
 	for name, text := range map[string]string{

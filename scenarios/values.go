@@ -14,8 +14,11 @@ var yaml11Bools = map[string]bool{
 	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
 }
 
-// likeAVersion is a number, such as 1.10, that would lose a digit as a float.
-var likeAVersion = regexp.MustCompile(`^(0|[1-9]\d*)\.\d+0$`)
+var (
+	// losesADigit is a number, such as 1.10, that would print otherwise as a float.
+	losesADigit = regexp.MustCompile(`^(0|[1-9]\d*)\.\d+0$`)
+	versionKey  = regexp.MustCompile(`(?i)(tag|version)$`)
+)
 
 // helmValue gives a node the Go type that `helm --values` would, so that templates render the same.
 // The one exception is 1.10, which Helm would print as 1.1.
@@ -24,6 +27,10 @@ func helmValue(node *yaml.Node) (any, error) {
 	case yaml.MappingNode:
 		values := Values{}
 		for key, child := range pairs(node) {
+			if child.Tag == "!!float" && losesADigit.MatchString(child.Value) && versionKey.MatchString(key.Value) {
+				values[key.Value] = json.Number(child.Value)
+				continue
+			}
 			var err error
 			if values[key.Value], err = helmValue(child); err != nil {
 				return nil, err
@@ -50,7 +57,8 @@ func helmValue(node *yaml.Node) (any, error) {
 		}
 		return value, nil
 	case "!!int", "!!float":
-		if likeAVersion.MatchString(node.Value) {
+		// Below 1 it is far more often a ratio, which templates compare as a float.
+		if losesADigit.MatchString(node.Value) && node.Value[0] != '0' {
 			return json.Number(node.Value), nil
 		}
 		var value float64

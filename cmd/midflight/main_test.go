@@ -104,6 +104,7 @@ func TestLoadThatProvesNothingIsInconclusive(t *testing.T) {
 	}{
 		"the command failed":     {t.Context(), []string{"--", "sh", "-c", "sleep 0.2; exit 4"}},
 		"before the command did": {t.Context(), []string{"--duration", "100ms", "--", "sleep", "0.3"}},
+		"too few requests":       {t.Context(), []string{"--rate", "1", "--", "true"}},
 		"interrupted":            {interrupted, nil},
 	} {
 		code, stdout, stderr := midflight(c.ctx, append([]string{"load", server.URL, "--out", t.TempDir()}, c.args...)...)
@@ -137,7 +138,7 @@ func TestBadInputExitsTwoBeforeAnyCluster(t *testing.T) {
 		`1.2.0`:                     {"run", "--from", "9.9.9", "--to", chart, "--target", "web:80/"},
 		`no load to send`:           run(),
 		`--values: open absent`:     run("--target", "web:80/", "--values", "absent"),
-		`has no value`: run("--target", "web:80/", "--set", "proxy"),
+		`has no value`:              run("--target", "web:80/", "--set", "proxy"),
 		`--kubeconfig: `:            run("--target", "web:80/", "--kubeconfig", ""),
 		`invalid argument "soon"`:   run("--soak", "soon"),
 		`unknown command "rnu"`:     {"rnu"},

@@ -32,7 +32,7 @@ func planCommand() *cobra.Command {
 			var plans []results.Run
 			var texts []string
 			for _, job := range jobs {
-				plan := job.Plan()
+				plan := withoutID(job.Plan())
 				plans, texts = append(plans, plan), append(texts, planText(plan))
 			}
 			if output.value == "json" {
@@ -47,6 +47,16 @@ func planCommand() *cobra.Command {
 	planFlags(command, &flags)
 	output.add(command)
 	return command
+}
+
+// withoutID takes out what differs from one run to the next: the ID, and the namespace that is named after it.
+func withoutID(plan results.Run) results.Run {
+	text, _ := json.Marshal(plan) // it holds nothing that cannot be encoded
+	var same results.Run
+	if json.Unmarshal([]byte(strings.ReplaceAll(string(text), plan.ID, "RUN")), &same) != nil {
+		return plan
+	}
+	return same
 }
 
 func planText(plan results.Run) string {

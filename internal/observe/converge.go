@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/midflight-dev/midflight/results"
 )
 
 const (
@@ -16,6 +19,8 @@ const (
 	shortestStill = 500 * time.Millisecond
 	// A pod may crash once or twice while something that it needs comes up.
 	crashLoopRestarts = 3
+	// The kubelet retries a mount at doubling intervals, so this many failures take about 15 s.
+	lastingMountFailures = 6
 )
 
 // Stuck is a rollout that will not finish, with the reason that Kubernetes gave.
@@ -66,11 +71,15 @@ func (o *Observer) WhyLate(stillFor time.Duration) error {
 		return errors.New("the API server could not be watched")
 	}
 	now, waiting := o.recorder.Now(), o.waitingOn()
+	// A chart whose pods start slowly is not stuck for taking as long again.
+	for _, w := range o.workloads {
+		stillFor = max(stillFor, 2*o.slowestStart+w.MinReady)
+	}
 	inGrace := slices.ContainsFunc(o.sortedPods(), func(pod *podState) bool { return pod.Terminating && now < pod.deleted+pod.Grace+stillFor })
 	switch {
 	case waiting == nil:
 		return errors.New("the cluster was converged just then, but a hook had not ended or pods kept changing")
-	case inGrace || now-o.progressed < stillFor:
+	case inGrace || strings.HasPrefix(waiting.Object, "Job/") || now-o.progressed < stillFor:
 		return fmt.Errorf("the rollout was still moving (%s)", waiting.Error())
 	}
 	return waiting
@@ -85,16 +94,16 @@ func (o *Observer) waitingOn() *Stuck {
 			leaving = pod.stuck(fmt.Sprintf("is still terminating (its grace period is %s)", pod.Grace))
 		case !pod.Ready:
 			reason, _ := o.obstacle(pod)
-			if warning, warned := o.warnings[pod.Namespace+"/Pod/"+pod.Name]; reason == "" && warned {
-				reason = warning.Message
-			}
-			return pod.stuck(strings.TrimSuffix("is not Ready: "+reason, ": "))
+			return pod.stuck(strings.TrimSuffix("is not Ready: "+cmp.Or(reason, o.warningOn(pod).Message), ": "))
 		}
 	}
 	for _, uid := range slices.Sorted(maps.Keys(o.workloads)) {
 		if w := o.workloads[uid]; !w.Converged {
 			return &Stuck{w.Name, strings.TrimSuffix(fmt.Sprintf("%d of %d pods are updated and %d are ready: %s", w.Updated, w.Desired, w.Ready, o.cannotCreate(w)), ": ")}
 		}
+	}
+	for _, uid := range slices.Sorted(maps.Keys(o.jobs)) {
+		return &Stuck{o.jobs[uid].name, cmp.Or(o.jobs[uid].failed, "it is still running")}
 	}
 	return leaving
 }
@@ -104,8 +113,14 @@ func (o *Observer) stuck(longStill bool) *Stuck {
 		return nil
 	}
 	pods := o.sortedPods()
-	// A pod that leaves may free the port, volume or room that another waits for.
-	longStill = longStill && !slices.ContainsFunc(pods, func(pod *podState) bool { return pod.Terminating })
+	for _, job := range o.jobs {
+		if job.failed != "" {
+			return &Stuck{job.name, job.failed}
+		}
+	}
+	// A pod that leaves may free the port, volume or room that another waits for, and one that is starting,
+	// or a Job that is running, may be what another crashes for want of.
+	longStill = longStill && !slices.ContainsFunc(pods, func(pod *podState) bool { return pod.Terminating || pod.underWay() })
 	for _, pod := range pods {
 		if reason, certain := o.obstacle(pod); reason != "" && !pod.Terminating && (certain || longStill) {
 			return pod.stuck(reason)
@@ -136,7 +151,7 @@ func (o *Observer) obstacle(pod *podState) (reason string, certain bool) {
 		case "ErrImagePull", "ImagePullBackOff", "CreateContainerConfigError", "CreateContainerError", "RunContainerError":
 			return said, false
 		case "ContainerCreating", "PodInitializing":
-			if warning := o.warnings[pod.Namespace+"/Pod/"+pod.Name]; warning.Reason == "FailedMount" && c.Name == pod.Containers[0].Name {
+			if warning := o.warningOn(pod); warning.Reason == "FailedMount" && warning.count >= lastingMountFailures {
 				return "cannot mount a volume: " + warning.Message, false
 			}
 		}
@@ -156,6 +171,13 @@ func (o *Observer) cannotCreate(w *workloadState) string {
 
 func (o *Observer) sortedPods() []*podState {
 	return slices.SortedFunc(maps.Values(o.pods), func(a, b *podState) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// underWay reports whether a pod is running its first attempt at getting Ready, or at its batch of work.
+func (p *podState) underWay() bool {
+	running := slices.ContainsFunc(p.Containers, func(c results.Container) bool { return c.Running })
+	crashed := slices.ContainsFunc(p.Containers, func(c results.Container) bool { return c.Restarts > 0 })
+	return running && !crashed && (p.Batch || !p.everReady)
 }
 
 func (p *podState) stuck(reason string) *Stuck {

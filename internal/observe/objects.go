@@ -94,14 +94,32 @@ func (o *Observer) onConfig(kind string, meta metav1.ObjectMeta, data map[string
 	}
 }
 
+type warning struct {
+	results.Warning
+	uid   string // of its object
+	count int32
+}
+
 func (o *Observer) onWarning(event *corev1.Event, gone bool) {
-	warning := results.Warning{
+	if gone {
+		return
+	}
+	latest := warning{uid: string(event.InvolvedObject.UID), count: event.Count, Warning: results.Warning{
 		Namespace: event.Namespace, Object: event.InvolvedObject.Kind + "/" + event.InvolvedObject.Name,
 		Reason: event.Reason, Message: o.secrets.Text(event.Message),
-	}
+	}}
+	key := latest.Namespace + "/" + latest.Object
 	// Kubernetes repeats a warning for as long as it holds. Once is enough.
-	if key := warning.Namespace + "/" + warning.Object; !gone && o.warnings[key] != warning {
-		o.warnings[key] = warning
-		o.recorder.Event(results.Event{Warning: &warning})
+	if before := o.warnings[key]; before.Warning != latest.Warning || before.uid != latest.uid {
+		o.recorder.Event(results.Event{Warning: &latest.Warning})
 	}
+	o.warnings[key] = latest
+}
+
+// warningOn leaves out one about an earlier pod of the same name.
+func (o *Observer) warningOn(pod *podState) warning {
+	if latest := o.warnings[pod.Namespace+"/Pod/"+pod.Name]; latest.uid == pod.UID {
+		return latest
+	}
+	return warning{}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -114,6 +115,48 @@ func TestOutOfTimeIsStuckOnlyIfNothingMoves(t *testing.T) {
 	}), false)
 	if isStuck(time.Hour) || !isStuck(2*time.Hour) {
 		t.Error("a terminating pod must be stuck after its grace period, and not within it")
+	}
+}
+
+func TestACrashLoopWaitsForWhatIsStillStarting(t *testing.T) {
+	o := New(nil, &memory{}, &redact.Secrets{}, "")
+	o.onPod(podIn(waiting("CrashLoopBackOff"), func(pod *corev1.Pod) {
+		status := &pod.Status.ContainerStatuses[0]
+		status.RestartCount, status.LastTerminationState.Terminated = 4, &corev1.ContainerStateTerminated{ContainerID: "c", ExitCode: 1}
+	}), false)
+	database := podIn(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}, func(pod *corev1.Pod) { pod.ObjectMeta = meta("db") })
+	if o.onPod(database, false); o.stuck(true) != nil {
+		t.Error("it is stuck while its database starts")
+	}
+	database.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	if o.onPod(database, false); o.stuck(true) == nil {
+		t.Error("it is not stuck once its database is Ready")
+	}
+}
+
+func TestOnlyALastingMountFailureOfThisPodCounts(t *testing.T) {
+	o := New(nil, &memory{}, &redact.Secrets{}, "")
+	o.onPod(podIn(waiting("ContainerCreating")), false)
+	stuckAfter := func(uid types.UID, count int32) bool {
+		o.onWarning(&corev1.Event{ObjectMeta: meta("e"), Reason: "FailedMount", Count: count, InvolvedObject: corev1.ObjectReference{Kind: "Pod", Name: "p", UID: uid}}, false)
+		return o.stuck(true) != nil
+	}
+	if passing, anothers, lasting := stuckAfter("p", 1), stuckAfter("earlier", 9), stuckAfter("p", 9); passing || anothers || !lasting {
+		t.Errorf("stuck: passing %t, another's %t, lasting %t", passing, anothers, lasting)
+	}
+}
+
+func TestAJobIsPartOfTheRollout(t *testing.T) {
+	o := New(nil, &memory{}, &redact.Secrets{}, "")
+	job := &batchv1.Job{ObjectMeta: meta("migrate")}
+	job.CreationTimestamp = metav1.Now()
+	after := func(condition batchv1.JobConditionType) [2]bool {
+		job.Status.Conditions = []batchv1.JobCondition{{Type: condition, Status: corev1.ConditionTrue}}
+		o.onJob(job, false)
+		return [2]bool{o.waitingOn() != nil, o.stuck(false) != nil}
+	}
+	if got := [][2]bool{after(""), after(batchv1.JobFailed), after(batchv1.JobComplete)}; !slices.Equal(got, [][2]bool{{true, false}, {true, true}, {false, false}}) {
+		t.Errorf("awaited and stuck, when running, failed and complete: %v", got)
 	}
 }
 

@@ -34,6 +34,7 @@ type Observer struct {
 	// ignoreLabel marks midflight's own Services, whose EndpointSlices inherit it.
 	ignoreLabel string
 	hashKey     string
+	began       time.Time
 	closed      chan struct{}
 	running     sync.WaitGroup
 
@@ -41,13 +42,16 @@ type Observer struct {
 	namespaces map[string]bool
 	pods       map[string]*podState // by UID
 	workloads  map[string]*workloadState
+	jobs       map[string]*jobState
 	services   map[string]*serviceState
 	configs    map[string]*results.Config
-	warnings   map[string]results.Warning // the latest, by namespace/kind/name
+	warnings   map[string]warning // the latest, by namespace/kind/name
 	blind      map[string]results.Gap
 	logs       logKeeper
 	// changed is when a pod or workload last changed, and progressed when a rollout last moved forward.
 	changed, progressed time.Duration
+	// slowestStart is the longest that a pod has taken to turn Ready.
+	slowestStart time.Duration
 }
 
 // New returns an observer that watches nothing yet. It adds every Secret that it sees to secrets.
@@ -57,7 +61,7 @@ func New(client kubernetes.Interface, recorder Recorder, secrets *redact.Secrets
 		closed:     make(chan struct{}),
 		namespaces: map[string]bool{}, pods: map[string]*podState{}, workloads: map[string]*workloadState{},
 		services: map[string]*serviceState{}, configs: map[string]*results.Config{},
-		warnings: map[string]results.Warning{}, blind: map[string]results.Gap{},
+		jobs: map[string]*jobState{}, began: time.Now(), warnings: map[string]warning{}, blind: map[string]results.Gap{},
 	}
 }
 
@@ -90,6 +94,7 @@ func (o *Observer) start(namespace string) []*watcher {
 		follow(o, "pods"+in, core.Pods(namespace), "", o.onPod),
 		follow(o, "events"+in, core.Events(namespace), "type=Warning", o.onWarning),
 		follow(o, "endpointslices"+in, o.client.DiscoveryV1().EndpointSlices(namespace), "", o.onSlice),
+		follow(o, "jobs"+in, o.client.BatchV1().Jobs(namespace), "", o.onJob),
 		follow(o, "deployments"+in, apps.Deployments(namespace), "", func(d *appsv1.Deployment, gone bool) { o.onWorkload(deploymentState(d), gone) }),
 		follow(o, "statefulsets"+in, apps.StatefulSets(namespace), "", func(s *appsv1.StatefulSet, gone bool) { o.onWorkload(statefulSetState(s), gone) }),
 		follow(o, "daemonsets"+in, apps.DaemonSets(namespace), "", func(d *appsv1.DaemonSet, gone bool) { o.onWorkload(daemonSetState(d), gone) }),

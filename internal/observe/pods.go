@@ -16,6 +16,7 @@ import (
 type podState struct {
 	*results.Pod
 	everReady bool
+	created   time.Duration
 	deleted   time.Duration
 }
 
@@ -27,7 +28,7 @@ func (o *Observer) onPod(raw *corev1.Pod, gone bool) {
 	}
 	state, known := o.pods[pod.UID]
 	if !known {
-		state = &podState{}
+		state = &podState{created: o.recorder.Now()}
 		o.pods[pod.UID] = state
 	}
 	if known {
@@ -45,6 +46,9 @@ func (o *Observer) onPod(raw *corev1.Pod, gone bool) {
 	// A crash loop turns Ready again and again, so only the first time is progress.
 	if !known || gone || (pod.Ready && !state.everReady) || pod.Finished != state.Finished {
 		o.progressed = at
+	}
+	if pod.Ready && !state.everReady {
+		o.slowestStart = max(o.slowestStart, at-state.created)
 	}
 	if pod.Terminating {
 		state.deleted = cmp.Or(state.deleted, at)

@@ -75,7 +75,9 @@ func (s *Secrets) AddHeader(name, value string) {
 // AddURL makes a URL's password and its query's credentials secret.
 func (s *Secrets) AddURL(address *url.URL) {
 	password, _ := address.User.Password()
-	s.Add(password)
+	if s.Add(password); password != "" {
+		s.Add(address.User.Username() + ":" + password) // as Basic authentication encodes it
+	}
 	for name, values := range address.Query() {
 		if isCredential(name) || name == "key" || name == "sig" {
 			for _, value := range values {
@@ -85,7 +87,7 @@ func (s *Secrets) AddURL(address *url.URL) {
 	}
 }
 
-var passwordInURL = regexp.MustCompile(`(://[^/:@\s]*:)[^/@\s]+@`)
+var passwordInURL = regexp.MustCompile(`(://[^/:@\s]*:)[^/\s]+@`)
 
 // Text masks every secret in a text, and the password of any URL.
 func (s *Secrets) Text(text string) string {

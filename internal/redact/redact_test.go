@@ -35,9 +35,9 @@ func TestText(t *testing.T) {
 
 func TestValues(t *testing.T) {
 	const given = `{"a":"copy of p4ssw0rd","auth":{"enabled":true,"existingSecret":"mine","password":"p4ssw0rd"},"apiKey":12345678,` +
-		`"env":[{"name":"DB_PASSWORD","value":"in-env"},{"name":"MODE","value":"fast"}],"image":{"tag":"1.2"},"secrets":{"stripe":"sk_live"},"tolerations":[{"key":"gpu"}]}`
+		`"env":[{"name":"DB_PASSWORD","value":"in-env"},{"name":"MODE","value":"fast"}],"image":{"tag":"1.2"},"secrets":{"stripe":"sk_live"},"tolerations":[{"key":"gpu","operator":"Exists"}],"z":[{"key":"private"},"--db-password=in-flag","jdbc:x?user=app;password=in-url","mode: fast token: in-file","pg://u:a@b@host/x"]}`
 	const want = `{"a":"copy of [redacted]","apiKey":"[redacted]","auth":{"enabled":true,"existingSecret":"mine","password":"[redacted]"},` +
-		`"env":[{"name":"DB_PASSWORD","value":"[redacted]"},{"name":"MODE","value":"fast"}],"image":{"tag":"1.2"},"secrets":{"stripe":"[redacted]"},"tolerations":[{"key":"gpu"}]}`
+		`"env":[{"name":"DB_PASSWORD","value":"[redacted]"},{"name":"MODE","value":"fast"}],"image":{"tag":"1.2"},"secrets":{"stripe":"[redacted]"},"tolerations":[{"key":"gpu","operator":"Exists"}],"z":[{"key":"[redacted]"},"--db-password=[redacted]","jdbc:x?user=app;password=[redacted]","mode: fast token: [redacted]","pg://u:[redacted]@host/x"]}`
 	var values map[string]any
 	if err := json.Unmarshal([]byte(given), &values); err != nil {
 		t.Fatal(err)

@@ -10,6 +10,8 @@ var (
 	credentialName = regexp.MustCompile(`(?i)passw|passphrase|pass$|pwd|secret|token|credential|.key$|keypem|private|dsn|connectionstring|authorization|auth$|cookie|salt|licen[cs]e|dockerconfig`)
 	// These name or locate a credential without holding one.
 	pointerName = regexp.MustCompile(`(?i)^existing|(name|names|ref|file|path|topologykey|pullsecrets)$`)
+	// An assignment inside a string: --db-password=X, jdbc:...?password=X, or password: X in a config file.
+	assignment = regexp.MustCompile(`([\w.-]+)"?(?:=|: +| = )["']?([^\s"'&;,{}]+)`)
 )
 
 func isCredential(name string) bool {
@@ -33,7 +35,7 @@ func (s *Secrets) mask(value any, hidden bool) any {
 		out := make(map[string]any, len(typed))
 		for key, child := range typed {
 			inherited := hidden && !pointerName.MatchString(key)
-			out[key] = s.mask(child, inherited || isCredential(key) || (key == "value" && isCredential(variable)))
+			out[key] = s.mask(child, inherited || isCredential(key) || (key == "value" && isCredential(variable)) || (key == "key" && !namesAKey(typed)))
 		}
 		return out
 	case []any:
@@ -51,8 +53,23 @@ func (s *Secrets) mask(value any, hidden bool) any {
 		s.Add(text)
 		return Mask
 	}
+	for _, pair := range assignment.FindAllStringSubmatch(text, -1) {
+		if isCredential(pair[1]) {
+			s.Add(pair[2])
+		}
+	}
 	if masked := s.Text(text); masked != text {
 		return masked
 	}
 	return value
+}
+
+// namesAKey tells a toleration, a selector or a reference to a Secret from a mapping whose "key" is a private one.
+func namesAKey(mapping map[string]any) bool {
+	for _, sibling := range []string{"operator", "effect", "name", "path"} {
+		if _, has := mapping[sibling]; has {
+			return true
+		}
+	}
+	return false
 }

@@ -55,6 +55,10 @@ func (j *judge) diagnose(s *results.Sample) diagnosis {
 		return f.blame(results.Unknown, f.pod)
 	}
 	f.burst = f.symptom.bursts.at(s.Sent())
+	// A run of errors that began in one hop is still that hop's while the next, such as a rollback, ends it.
+	if began := j.Timeline.rollAt(f.burst.onset.To); !f.broken() && began.Release > 0 {
+		f.roll = began
+	}
 	own := f.byRules()
 	found, isInjected := injected(f, own)
 	if !isInjected {

@@ -24,7 +24,7 @@ var credentialWords = regexp.MustCompile(`(?i)x509|certificate|unauthori[sz]ed|u
 func credentialRotated(f *failure) (diagnosis, bool) {
 	refusal := slices.Contains([]int{401, 403, 407, 495, 496, 525, 526}, f.Status) || f.Failure.Kind == results.TLS ||
 		(f.Status >= 400 && credentialWords.MatchString(f.Failure.Detail))
-	if !refusal {
+	if !refusal && (f.Status < 400 || f.symptom.count < aPattern) {
 		return diagnosis{}, false
 	}
 	for i := range f.stream.timeline.changes {
@@ -32,13 +32,23 @@ func credentialRotated(f *failure) (diagnosis, bool) {
 		if !strings.HasPrefix(change.name, "Secret/") || change.at > f.symptom.bursts[0].onset.To+watchLag {
 			continue
 		}
-		if slices.ContainsFunc(f.stream.all, func(pod *PodLife) bool { return change.reaches(pod.Namespace, slices.Concat(pod.Reads, pod.Mounts)) }) {
+		uses := func(pod *PodLife) bool {
+			return change.reaches(pod.Namespace, pod.Reads) || change.reaches(pod.Namespace, pod.Mounts)
+		}
+		// A front pod may turn a refusal into any error. That both tiers hold the Secret is then the sign.
+		shared := f.stream.traced && slices.ContainsFunc(f.stream.front, uses) && slices.ContainsFunc(f.stream.behind, uses) && !f.backendLeftUndrained()
+		if shared || (refusal && slices.ContainsFunc(f.stream.all, uses)) {
 			found := f.blame(results.CredentialRotated, f.pod)
 			found.change = change
 			return found, true
 		}
 	}
 	return diagnosis{}, false
+}
+
+func (f *failure) backendLeftUndrained() bool {
+	pod := f.departedDuring(f.burst.onset)
+	return pod != nil && !pod.hasPreStop() && f.gateway() && f.burst.To <= f.goneUntil(pod)+routeLag
 }
 
 // reaches reports whether the change touches any of what a pod uses.
@@ -125,6 +135,10 @@ func capacityCollapsed(f *failure) (diagnosis, bool) {
 	if !overload || f.symptom.count < aPattern {
 		return diagnosis{}, false
 	}
+	// Errors that come and go with the departures of pods behind are theirs, however few that leaves.
+	if f.gateway() && !f.persists() && f.departedDuring(f.burst.onset) != nil && f.departedDuring(Span{f.burst.To, f.burst.To}) != nil {
+		return diagnosis{}, false
+	}
 	for _, service := range f.stream.services {
 		before := service.lowest(Span{f.roll.From, f.roll.From})
 		short := func(at time.Duration) bool {
@@ -157,10 +171,11 @@ func newVersionBroken(f *failure) (diagnosis, bool) {
 	if !f.persists() {
 		return diagnosis{}, false
 	}
-	if f.pod != nil && f.isNew(f.pod) && !f.oldPodFailedAlike() {
+	// A front pod that served until the old pods behind it had gone is not the broken one.
+	seen := f.stream.pods[f.pod]
+	if f.pod != nil && f.isNew(f.pod) && !f.oldPodFailedAlike() && (seen.ok == noSpan || seen.ok.To > f.roll.To) {
 		return f.blame(results.NewVersionBroken, f.pod), true
 	}
-	// Old pods in front failed too, so the fault is in a new one behind them.
 	pods := f.stream.behind
 	if f.pod == nil {
 		pods = f.stream.all
@@ -183,7 +198,7 @@ func versionsSkewed(f *failure) (diagnosis, bool) {
 		mixed.From = f.roll.From
 	}
 	for _, each := range f.symptom.bursts {
-		if f.stream.timeline.rollAt(each.From) == f.roll && !(mixed.holds(each.From+watchLag) && mixed.holds(each.To)) {
+		if (each == f.burst || f.stream.timeline.rollAt(each.From) == f.roll) && !(mixed.holds(each.From+watchLag) && mixed.holds(each.To)) {
 			return diagnosis{}, false
 		}
 	}

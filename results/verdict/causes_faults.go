@@ -17,7 +17,8 @@ func injected(f *failure, own diagnosis) (diagnosis, bool) {
 			continue
 		}
 		pod, holds := f.throughVictim(fault, own)
-		if !holds {
+		// What was already failing for a reason of its own goes on doing so.
+		if began := f.burst.onset.To; !holds && (own.cause == results.Unknown || began >= fault.From || f.broken()) {
 			pod, holds = own.pod, f.throughCluster(fault, own)
 		}
 		if holds {
@@ -41,8 +42,20 @@ func (f *failure) standsAlone(own diagnosis) bool {
 		return true
 	case results.BackendDisrupted:
 		return !own.pod.hasPreStop()
-	case results.ReadyTooEarly, results.NewVersionBroken, results.VersionSkew:
+	case results.ReadyTooEarly:
+		// A fault elsewhere would also have failed the pods that had been serving.
+		return own.link != results.ByTiming && !f.servingPodFailedAlike()
+	case results.NewVersionBroken, results.VersionSkew:
 		return !f.fromBehind() && !f.broken()
+	}
+	return false
+}
+
+func (f *failure) servingPodFailedAlike() bool {
+	for _, seen := range f.stream.pods {
+		if seen.ok.From < f.burst.From && seen.failed.overlaps(f.burst.Span) {
+			return true
+		}
 	}
 	return false
 }
@@ -85,7 +98,7 @@ func (f *failure) staleRoute(own diagnosis) bool {
 	case results.ExitBeforeDeregistration, results.BackendDisrupted:
 		return own.pod.hasPreStop() || f.life.From > own.pod.Deleted+routeLag
 	case results.Unknown, results.ReadyTooEarly, results.VersionSkew:
-		return f.gateway() || (f.neverTaken() && f.pod == nil)
+		return !f.standsAlone(own) && (f.gateway() || (f.neverTaken() && f.pod == nil))
 	}
 	return false
 }

@@ -117,7 +117,9 @@ func (f *failure) wentSilent(pod *PodLife) bool {
 func (f *failure) closedUnread(pod *PodLife) bool {
 	waited, seen := f.life.length(), f.stream.pods[pod]
 	if pod.firstStopped()-2*exitLag > f.life.To {
-		return waited <= f.stream.typical()+routeLag
+		// The process lingered. Only a wait that fits the request's usual length says that it was being served.
+		typical := f.stream.typical()
+		return waited <= atOnce || (waited > 2*typical && waited <= typical+routeLag)
 	}
 	if f.Failure.Kind == results.Reset && waited <= 4*atOnce {
 		return true // the kernel resets a socket that is closed with a request unread

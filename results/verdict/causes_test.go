@@ -73,6 +73,33 @@ func TestCauses(t *testing.T) {
 		"401 after a rotation":                {func(f *fixture) { rotate(f, "token"); f.change(13, 99, answered(401)) }, results.CredentialRotated, "new", "token in Secret/auth"},
 		"401 after another key's rotation":    {func(f *fixture) { rotate(f, "other"); f.change(13, 99, answered(401)) }, results.NewVersionBroken, "new", ""},
 		"500 after a rotation":                {func(f *fixture) { rotate(f, "token"); f.change(13, 99, answered(500)) }, results.NewVersionBroken, "new", ""},
+		"502 after the rotation of a Secret that two tiers share": {func(f *fixture) {
+			f.withBackend()
+			rotate(f, "token")
+			f.change(13, 20, everyOther(answered(502)))
+		}, results.CredentialRotated, "new", ""},
+		"a backend that exits ahead of its sidecar": {func(f *fixture) {
+			f.withBackend()
+			early := pod("db", "db-old", "10.0.1.1")
+			early.Terminating, early.Containers = true, []results.Container{{Name: "server", Exit: &results.Exit{ContainerID: "server"}}}
+			f.add(20.3, results.Event{Pod: &early})
+			f.change(20.1, 21, answered(503))
+		}, results.BackendDisrupted, "db-old", ""},
+		"one of two backends leaves": {func(f *fixture) {
+			f.withBackend()
+			f.endpoints(1.5, "db", "db-old", "other")
+			f.change(23, 24, everyOther(answered(503)))
+		}, results.BackendDisrupted, "db-old", ""},
+		"cut by a process that lingers": {func(f *fixture) {
+			f.without(func(e results.Event) bool { return e.Pod != nil && e.Pod.Terminating })
+			f.remove(oldPod, 12, 25, 0)
+			f.change(12.9, 13, broke(results.EOF, results.Awaiting, 0.02))
+		}, results.InFlightCut, "old", ""},
+		"a broken backend behind a new front": {func(f *fixture) { f.withBackend(); f.change(14, 99, answered(500)) }, results.NewVersionBroken, "db-new", ""},
+		"broken until it is rolled back": {func(f *fixture) {
+			f.add(25, results.Event{Roll: &results.Roll{Release: 2}})
+			f.change(13, 28, answered(500))
+		}, results.NewVersionBroken, "new", ""},
 		"overload on what is left": {func(f *fixture) {
 			f.endpoints(1.5, "web", "old", "b", "c", "d")
 			f.change(13, 99, everyOther(answered(429)))

@@ -216,7 +216,10 @@ func (s *story) credentialRotated() {
 }
 
 func (s *story) newVersionBroken() {
-	s.say("The old release served this request throughout the baseline. New pods were still failing it when the load ended.")
+	if s.pod != nil {
+		s.release = s.version(s.pod.Release)
+	}
+	s.say("The old release served this request throughout the baseline. New pods kept failing it after the roll was over.")
 	s.fix = "Fix the new release; no rollout setting will help. Start with the pod's log."
 }
 

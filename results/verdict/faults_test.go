@@ -63,9 +63,10 @@ func TestFaults(t *testing.T) {
 			f.fault("freeze-pod", 26, 27, "db-new")
 			f.change(26, 27, answered(504))
 		}, results.Fail, []results.Cause{results.Unknown}, "unattributed"},
-		"stale routes":           {func(f *fixture) { f.fault("stall-kube-proxy", 11, 20); f.change(15.5, 20, refused, on(oldPod.IP)) }, results.Pass, []results.Cause{injected}, ""},
-		"no DNS":                 {func(f *fixture) { f.fault("dns-outage", 20, 22); f.change(20, 22, answered(502)) }, results.Pass, []results.Cause{injected}, ""},
-		"no DNS, and a bad exit": {func(f *fixture) { f.fault("dns-outage", 11, 14); f.change(12.2, 13, refused) }, results.Fail, []results.Cause{results.ExitBeforeDeregistration}, "transport"},
+		"stale routes":             {func(f *fixture) { f.fault("stall-kube-proxy", 11, 20); f.change(15.5, 20, refused, on(oldPod.IP)) }, results.Pass, []results.Cause{injected}, ""},
+		"no DNS":                   {func(f *fixture) { f.fault("dns-outage", 20, 22); f.change(20, 22, answered(502)) }, results.Pass, []results.Cause{injected}, ""},
+		"no DNS, and a bad exit":   {func(f *fixture) { f.fault("dns-outage", 11, 14); f.change(12.2, 13, refused) }, results.Fail, []results.Cause{results.ExitBeforeDeregistration}, "transport"},
+		"no DNS, and a slow start": {func(f *fixture) { f.fault("dns-outage", 11, 16); f.change(13, 15, answered(503)) }, results.Fail, []results.Cause{results.ReadyTooEarly}, "unattributed"},
 		"never fired": {func(f *fixture) {
 			f.kill(20)
 			f.without(func(e results.Event) bool { return e.Fault != nil || (e.Pod != nil && e.At > at(20)) })

@@ -41,15 +41,11 @@ const checkNoOp = "no-op-upgrade"
 
 func (j *judge) checkReplacement() {
 	for _, roll := range j.Timeline.Rolls {
-		replaced := func(pod *PodLife) bool {
-			// What a fault deletes, the upgrade has not replaced.
-			byFault := slices.ContainsFunc(j.Timeline.Faults, func(f *FaultLife) bool { return f.hit[pod] > 0 && pod.Deleted >= f.hit[pod] })
-			return !pod.Batch && pod.Created < roll.From && roll.holds(pod.Deleted) && (!byFault || j.hasNewPods(pod.Group, roll))
-		}
+		replaced := func(pod *PodLife) bool { return j.replaced(pod, roll) }
 		if roll.To == Never {
 			continue // something else has said why it did not finish
 		}
-		if roll.InPlace && slices.ContainsFunc(j.Dir.Events, func(e results.Event) bool { return e.Config != nil && roll.holds(e.At) }) {
+		if roll.InPlace && slices.ContainsFunc(j.Dir.Events, func(e results.Event) bool { return (e.Config != nil || e.Workload != nil) && roll.holds(e.At) }) {
 			continue
 		}
 		if !slices.ContainsFunc(j.Timeline.Pods, replaced) {
@@ -58,16 +54,24 @@ func (j *judge) checkReplacement() {
 			continue
 		}
 		for _, t := range j.tallies {
-			if t.service != nil && !slices.ContainsFunc(t.all, replaced) {
+			if t.service != nil && !slices.ContainsFunc(t.front, replaced) && (!t.traced || !slices.ContainsFunc(t.behind, replaced)) {
 				j.find("target-not-rolled", results.SeverityWarning, "Service/"+nameOf(t.Service), "Aim a stream at a Service whose pods the upgrade replaces.",
-					"The upgrade to %s replaced pods, but none that this Service's requests pass through.", j.version(roll.Release))
+					"The upgrade to %s replaced pods, but none that this Service's requests are known to pass through.", j.version(roll.Release))
 			}
 		}
 	}
 }
 
-func (j *judge) hasNewPods(group string, roll RollSpan) bool {
-	return slices.ContainsFunc(j.Timeline.Pods, func(pod *PodLife) bool { return pod.Group == group && pod.Release == roll.Release })
+// replaced reports whether a pod gave way to one of the new release. One that an autoscaler or a fault deleted did not.
+func (j *judge) replaced(pod *PodLife, roll RollSpan) bool {
+	if pod.Batch || pod.Created >= roll.From || !roll.holds(pod.Deleted) {
+		return false
+	}
+	// A workload that is renamed, or not one that is watched, has its successors in another group.
+	workload := j.Timeline.workloadAt(pod.Group, roll.To)
+	return slices.ContainsFunc(j.Timeline.Pods, func(next *PodLife) bool {
+		return !next.Batch && next.Release == roll.Release && (next.Group == pod.Group || workload == nil || workload.Gone)
+	})
 }
 
 func (j *judge) survivorsOf(rule results.Survivor) (pods []*PodLife) {

@@ -187,7 +187,7 @@ func (j *judge) doubtCoverage() {
 		j.doubt("the upgrade did not finish")
 	}
 	for _, t := range j.tallies {
-		if t.gated.Sent() == 0 || (!run.LoadOnly && t.before.Sent() == 0) {
+		if t.gated.Sent() == 0 || (!run.LoadOnly && t.before.Sent() == 0) || (run.LoadOnly && t.gated.Sent() < run.Rules.MinExposed) {
 			j.doubt("%s: too few requests were sent to judge by", t.Name)
 		}
 		for _, sent := range t.exposedSent {

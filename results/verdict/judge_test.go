@@ -49,6 +49,7 @@ func TestVerdicts(t *testing.T) {
 		"lost samples":     {func(f *fixture) { f.samples = f.samples[:299] }, inconclusive, "300 requests were scheduled and 299 were recorded"},
 		"few exposed":      {func(f *fixture) { f.run.Rules.MinExposed = 52 }, inconclusive, "only 51 requests overlapped"},
 		"nothing replaced": {func(f *fixture) { f.without(func(e results.Event) bool { return e.Pod != nil && e.Pod.Terminating }) }, inconclusive, "no-op-upgrade"},
+		"only scaled down": {func(f *fixture) { f.without(func(e results.Event) bool { return e.Pod != nil && e.Pod.Name == "new" }) }, inconclusive, "no-op-upgrade"},
 		"only a hook's pod went": {func(f *fixture) {
 			for _, e := range f.events {
 				if e.Pod != nil && e.Pod.Name == "old" {

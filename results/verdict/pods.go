@@ -134,8 +134,10 @@ func (p *PodLife) hasPreStop() bool {
 // departure is when a deleted pod can have failed its callers: from its signal until routes forgot it.
 func (p *PodLife) departure() Span {
 	span := Span{p.Deleted - watchLag, p.stopped() + routeLag}
-	if p.hasPreStop() && p.stopped() != Never {
-		span.From = max(span.From, p.stopped()-exitLag)
+	// It is the first container to go that counts, and not a sidecar that outlasts it.
+	if first := slices.IndexFunc(p.Exits, func(e ContainerExit) bool { return !e.Crash }); first >= 0 &&
+		slices.ContainsFunc(p.Containers, func(c results.Container) bool { return c.Name == p.Exits[first].Container && c.PreStop }) {
+		span.From = max(span.From, p.Exits[first].At-exitLag)
 	}
 	return span
 }
