@@ -18,6 +18,7 @@ unit:
 	go test -race $$(go list ./... | grep -v /e2e)
 
 e2e: modules browser
+	scripts/postgres-image
 	$(ENGINE) go test ./e2e/... -p 1 -count 1 -timeout 90m $(ARGS)
 
 lint:

@@ -16,10 +16,10 @@ const module = "github.com/midflight-dev/midflight/"
 // rows lists the packages from the bottom up. One imports only from rows below its own.
 var rows = [][]string{
 	{"results", "internal/plain", "internal/redact", "internal/suggest", "internal/goimage", "internal/spoiler",
-		"scenarios/reference/app", "scenarios/fission/runtime"},
+		"scenarios/reference/app", "scenarios/reference/operator", "scenarios/fission/runtime"},
 	{"scenarios", "results/verdict"},
 	{"traffic", "clusters", "internal/release", "internal/observe", "internal/explore", "results/report"},
-	{"internal/faults", "internal/lint"},
+	{"internal/faults", "internal/lint", "internal/probes", "internal/state", "internal/sqlschema"},
 	{"harness"},
 	{"cmd/midflight"},
 }
@@ -30,7 +30,7 @@ var users = map[string][]string{
 	"sigs.k8s.io/kind":          {"clusters"},
 	"github.com/spf13/cobra":    {"cmd/midflight"},
 	"github.com/tsenart/vegeta": {"traffic", "results/report"},
-	"k8s.io/client-go":          {"clusters", "internal/release", "internal/observe", "internal/faults", "internal/lint", "harness"},
+	"k8s.io/client-go":          {"clusters", "internal/release", "internal/observe", "internal/faults", "internal/lint", "internal/state", "internal/sqlschema", "harness", "scenarios/reference/operator"},
 }
 
 func rowOf(pkg string) int {

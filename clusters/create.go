@@ -104,7 +104,10 @@ func (c *Cluster) start(ctx context.Context, config Config, kind *v1alpha4.Clust
 	if _, err := c.connect(); err != nil {
 		return fmt.Errorf("reading its kubeconfig: %w", err)
 	}
-	var err error
+	err := c.weighProxy(ctx)
+	if err != nil {
+		return err
+	}
 	if c.nodes, err = c.engine.kindNodes(c.info.Name); err != nil {
 		return err
 	}

@@ -63,7 +63,8 @@ func (c *Cluster) waitUntilUsable(ctx context.Context, config Config) error {
 	}{
 		{"the nodes", c.nodesReady},
 		{"the default ServiceAccount", c.serviceAccountReady},
-		{"kube-proxy and DNS", func(ctx context.Context) error { return c.dnsWorks(ctx, cmp.Or(config.DNSDomain, "cluster.local")) }},
+		{"kube-proxy", c.proxyRolledOut},
+		{"DNS", func(ctx context.Context) error { return c.dnsWorks(ctx, cmp.Or(config.DNSDomain, "cluster.local")) }},
 	} {
 		config.progress("waiting for %s", stage.name)
 		if err := poll(ctx, readyTimeout, stage.check); err != nil {

@@ -100,9 +100,9 @@ type expectation struct {
 }
 
 // testLegs gives each leg of a scenario a subtest, on the shared cluster. A leg with no expectation fails.
-func testLegs(t *testing.T, scenario string, expect func(leg string) expectation) {
+func testLegs(t *testing.T, scenario string, expect func(leg string) expectation, vars ...string) {
 	t.Parallel()
-	legs, err := scenarios.Load(scenario, scenarios.Flags{})
+	legs, err := scenarios.Load(scenario, scenarios.Flags{Vars: vars})
 	if err != nil {
 		t.Fatal(err)
 	}

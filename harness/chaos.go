@@ -120,6 +120,8 @@ func (c *chaos) inject(index int, fault scenarios.Fault) {
 	defer cancel()
 	if err := active.Undo(ctx); err != nil && c.ctx.Err() == nil {
 		r.problem(fmt.Errorf("undoing %s: %w", fault.Kind, err))
+	} else if traits.Lasting {
+		r.recorder.Event(results.Event{Fault: &results.Fault{Index: index, State: results.FaultUndone}})
 	}
 	for _, evicted := range active.Later() {
 		r.recorder.Event(results.Event{At: evicted.At.Sub(r.recorder.Start()), Fault: &results.Fault{Index: index, State: results.FaultSpread, Pods: []string{evicted.UID}}})

@@ -21,7 +21,21 @@ func (r *runner) converge(ctx context.Context, step scenarios.Step) error {
 	}
 	r.chaos.close()
 	r.recorder.Event(results.Event{At: r.settledAt, Roll: &results.Roll{Release: step.Stop, Converged: true}})
-	return r.awaitRecovery(ctx, step)
+	// The load stays on while requests are still failing after a fault, for as long as that may take to heal.
+	if r.chaos.count() > 0 {
+		if err := r.awaitQuiet(ctx, step.For, recoveryTime(r.plan.Stops[step.Stop].Hop)); err != nil {
+			return err
+		}
+	}
+	return r.inspectUnasked(ctx, step.Stop)
+}
+
+// inspectUnasked checks the CRDs and claims of a run whose plan has no step for stored state.
+func (r *runner) inspectUnasked(ctx context.Context, stop int) error {
+	if r.leg.State.Declared() {
+		return nil
+	}
+	return r.inspect(ctx, stop)
 }
 
 // settle waits until the cluster has been converged for a time, with no fault in force in any of it.
@@ -36,17 +50,6 @@ func (r *runner) settle(ctx context.Context, step scenarios.Step, still time.Dur
 		}
 		return err
 	})
-}
-
-// awaitRecovery keeps the load on while requests are still failing after a fault, for as long as it may take to heal.
-func (r *runner) awaitRecovery(ctx context.Context, step scenarios.Step) error {
-	deadline := time.Now().Add(recoveryTime(r.plan.Stops[step.Stop].Hop))
-	for r.chaos.count() > 0 && time.Now().Before(deadline) && r.recorder.Now()-r.load.lastFailure() < step.For {
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // unlessStuck runs work until it ends, the rollout is certainly stuck, or the step's time is up.

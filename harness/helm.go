@@ -40,6 +40,7 @@ func (r *runner) move(ctx context.Context, step scenarios.Step) (err error) {
 	if r.revision, err = r.helm.LastDeployed(); err != nil {
 		return err
 	}
+	r.moved = step.Stop
 	attempt := func() error { return r.recordHooks(r.helm.Upgrade(ctx, to.chart, to.values, r.helmOptions())) }
 	if step.Kind == scenarios.Rollback {
 		attempt = func() error { return r.recordHooks(r.helm.Rollback(ctx, backTo, r.helmOptions())) }

@@ -42,7 +42,7 @@ func (r *runner) pause(ctx context.Context, wanted *scenarios.Hold) error {
 	}
 	r.hold = hold{Skew: results.Skew{Mixed: groups(wanted.Mixed), Old: groups(wanted.Old)}, restore: map[string]string{}}
 	if len(wanted.Mixed)+len(wanted.Old) == 0 {
-		for _, stream := range r.record.Streams {
+		for _, stream := range r.record.Streams[:len(r.streams)] {
 			r.hold.Mixed = append(r.hold.Mixed, r.rollout.behind(stream.Service)...)
 		}
 		slices.Sort(r.hold.Mixed)

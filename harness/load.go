@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/probes"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/traffic"
 )
@@ -21,6 +22,7 @@ const (
 // load is traffic on its way into the run directory.
 type load struct {
 	*traffic.Load
+	probes  *probes.Runner
 	session *session
 	routes  *routes // nil if connections are not traced
 	quit    chan struct{}
@@ -29,6 +31,7 @@ type load struct {
 	mu     sync.Mutex
 	ledger results.Ledger
 	failed time.Duration // when a request last did
+	stalls int64
 	held   []heldSample
 }
 
@@ -37,7 +40,7 @@ type heldSample struct {
 	socket traffic.Socket
 }
 
-func (s *session) startLoad(streams []traffic.Stream, routes *routes, duration time.Duration) (*load, error) {
+func (s *session) startLoad(streams []traffic.Stream, work []probes.Probe, routes *routes, duration time.Duration) (*load, error) {
 	l := &load{session: s, quit: make(chan struct{})}
 	if routes.active() {
 		l.routes = routes
@@ -46,6 +49,7 @@ func (s *session) startLoad(streams []traffic.Stream, routes *routes, duration t
 	if l.Load, err = traffic.Begin(streams, traffic.Options{Start: s.recorder.Start(), For: duration, TracePorts: l.routes != nil, Sink: l.take}); err != nil {
 		return nil, err
 	}
+	l.probes = probes.Start(work, s.recorder.Start(), func(sample *results.Sample) { l.take(sample, traffic.Socket{}) })
 	l.ticking.Go(l.tick)
 	return l, nil
 }
@@ -59,6 +63,9 @@ func (l *load) take(sample *results.Sample, socket traffic.Socket) {
 	defer l.mu.Unlock()
 	if l.ledger.Add(sample.Class, 1); sample.Failed() {
 		l.failed = sample.Done()
+	}
+	if l.session.metrics.count(sample); sample.Latency > l.session.stallOver {
+		l.stalls++
 	}
 	if !l.record(sample, socket) {
 		l.held = append(l.held, heldSample{*sample, socket})
@@ -88,6 +95,18 @@ func (l *load) counts() results.Ledger {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.ledger
+}
+
+// troubles counts the requests that could be over a budget.
+func (l *load) troubles() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.ledger.Failed() + l.stalls
+}
+
+// Pending covers the probes too.
+func (l *load) Pending(dueBefore time.Duration) bool {
+	return l.Load.Pending(dueBefore) || l.probes.Pending(dueBefore)
 }
 
 func (l *load) lastFailure() time.Duration {
@@ -123,7 +142,12 @@ func (l *load) stop(ctx context.Context) {
 	patient, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(graceOnInterrupt, abandon) })()
+	var attempted []int64
+	var stopping sync.WaitGroup
+	stopping.Go(func() { attempted = l.probes.Stop(patient) })
 	scheduled := l.Stop(patient)
+	stopping.Wait()
+	scheduled = append(scheduled, attempted...)
 	close(l.quit)
 	l.ticking.Wait()
 	l.session.recorder.Event(results.Event{At: ended, LoadEnd: &results.LoadEnd{Scheduled: scheduled}})

@@ -30,7 +30,7 @@ type LoadOnly struct {
 // fewestAroundCommand keeps a command that returns at once from passing untested.
 const fewestAroundCommand = 5
 
-// Run sends the load and judges it. Of the options it uses Out, Progress and Status.
+// Run sends the load and judges it. Of the options it uses Out, MetricsAddress, Progress and Status.
 func (l LoadOnly) Run(ctx context.Context, options Options) (outcome *Outcome, err error) {
 	address, err := url.Parse(l.URL)
 	if err != nil || address.Host == "" {
@@ -66,17 +66,22 @@ func (l LoadOnly) Run(ctx context.Context, options Options) (outcome *Outcome, e
 
 func (l LoadOnly) hold(ctx context.Context, session *session, stream traffic.Stream) error {
 	session.phase(results.Phase{Name: results.PhaseLoad})
-	load, err := session.startLoad([]traffic.Stream{stream}, nil, l.For)
+	load, err := session.startLoad([]traffic.Stream{stream}, nil, nil, l.For)
 	if err != nil {
 		return err
 	}
 	defer load.stop(ctx)
 	if l.While == nil {
-		select {
-		case <-load.Done():
-		case <-ctx.Done():
+		for session.recorder.Err() == nil {
+			select {
+			case <-load.Done():
+				return nil
+			case <-ctx.Done():
+				return nil
+			case <-time.After(time.Second):
+			}
 		}
-		return nil
+		return session.recorder.Err()
 	}
 	began := time.Now()
 	if err := l.While(ctx); err != nil {

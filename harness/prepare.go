@@ -34,8 +34,10 @@ type Job struct {
 	candidate int                                  // the first stop that is the candidate, or the last if the path never goes to it
 	manifests map[int][]*unstructured.Unstructured // by index of step
 	streams   []traffic.Stream
-	images    []string // references in the engine, and tars
-	scratch   string   // holds the images that were built
+	probes    []preparedProbe
+	seeds     [][]*unstructured.Unstructured // by index in the leg's state
+	images    []string                       // references in the engine, and tars
+	scratch   string                         // holds the images that were built
 }
 
 // stop is one release, ready to hand to Helm.
@@ -66,7 +68,7 @@ func Prepare(ctx context.Context, leg *scenarios.Leg, note func(string)) (*Job, 
 	if j.plan, err = leg.Plan(charts, "midflight-"+id); err != nil {
 		return nil, err
 	}
-	for _, prepare := range []func(context.Context) error{j.prepareStops, j.readManifests, j.prepareStreams, j.checkTargets} {
+	for _, prepare := range []func(context.Context) error{j.prepareStops, j.readManifests, j.prepareStreams, j.prepareProbes, j.prepareSeeds, j.checkTargets} {
 		if err := prepare(ctx); err != nil {
 			return nil, err
 		}
@@ -149,20 +151,26 @@ func (j *Job) readManifests(ctx context.Context) error {
 		if step.Kind != scenarios.Apply {
 			continue
 		}
-		if address, err := url.Parse(step.Action.Apply); err == nil {
-			j.secrets.AddURL(address)
-		}
-		objects, err := release.ReadManifests(ctx, step.Action.Apply)
+		objects, err := j.loadManifests(ctx, step.Action.Apply, step.Stop)
 		if err != nil {
 			return j.leg.Errorf(step.Path, "%w", err)
-		}
-		for _, object := range objects {
-			object.Object = scenarios.ExpandValues(object.Object, j.plan.Stops[step.Stop].Vars)
-			j.secrets.AddObject(object.Object)
 		}
 		j.manifests[i] = objects
 	}
 	return nil
+}
+
+// loadManifests fills in a release's variables, and learns the credentials.
+func (j *Job) loadManifests(ctx context.Context, source string, stop int) ([]*unstructured.Unstructured, error) {
+	if address, err := url.Parse(source); err == nil {
+		j.secrets.AddURL(address)
+	}
+	objects, err := release.ReadManifests(ctx, source)
+	for _, object := range objects {
+		object.Object = scenarios.ExpandValues(object.Object, j.plan.Stops[stop].Vars)
+		j.secrets.AddObject(object.Object)
+	}
+	return objects, err
 }
 
 // describe gives the plan as the run directory holds it, with no credential.
@@ -195,10 +203,13 @@ func (j *Job) describe(id string) (results.Run, error) {
 		installed = installed || step.Kind == scenarios.Install
 	}
 	for _, stream := range leg.Streams {
-		described := describeStream(stream)
-		described.Target = stream.Target.Service + j.secrets.Text(strings.TrimPrefix(described.Target, stream.Target.Service))
-		described.Service = j.namespaceOr(stream.Target.Namespace) + "/" + stream.Target.Service
-		run.Streams = append(run.Streams, described)
+		run.Streams = append(run.Streams, j.describeTargeted(stream))
+	}
+	for i, probe := range leg.Probes {
+		run.Streams = append(run.Streams, j.describeProbe(probe, j.probes[i]))
+	}
+	if leg.Timing.Soak > 0 {
+		run.Rules.Soak, run.Rules.Window, run.Rules.Flaps, run.Rules.MaxSlowdown = leg.Timing.Soak, leg.Checks.Window, leg.Checks.Flaps, leg.Checks.MaxSlowdown
 	}
 	for _, survivor := range leg.Checks.Survivors {
 		run.Rules.Survivors = append(run.Rules.Survivors, results.Survivor{Name: survivor.Name, Namespace: j.namespaceOr(survivor.Namespace), Labels: survivor.Labels})

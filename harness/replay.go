@@ -181,14 +181,23 @@ func (j *Job) inputs(run results.Run) map[string]string {
 		}
 		inputs[replacer.Replace(name)] = digest
 	}
-	for i, objects := range j.manifests {
+	addAll := func(place string, objects []*unstructured.Unstructured) {
 		for _, object := range objects {
 			content, _ := json.Marshal(object.Object) // it was decoded from YAML as JSON
 			if object.GetKind() == "Secret" {
 				content = nil
 			}
-			add(fmt.Sprintf("step %d: %s", i+1, filepath.Join(object.GetKind(), object.GetNamespace(), object.GetName())), string(content))
+			add(place+": "+filepath.Join(object.GetKind(), object.GetNamespace(), object.GetName()), string(content))
 		}
+	}
+	for i, objects := range j.manifests {
+		addAll(fmt.Sprintf("step %d", i+1), objects)
+	}
+	for i, objects := range j.seeds {
+		addAll(fmt.Sprintf("seed %d", i+1), objects)
+	}
+	for i, probe := range j.probes {
+		addAll("probe "+j.leg.Probes[i].Name, probe.manifests)
 	}
 	for _, stream := range j.leg.Streams {
 		if stream.BodyFile != "" {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -14,6 +15,7 @@ import (
 // and turns their changes into the events that set off faults.
 type rollout struct {
 	*results.Writer
+	podEvents atomic.Int64
 
 	mu        sync.Mutex
 	pods      []*rolloutPod // oldest first
@@ -53,6 +55,7 @@ func (r *rollout) Event(e results.Event) results.Event {
 	defer r.mu.Unlock()
 	switch {
 	case e.Pod != nil:
+		r.podEvents.Add(1)
 		r.seePod(e.Pod)
 	case e.Workload != nil:
 		r.desired[e.Workload.Namespace+"/"+e.Workload.Name] = e.Workload.Desired

@@ -12,6 +12,7 @@ import (
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/observe"
 	"github.com/midflight-dev/midflight/internal/plain"
+	"github.com/midflight-dev/midflight/internal/probes"
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
@@ -31,6 +32,8 @@ type Options struct {
 	AllowFaults bool
 	// Keep leaves the cluster and the release in place.
 	Keep bool
+	// MetricsAddress, if set, is the host:port at which /metrics gives Prometheus the live counts.
+	MetricsAddress string
 	// Progress gets a line for each step, and Status the live counts once a second. Either may be nil.
 	Progress, Status func(string)
 }
@@ -47,6 +50,9 @@ type session struct {
 	options  Options
 	recorder *results.Writer
 	secrets  *redact.Secrets
+	metrics  *liveMetrics
+	// stallOver is the least latency that a stream's budget gates on.
+	stallOver time.Duration
 	// undo is run backwards when the run ends, however it ends.
 	undo []func(context.Context) error
 }
@@ -60,8 +66,21 @@ func beginSession(run results.Run, secrets *redact.Secrets, options Options) (*s
 		name := fmt.Sprintf("%s-%s-%s-%s", run.Scenario, run.Leg, time.Now().Format("20060102-150405"), run.ID)
 		options.Out = filepath.Join("_runs", unsafeInPath.ReplaceAllString(name, "-"))
 	}
+	metrics, err := serveMetrics(options.MetricsAddress, run)
+	if err != nil {
+		return nil, err
+	}
 	recorder, err := results.Create(options.Out, run)
-	return &session{options: options, recorder: recorder, secrets: secrets}, err
+	if err != nil {
+		metrics.close()
+	}
+	s := &session{options: options, recorder: recorder, secrets: secrets, metrics: metrics, stallOver: verdict.Never}
+	for _, stream := range run.Streams {
+		if stream.Budget.Stalls != nil {
+			s.stallOver = min(s.stallOver, stream.Budget.StallOver)
+		}
+	}
+	return s, err
 }
 
 func (s *session) say(text string) {
@@ -76,15 +95,30 @@ func (s *session) problem(err error) {
 
 func (s *session) later(undo func(context.Context) error) { s.undo = append(s.undo, undo) }
 
-// finish cleans up, and then judges the run from its directory, as `midflight judge` would.
-func (s *session) finish(ctx context.Context) (*Outcome, error) {
+func (s *session) find(findings ...results.Finding) {
+	for _, finding := range findings {
+		finding.Message, finding.Field = s.secrets.Text(finding.Message), s.secrets.Text(finding.Field)
+		s.recorder.Event(results.Event{Finding: &finding})
+	}
+}
+
+// unwind runs every clean-up, even after an interrupt.
+func (s *session) unwind(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpLimit)
 	defer cancel()
+	var failures []error
 	for _, undo := range slices.Backward(s.undo) {
-		if err := undo(ctx); err != nil {
-			s.say("cleaning up: " + err.Error())
-			s.recorder.Event(results.Event{Finding: &results.Finding{Check: "clean-up", Severity: results.SeverityWarning, Message: s.secrets.Text(err.Error())}})
-		}
+		failures = append(failures, undo(ctx))
+	}
+	return errors.Join(failures...)
+}
+
+// finish cleans up, and then judges the run from its directory, as `midflight judge` would.
+func (s *session) finish(ctx context.Context) (*Outcome, error) {
+	defer s.metrics.close()
+	if err := s.unwind(ctx); err != nil {
+		s.say("cleaning up: " + err.Error())
+		s.find(results.Finding{Check: "clean-up", Severity: results.SeverityWarning, Message: err.Error()})
 	}
 	// After a failed write the directory has no end, so its verdict already shows that.
 	written := s.recorder.Close()
@@ -104,15 +138,21 @@ type runner struct {
 	cluster  *clusters.Cluster
 	observer *observe.Observer
 	helm     *release.Client
-	entries  []*clusters.Entry
+	entries  map[[3]string]*clusters.Entry // by namespace, Service and port
+	readied  []probes.Probe
+	stored   stored
+	pressure *pressureLog
 	routes   *routes
 	load     *load
 	rollout  *rollout
 	chaos    *chaos // of the present hop
 	hold     hold
 	// revision is the one that Helm had deployed when the latest hop began.
-	revision  int
+	revision int
+	// moved is the latest stop that Helm was asked to go to.
+	moved     int
 	settledAt time.Duration
+	breached  bool
 
 	stopPressure func()
 	stopTrace    func() error

@@ -14,6 +14,7 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/observe"
+	"github.com/midflight-dev/midflight/internal/probes"
 	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -133,6 +134,10 @@ func (r *runner) claimRelease(context.Context) (err error) {
 func (r *runner) startWatching(ctx context.Context) error {
 	r.rollout = newRollout(r.recorder)
 	r.observer = observe.New(r.cluster.Client(), r.rollout, r.secrets, clusters.ControlLabel)
+	r.observer.Ignore(map[string]string{probes.Label: r.record.ID})
+	for _, probe := range r.leg.Probes {
+		r.observer.Ignore(probe.IgnorePods)
+	}
 	for _, namespace := range r.namespaces() {
 		if err := r.observer.Watch(ctx, namespace); err != nil {
 			return err
@@ -145,7 +150,8 @@ func (r *runner) startWatching(ctx context.Context) error {
 	}
 	// These outlast an interrupt by the moment that requests in flight get.
 	lasting := context.WithoutCancel(ctx)
-	r.stopPressure = r.cluster.WatchPressure(lasting, func(p results.Pressure) { r.recorder.Event(results.Event{Pressure: &p}) })
+	r.pressure = &pressureLog{recorder: r.recorder}
+	r.stopPressure = r.cluster.WatchPressure(lasting, r.pressure.see)
 	// The trace starts before the install, so that it sees the long-lived connections between pods.
 	r.routes = newRoutes(r.recorder, r.observer.Knows)
 	stop, err := r.cluster.Trace(lasting, r.routes.see)
@@ -166,6 +172,9 @@ func (r *runner) stopWatching() {
 				Check: "watch-gap", Severity: results.SeverityInfo, Message: "The trace of connections broke, so some are tied to pods by timing only: " + err.Error(),
 			}})
 		}
+	}
+	if r.stored.tracker != nil {
+		r.stored.tracker.Close()
 	}
 	if r.observer != nil {
 		r.observer.Close()

@@ -11,6 +11,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
@@ -20,22 +21,33 @@ import (
 
 func (j *Job) prepareStreams(context.Context) error {
 	for i, stream := range j.leg.Streams {
-		// The name that a client in the cluster would use.
-		host := fmt.Sprintf("%s.%s.svc", stream.Target.Service, j.namespaceOr(stream.Target.Namespace))
-		if port, err := strconv.Atoi(stream.Target.Port); err == nil && port != 80 && port != 443 {
-			host += ":" + stream.Target.Port
-		}
-		scheme := "http://"
-		if stream.TLS != nil {
-			scheme = "https://"
-		}
-		built, err := buildStream(stream, scheme+cmp.Or(stream.Host, host)+stream.Target.Path, j.leg.Attribution, j.secrets)
+		built, err := j.buildRequest(stream)
 		if err != nil {
 			return j.leg.Errorf(fmt.Sprintf("streams[%d]", i), "%w", err)
 		}
 		j.streams = append(j.streams, built)
 	}
 	return nil
+}
+
+func (j *Job) buildRequest(stream scenarios.Stream) (traffic.Stream, error) {
+	// The name that a client in the cluster would use.
+	host := fmt.Sprintf("%s.%s.svc", stream.Target.Service, j.namespaceOr(stream.Target.Namespace))
+	if port, err := strconv.Atoi(stream.Target.Port); err == nil && port != 80 && port != 443 {
+		host += ":" + stream.Target.Port
+	}
+	scheme := "http://"
+	if stream.TLS != nil {
+		scheme = "https://"
+	}
+	return buildStream(stream, scheme+cmp.Or(stream.Host, host)+stream.Target.Path, j.leg.Attribution, j.secrets)
+}
+
+func (j *Job) describeTargeted(stream scenarios.Stream) results.Stream {
+	described := describeStream(stream)
+	described.Target = stream.Target.Service + j.secrets.Text(strings.TrimPrefix(described.Target, stream.Target.Service))
+	described.Service = j.namespaceOr(stream.Target.Namespace) + "/" + stream.Target.Service
+	return described
 }
 
 // buildStream turns what a user wrote into what the generator sends, and learns its credentials.
@@ -51,7 +63,9 @@ func buildStream(from scenarios.Stream, address string, rules []scenarios.Rule, 
 	}
 	for name, value := range from.Headers {
 		stream.Header.Set(name, value)
-		secrets.AddHeader(name, value)
+		if !scenarios.HasID(value) {
+			secrets.AddHeader(name, value)
+		}
 	}
 	for name, text := range from.Expect.Headers {
 		stream.Expect.Header[name] = text.Pattern()

@@ -51,6 +51,11 @@ func (j *Job) checkTargets(context.Context) error {
 			return j.leg.Errorf(fmt.Sprintf("streams[%d].target", i), "target %s: %w", stream.Target, err)
 		}
 	}
+	for i, probe := range j.leg.Probes {
+		if err := j.checkTarget(probe.Target, services); err != nil && !probe.Unrendered && probe.Target.Service != "" {
+			return j.leg.Errorf(fmt.Sprintf("probes[%d].target", i), "target %s: %w", probe.Target, err)
+		}
+	}
 	return nil
 }
 
@@ -102,6 +107,12 @@ func (j *Job) namespaces() []string {
 	}
 	for _, stream := range j.leg.Streams {
 		names = append(names, j.namespaceOr(stream.Target.Namespace))
+	}
+	for _, probe := range j.leg.Probes {
+		names = append(names, j.namespaceOr(probe.Target.Namespace))
+	}
+	for _, seed := range j.leg.State.Objects {
+		names = append(names, j.namespaceOr(seed.Namespace))
 	}
 	for _, survivor := range j.leg.Checks.Survivors {
 		names = append(names, j.namespaceOr(survivor.Namespace))

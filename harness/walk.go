@@ -17,22 +17,36 @@ import (
 // errDirtyBaseline needs no record of its own, since the verdict finds it in the samples.
 var errDirtyBaseline = errors.New("the baseline is not clean, so the upgrade is skipped")
 
-// walk performs the steps until one fails. The last, which ends the load, is performed regardless.
+// walk performs the steps until one fails. A load that has begun is ended regardless.
 func (r *runner) walk(ctx context.Context) {
-	last := len(r.plan.Steps) - 1
-	for i := range last {
+	whole := true
+	for i, step := range r.plan.Steps {
+		if step.Kind == scenarios.Recover || step.Kind == scenarios.Drain {
+			r.chaos.close()
+		}
+		if !r.due(ctx, step, whole) {
+			continue
+		}
 		if err := r.perform(ctx, i); err != nil {
 			r.say("stopped: " + err.Error())
-			r.blame(ctx, r.plan.Steps[i], err)
-			break
+			r.blame(ctx, step, err)
+			whole = false
 		}
 	}
-	r.chaos.close()
-	if r.load != nil {
-		if err := r.perform(ctx, last); err != nil {
-			r.problem(err)
-		}
+}
+
+// due reports whether a step is still to be done, given whether all before it went well.
+func (r *runner) due(ctx context.Context, step scenarios.Step, whole bool) bool {
+	switch step.Kind {
+	case scenarios.Drain:
+		return r.load != nil
+	case scenarios.Recover:
+		return r.moved == step.Stop && ctx.Err() == nil && r.recorder.Err() == nil
+	case scenarios.Inspect:
+		// The rollback is not to wait for it.
+		return whole && (!r.breached || r.leg.OnBreach != scenarios.RollBackOnBreach)
 	}
+	return whole
 }
 
 func (r *runner) perform(ctx context.Context, i int) error {
@@ -81,10 +95,17 @@ func (r *runner) do(ctx context.Context, i int) error {
 		}
 		return sleep(ctx, step.For)
 	case scenarios.Soak:
-		phase := r.hopPhase(step.Stop)
-		phase.Name = results.PhaseSoak
-		r.phase(phase)
-		return sleep(ctx, step.For)
+		return r.soak(ctx, step)
+	case scenarios.Recover:
+		return r.rollBack(ctx, step)
+	case scenarios.SeedObjects:
+		return r.seed(ctx, step)
+	case scenarios.Inspect:
+		return r.inspect(ctx, step.Stop)
+	case scenarios.ReadBack:
+		return r.readBack(ctx)
+	case scenarios.CompareFresh:
+		return r.compareFresh(ctx)
 	case scenarios.Drain:
 		return r.drain(ctx)
 	default:
@@ -93,6 +114,7 @@ func (r *runner) do(ctx context.Context, i int) error {
 }
 
 func (s *session) phase(phase results.Phase) time.Duration {
+	s.metrics.enter(phase.Name)
 	return s.recorder.Event(results.Event{Phase: &phase}).At
 }
 
@@ -106,15 +128,13 @@ func (r *runner) hopPhase(stop int) results.Phase {
 
 // beginRoll lets the requests of the phase before it end, so that none of them is lost to this roll.
 func (r *runner) beginRoll(ctx context.Context, step scenarios.Step) error {
-	for boundary := r.phase(r.hopPhase(step.Stop)); r.load.Pending(boundary); {
-		if err := sleep(ctx, 10*time.Millisecond); err != nil {
-			return err
-		}
+	if err := r.awaitEnded(ctx, r.phase(r.hopPhase(step.Stop))); err != nil {
+		return err
 	}
 	if step.Stop == 1 && r.load.counts().Failed() > 0 {
 		return errDirtyBaseline
 	}
-	r.recorder.Event(results.Event{Roll: &results.Roll{Release: step.Stop, InPlace: r.plan.Stops[step.Stop].InPlace}})
+	r.stored.rollBegan = r.recorder.Event(results.Event{Roll: &results.Roll{Release: step.Stop, InPlace: r.plan.Stops[step.Stop].InPlace}}).At
 	r.armFaults(ctx, step.Stop)
 	return nil
 }
@@ -122,7 +142,7 @@ func (r *runner) beginRoll(ctx context.Context, step scenarios.Step) error {
 // blame records a failed step: as a finding if the candidate is at fault, and otherwise as a problem of the run.
 func (r *runner) blame(ctx context.Context, step scenarios.Step, err error) {
 	find := func(check, object, message string) {
-		r.recorder.Event(results.Event{Finding: &results.Finding{Check: check, Severity: results.SeverityError, Object: object, Message: r.secrets.Text(message)}})
+		r.find(results.Finding{Check: check, Severity: results.SeverityError, Object: object, Message: message})
 	}
 	stuck, isStuck := errors.AsType[*observe.Stuck](err)
 	switch {
@@ -131,8 +151,12 @@ func (r *runner) blame(ctx context.Context, step scenarios.Step, err error) {
 		r.problem(interruption(ctx, err))
 	case step.Kind == scenarios.Warm:
 		r.problem(fmt.Errorf("the old release does not serve: %w", err))
+	case step.Stop == 0 && (step.Kind == scenarios.SeedObjects || step.Kind == scenarios.Inspect):
+		r.problem(fmt.Errorf("the stored state of the old release: %w", err))
 	case step.Stop == 0:
 		r.problem(fmt.Errorf("the old release did not install: %w", err))
+	case step.Kind == scenarios.Recover, step.Kind == scenarios.CompareFresh:
+		r.problem(fmt.Errorf("%s: %w", step.Title, err))
 	case isStuck:
 		find("rollout-stuck", stuck.Object, stuck.Reason)
 	case errors.Is(err, release.ErrRejected), step.Kind == scenarios.Apply && apierrors.IsInvalid(err):

@@ -14,64 +14,69 @@ import (
 )
 
 const (
-	// servedInARow is how many probes of each stream must succeed before the load starts.
+	// servedInARow is how many requests of each stream must succeed before the load starts.
 	servedInARow = 2
 	probeEvery   = 250 * time.Millisecond
 )
 
-// warm opens a way to each target, and waits until it serves. These probes are not part of the ledger.
-func (r *runner) warm(ctx context.Context) error {
-	if err := r.expose(ctx); err != nil {
-		return err
-	}
-	for _, stream := range r.streams {
-		if err := r.awaitServed(ctx, stream); err != nil {
+// warm opens a way to each target, and waits until it serves. These requests are not part of the ledger.
+func (r *runner) warm(ctx context.Context) (err error) {
+	r.entries = map[[3]string]*clusters.Entry{}
+	for i := range r.streams {
+		stream := &r.streams[i]
+		if stream.Address, err = r.reach(ctx, r.leg.Streams[i].Target); err != nil {
+			return err
+		}
+		if err := r.awaitServed(ctx, stream.Name, func() results.Sample { return traffic.Probe(ctx, *stream) }); err != nil {
 			return err
 		}
 	}
-	// A first request can make a platform start pods.
-	return r.settle(ctx, scenarios.Step{}, 0)
-}
-
-func (r *runner) expose(ctx context.Context) error {
-	opened := map[[2]string]*clusters.Entry{}
-	for i, stream := range r.leg.Streams {
-		service, target := r.record.Streams[i].Service, stream.Target
-		entry := opened[[2]string{service, target.Port}]
-		if entry == nil {
-			var err error
-			if entry, err = r.cluster.Expose(ctx, r.namespaceOr(target.Namespace), target.Service, target.Port); err != nil {
-				return err
-			}
-			r.later(func(context.Context) error { return entry.Close() })
-			opened[[2]string{service, target.Port}], r.entries = entry, append(r.entries, entry)
-			access := &results.Access{Service: service, Address: entry.Address, Via: entry.Via, Traced: entry.Traceable && r.stopTrace != nil}
-			if r.recorder.Event(results.Event{Access: access}); access.Traced {
-				r.routes.watchPort(entry.NodePort)
-			}
-		}
-		r.streams[i].Address = entry.Address
+	if err := r.readyProbes(ctx); err != nil {
+		return err
 	}
-	return nil
+	// A first request can make a platform start pods.
+	if err := r.settle(ctx, scenarios.Step{}, 0); err != nil {
+		return err
+	}
+	return r.inspectUnasked(ctx, 0)
 }
 
-func (r *runner) awaitServed(ctx context.Context, stream traffic.Stream) error {
+// reach returns the address at which a target takes load, opening a way to it if there is none.
+func (r *runner) reach(ctx context.Context, target scenarios.Target) (string, error) {
+	key := [3]string{r.namespaceOr(target.Namespace), target.Service, target.Port}
+	if entry := r.entries[key]; entry != nil {
+		return entry.Address, nil
+	}
+	entry, err := r.cluster.Expose(ctx, key[0], key[1], key[2])
+	if err != nil {
+		return "", err
+	}
+	r.later(func(context.Context) error { return entry.Close() })
+	r.entries[key] = entry
+	access := &results.Access{Service: key[0] + "/" + key[1], Address: entry.Address, Via: entry.Via, Traced: entry.Traceable && r.stopTrace != nil}
+	if r.recorder.Event(results.Event{Access: access}); access.Traced {
+		r.routes.watchPort(entry.NodePort)
+	}
+	return entry.Address, nil
+}
+
+func (r *runner) awaitServed(ctx context.Context, name string, try func() results.Sample) error {
 	deadline := time.Now().Add(min(r.leg.Timing.Timeout, max(r.leg.Timing.StuckAfter, 10*time.Second)))
 	for served := 0; served < servedInARow; {
 		// Spaced out, because a platform may start one more pod for each request that meets a cold one.
 		if err := sleep(ctx, probeEvery); err != nil {
 			return err
 		}
-		sample := traffic.Probe(ctx, stream)
+		sample := try()
 		if served++; sample.Class == results.OK {
 			continue
 		}
 		if served = 0; time.Now().After(deadline) {
 			said := cmp.Or(r.secrets.Excerpt(sample.Failure.Detail), "(empty)")
 			if sample.Class == results.Transport || sample.Class == results.Unsent {
-				return fmt.Errorf("%s gets no response: %s", stream.Name, said)
+				return fmt.Errorf("%s gets no response: %s", name, said)
 			}
-			return fmt.Errorf("%s gets the wrong %s: %d %s", stream.Name, sample.Failure.Kind, sample.Status, said)
+			return fmt.Errorf("%s gets the wrong %s: %d %s", name, sample.Failure.Kind, sample.Status, said)
 		}
 	}
 	return nil
@@ -83,7 +88,7 @@ func (r *runner) beginLoad() (err error) {
 		r.rollout.behind(stream.Service) // learnt now, in case a Service is empty when a fault needs a victim
 	}
 	r.phase(results.Phase{Name: results.PhaseBaseline})
-	r.load, err = r.startLoad(r.streams, r.routes, 0)
+	r.load, err = r.startLoad(r.streams, r.readied, r.routes, 0)
 	return err
 }
 

@@ -24,6 +24,8 @@ type Event struct {
 	Fault     *Fault     `json:"fault,omitempty"`
 	Finding   *Finding   `json:"finding,omitempty"`
 	Problem   *Problem   `json:"problem,omitempty"`
+	Memory    *Memory    `json:"memory,omitempty"`
+	Breach    *Breach    `json:"breach,omitempty"`
 	LoadEnd   *LoadEnd   `json:"loadEnd,omitempty"`
 	End       *End       `json:"end,omitempty"`
 }
@@ -72,6 +74,8 @@ type Roll struct {
 	Converged bool `json:"converged,omitempty"`
 	// InPlace marks a change of values, which may change only a Secret or ConfigMap.
 	InPlace bool `json:"inPlace,omitempty"`
+	// Automatic marks the rollback that a breach set off. It is in no plan, so its Release is one past the last.
+	Automatic bool `json:"automatic,omitempty"`
 }
 
 // Hook is one run of a Helm hook. Its event is written once Helm returns.

@@ -20,7 +20,8 @@ const (
 	FaultConfirmed   FaultState = "confirmed"   // stamped just before it could take effect
 	FaultUnconfirmed FaultState = "unconfirmed" // it was tried, and not seen to take effect
 	FaultSpread      FaultState = "spread"      // it hit more pods
-	FaultLifted      FaultState = "lifted"
+	FaultLifted      FaultState = "lifted"      // stamped as its undoing began
+	FaultUndone      FaultState = "undone"      // what it broke was seen to work again
 )
 
 // Fault is a change in the state of one of the run's faults.

@@ -55,6 +55,8 @@ type Result struct {
 	Findings          []Finding          `json:"findings"`
 	Faults            []FaultResult      `json:"faults"`
 	Metrics           map[string]float64 `json:"metrics"`
+	Soak              *SoakResult        `json:"soak,omitempty"`
+	Rollback          *RollbackResult    `json:"rollback,omitempty"`
 }
 
 // Ledger accounts for requests: Scheduled is the sum of the other five.
@@ -111,6 +113,11 @@ type StreamResult struct {
 	LowestReady *int          `json:"lowestReady,omitempty"`
 	Exposure    Exposure      `json:"exposure"`
 	Phases      []PhaseResult `json:"phases"`
+	// Slowdowns are the percentiles that had samples enough to compare.
+	Slowdowns []Slowdown `json:"slowdowns,omitempty"`
+	// Probe is its kind, if it is one, and LongestGapSeconds the longest time in which none of its attempts ended well.
+	Probe             string  `json:"probe,omitempty"`
+	LongestGapSeconds float64 `json:"longestGapSeconds,omitempty"`
 }
 
 // Exposure says what a zero is worth: how much of the stream met pods being replaced.

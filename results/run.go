@@ -65,6 +65,10 @@ type Stream struct {
 	// Service is the namespace/name of the Service under load. It is empty with no cluster.
 	Service string `json:"service,omitempty"`
 	Budget  Budget `json:"budget"`
+	// Probe is its kind, if it is one.
+	Probe string `json:"probe,omitempty"`
+	// MaxGap bounds the time in which none of its requests ends well.
+	MaxGap time.Duration `json:"maxGapNs,omitempty"`
 }
 
 // Budget is what one stream may lose. The zero value allows no failure and does not gate on stalls.
@@ -102,6 +106,12 @@ type Rules struct {
 	Restarts   int        `json:"restarts"`
 	Survivors  []Survivor `json:"survivors,omitempty"`
 	Metrics    []Metric   `json:"metrics,omitempty"`
+	// Soak is how long the soak is to last, and Window the stretch of it that a ratio is held to.
+	Soak   time.Duration `json:"soakNs,omitempty"`
+	Window time.Duration `json:"windowNs,omitempty"`
+	// Flaps is how often pods may stop being Ready in the soak.
+	Flaps       int     `json:"flaps,omitempty"`
+	MaxSlowdown float64 `json:"maxSlowdown,omitempty"`
 }
 
 // Survivor chooses pods that must come through the upgrade in place.

@@ -145,6 +145,9 @@ func LogPath(pod *Pod, container string) string {
 	return logsFolder + "/" + filepath.Base(name)
 }
 
+// LogEnd is the line that ends one container's part of a log, since a restart adds to the same file.
+func LogEnd(containerID string) string { return "--- the end of " + containerID + "\n" }
+
 // Err returns the first write that failed. Nothing is written after it, so the files have no holes.
 func (w *Writer) Err() error {
 	w.mu.Lock()

@@ -16,7 +16,7 @@ import (
 
 // freeKeys hold text of the user's own. The others hold names and numbers, which a run records in the clear,
 // and which would be lost to a Secret that holds a word such as "shop".
-var freeKeys = []string{"vars", "headers", "body", "value", "expect", "run", "with", "env", "apply"}
+var freeKeys = []string{"vars", "headers", "body", "value", "expect", "run", "with", "update", "readBack", "env", "apply"}
 
 var notInAVariable = regexp.MustCompile(`[^A-Z0-9]+`)
 

@@ -21,12 +21,13 @@ const (
 
 func newLeg(name, dir string) *Leg {
 	return &Leg{
-		Name: name, Gate: true, dir: dir, VersionsBy: "version", Rate: DefaultRate,
+		Name: name, Gate: true, dir: dir, VersionsBy: "version", Rate: DefaultRate, OnBreach: StopOnBreach,
 		From:    Stop{Chart: "N-1", dir: dir},
 		To:      Stop{dir: dir},
 		Helm:    Helm{Reuse: "reset"},
 		Cluster: Cluster{Nodes: 1, Access: "auto"},
-		Checks:  Checks{MinExposed: 20},
+		Checks:  Checks{MinExposed: 20, Window: time.Minute},
+		State:   State{Within: 30 * time.Second},
 		Timing:  Timing{Baseline: 5 * time.Second, Settle: 5 * time.Second, Timeout: 5 * time.Minute, StuckAfter: 30 * time.Second},
 	}
 }
@@ -41,6 +42,10 @@ func (l *Leg) complete() error {
 			return err
 		}
 	}
+	if err := l.completeProbes(); err != nil {
+		return err
+	}
+	l.completeSoak()
 	for prefix, settings := range l.allSettings() {
 		for i, path := range settings.ValuesFiles {
 			layers, err := readValues(within(l.dir, path))

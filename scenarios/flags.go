@@ -21,12 +21,14 @@ type Flags struct {
 	Rate           float64 // of streams that give none
 	PlatformHeader string
 	// Set and Values go to every release.
-	Set, Values []string
-	Images      []string
-	NodeImage   string
-	Nodes       int
-	Soak        time.Duration
-	Timeout     time.Duration
+	Set, Values       []string
+	Images            []string
+	NodeImage         string
+	Nodes             int
+	Soak              time.Duration
+	Timeout           time.Duration
+	MaxSlowdown       float64
+	Profile, OnBreach string
 	// Faults are KIND@EVENT, for the first hop.
 	Faults []string
 	// Rollback ends the path with a rollback and then the upgrade again.
@@ -81,6 +83,9 @@ func (f Flags) apply(leg *Leg) error {
 	override(leg, "cluster.nodes", &leg.Cluster.Nodes, f.Nodes)
 	override(leg, "timing.soak", &leg.Timing.Soak, f.Soak)
 	override(leg, "timing.timeout", &leg.Timing.Timeout, f.Timeout)
+	override(leg, "checks.maxSlowdown", &leg.Checks.MaxSlowdown, f.MaxSlowdown)
+	override(leg, "profile", &leg.Profile, f.Profile)
+	override(leg, "onBreach", &leg.OnBreach, f.OnBreach)
 	override(leg, "rate", &leg.Rate, f.Rate)
 	leg.noLoad, leg.thereAndBack = f.NoLoad, f.Rollback
 	for _, fault := range f.Faults {

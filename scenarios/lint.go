@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
+
+	"github.com/midflight-dev/midflight/results"
 )
 
 // Lint tells the comparison of the two releases what their manifests cannot.
@@ -29,6 +31,14 @@ type Waiver struct {
 	Object string `yaml:"object"`
 	Field  string `yaml:"field"`
 	Reason string `yaml:"reason"`
+}
+
+// Covers reports whether the waiver is for a finding.
+func (w Waiver) Covers(f results.Finding) bool {
+	matches := func(pattern, text string) bool {
+		return regexp.MustCompile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(cmp.Or(pattern, "*")), `\*`, ".*") + "$").MatchString(text)
+	}
+	return f.Check == w.Check && matches(w.Object, f.Object) && matches(w.Field, f.Field)
 }
 
 // Deprecation is a notice that was published outside the chart. It has exactly one of Value, Field and Flag.

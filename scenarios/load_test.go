@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -210,8 +211,8 @@ func FuzzScenario(f *testing.F) {
 			t.Errorf("the error does not name the file: %v", err)
 		}
 		for _, leg := range legs {
-			if plan, err := leg.Plan(make([]Chart, len(leg.Refs())), "ns"); err == nil && plan.Steps[len(plan.Steps)-1].Kind != Drain {
-				t.Errorf("the plan does not end by draining: %+v", plan.Steps)
+			if plan, err := leg.Plan(make([]Chart, len(leg.Refs())), "ns"); err == nil && !slices.ContainsFunc(plan.Steps, func(s Step) bool { return s.Kind == Drain }) {
+				t.Errorf("the plan never drains: %+v", plan.Steps)
 			}
 		}
 	})

@@ -97,7 +97,14 @@ const (
 	Resume   StepKind = "resume"
 	Converge StepKind = "converge"
 	Soak     StepKind = "soak"
-	Drain    StepKind = "drain"
+	// Recover is the automatic rollback. It does nothing unless the budget is lost.
+	Recover StepKind = "recover"
+	Drain   StepKind = "drain"
+	// SeedObjects and Inspect follow the stored state. ReadBack and CompareFresh come after the load.
+	SeedObjects  StepKind = "seed"
+	Inspect      StepKind = "inspect"
+	ReadBack     StepKind = "read-back"
+	CompareFresh StepKind = "compare-fresh"
 )
 
 // Step is one thing that the runner does.
@@ -109,6 +116,8 @@ type Step struct {
 	BeginsRoll bool
 	// For is how long a baseline, a hold or a soak lasts, or how long the cluster must stay converged.
 	For time.Duration
+	// Moment is which objects a seeding applies.
+	Moment string
 	// Action, Dir and Path are set for apply, patch and run.
 	Action    Action
 	Dir, Path string
@@ -133,16 +142,15 @@ func (l *Leg) Plan(charts []Chart, namespace string) (*Plan, error) {
 		if stop.hop != nil {
 			steps = l.hopSteps(stop.hop, label, before, after)
 		}
-		for _, step := range steps {
+		for _, step := range l.withState(steps, i) {
 			step.Stop = i
 			plan.Steps = append(plan.Steps, step)
 		}
 	}
-	last := len(charts) - 1
-	if l.Timing.Soak > 0 {
-		plan.Steps = append(plan.Steps, Step{Kind: Soak, Stop: last, For: l.Timing.Soak, Title: fmt.Sprintf("soak for %s", l.Timing.Soak)})
+	for _, step := range l.lastSteps(charts[len(charts)-2]) {
+		step.Stop = len(charts) - 1
+		plan.Steps = append(plan.Steps, step)
 	}
-	plan.Steps = append(plan.Steps, Step{Kind: Drain, Stop: last, Title: "stop the load, and let requests in flight end"})
 	return plan, nil
 }
 

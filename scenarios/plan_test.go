@@ -33,6 +33,7 @@ func TestGoldenPlans(t *testing.T) {
 	}{
 		"flags":         {"", Flags{To: "./chart", Targets: []string{"web:80/"}, Soak: 90e9}},
 		"path":          {"testdata/path.yaml", Flags{Rollback: true, Faults: []string{"kill-pod@half-rolled"}}},
+		"state":         {"testdata/state.yaml", Flags{}},
 		"fission":       {"builtin:fission", Flags{Legs: []string{"n-1"}}},
 		"fission-local": {"builtin:fission", Flags{Legs: []string{"n-2"}, With: []string{"local-candidate", "local-releases", "router-drain"}}},
 	} {

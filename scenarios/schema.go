@@ -40,6 +40,7 @@ type Leg struct {
 	// Targets each get a keep-alive and a fresh stream. Loading moves them into Streams.
 	Targets     []Target `yaml:"targets"`
 	Streams     []Stream `yaml:"streams"`
+	Probes      []Probe  `yaml:"probes"`
 	Attribution []Rule   `yaml:"attribution"`
 	// Rate and Budget are those of every stream that has none of its own.
 	Rate    float64  `yaml:"rate"`
@@ -48,6 +49,10 @@ type Leg struct {
 	Metrics []Metric `yaml:"metrics"`
 	Timing  Timing   `yaml:"timing"`
 	Lint    Lint     `yaml:"lint"`
+	State   State    `yaml:"state"`
+	// Profile changes the defaults, and OnBreach says what happens once the budget is lost.
+	Profile  string `yaml:"profile"`
+	OnBreach string `yaml:"onBreach"`
 
 	dir          string // relative paths start here
 	overrides    []Layer
@@ -205,6 +210,12 @@ type Checks struct {
 	Survivors  []Survivor `yaml:"survivors"`
 	Restarts   int        `yaml:"restarts"`
 	MinExposed int        `yaml:"minExposed"`
+	// Flaps is how often pods may stop being Ready in the soak.
+	Flaps int `yaml:"flaps"`
+	// Window is the stretch of the soak that a budget's ratio is held to.
+	Window time.Duration `yaml:"window"`
+	// MaxSlowdown bounds the ratio of the soak's p50 and p99 to the baseline's.
+	MaxSlowdown float64 `yaml:"maxSlowdown"`
 }
 
 // Survivor chooses pods that must come through in place.

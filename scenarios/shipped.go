@@ -25,6 +25,8 @@ var builtins = map[string]string{
 	"reference": "reference/reference.yaml",
 	"catalogue": "reference/catalogue.yaml",
 	"chaos":     "reference/chaos.yaml",
+	"soak":      "reference/soak.yaml",
+	"state":     "reference/state.yaml",
 	"fission":   "fission/fission.yaml",
 }
 
@@ -51,7 +53,7 @@ func locate(path string) (string, error) {
 }
 
 func shippedFiles() (map[string][]byte, error) {
-	// The programs use only the standard library, so a bare go.mod lets them build anywhere.
+	// A bare go.mod lets the programs that use only the standard library build anywhere. The operator needs a checkout.
 	files := map[string][]byte{"go.mod": []byte("module midflight.local/shipped\n\ngo 1.24\n")}
 	err := fs.WalkDir(shipped, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {

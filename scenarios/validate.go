@@ -91,6 +91,9 @@ func (l *Leg) validate() error {
 	c.streams()
 	c.attribution()
 	c.survivorsAndMetrics()
+	c.probes()
+	c.soak()
+	c.state()
 	c.lint()
 	return c.err
 }
@@ -130,21 +133,25 @@ func (c *checker) streams() {
 		c.require(s.Rate <= HighestRate, path+".rate", "the rate is over the limit of %d a second", HighestRate)
 		c.require(s.Rate*c.leg.Timing.Baseline.Seconds() >= 1, path+".rate", "at this rate the baseline would hold no request; raise it, or timing.baseline")
 		c.require(s.Connections <= MostConnections, path+".connections", "the connections are over the limit of %d", MostConnections)
-		c.require(httpguts.ValidHeaderFieldName(s.Method), path+".method", "%q is not an HTTP method", s.Method)
-		c.require(httpguts.ValidHostHeader(s.Host), path+".host", "%q is not a host", s.Host)
-		for name, value := range s.Headers {
-			c.headerName(path+".headers."+name, name)
-			c.require(httpguts.ValidHeaderFieldValue(value), path+".headers."+name, "the value of header %s has a line break or a control character", name)
-		}
-		c.headerName(path+".identityHeader", s.IdentityHeader)
-		c.headerName(path+".requestIDHeader", s.RequestIDHeader)
-		c.text(path+".expect.body", s.Expect.Body)
-		for name, text := range s.Expect.Headers {
-			c.headerName(path+".expect.headers."+name, name)
-			c.text(path+".expect.headers."+name, text)
-		}
-		c.require(s.TLS == nil || (s.TLS.CertFile == "") == (s.TLS.KeyFile == ""), path+".tls", "certFile and keyFile go together")
+		c.request(path, s)
 	}
+}
+
+func (c *checker) request(path string, s Stream) {
+	c.require(httpguts.ValidHeaderFieldName(s.Method), path+".method", "%q is not an HTTP method", s.Method)
+	c.require(httpguts.ValidHostHeader(s.Host), path+".host", "%q is not a host", s.Host)
+	for name, value := range s.Headers {
+		c.headerName(path+".headers."+name, name)
+		c.require(httpguts.ValidHeaderFieldValue(value), path+".headers."+name, "the value of header %s has a line break or a control character", name)
+	}
+	c.headerName(path+".identityHeader", s.IdentityHeader)
+	c.headerName(path+".requestIDHeader", s.RequestIDHeader)
+	c.text(path+".expect.body", s.Expect.Body)
+	for name, text := range s.Expect.Headers {
+		c.headerName(path+".expect.headers."+name, name)
+		c.text(path+".expect.headers."+name, text)
+	}
+	c.require(s.TLS == nil || (s.TLS.CertFile == "") == (s.TLS.KeyFile == ""), path+".tls", "certFile and keyFile go together")
 }
 
 func (c *checker) attribution() {
@@ -170,6 +177,9 @@ func (c *checker) survivorsAndMetrics() {
 	}
 	for _, stream := range c.leg.Streams {
 		streams = append(streams, stream.Name)
+	}
+	for _, probe := range c.leg.Probes {
+		streams = append(streams, probe.Name)
 	}
 	for i, metric := range c.leg.Metrics {
 		path := fmt.Sprintf("metrics[%d]", i)

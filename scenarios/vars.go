@@ -62,6 +62,8 @@ type substitution struct {
 	// fromEnv collects what the environment supplied, which is treated as secret.
 	fromEnv []string
 	steps   int
+	// inProbe is true while a probe is being filled in, which alone may use idVar.
+	inProbe bool
 }
 
 // releaseKeys hold the settings that go with a release, which alone may use releaseVars.
@@ -84,6 +86,14 @@ func (s *substitution) apply(node *yaml.Node, perRelease bool) (*yaml.Node, erro
 		allowed := perRelease
 		if node.Kind == yaml.MappingNode {
 			if i%2 == 0 {
+				continue
+			}
+			if node.Content[i-1].Value == "probes" && !perRelease && !s.inProbe {
+				s.inProbe = true
+				filled, err := s.apply(child, false)
+				if out.Content[i], s.inProbe = filled, false; err != nil {
+					return nil, err
+				}
 				continue
 			}
 			allowed = allowed || slices.Contains(releaseKeys, node.Content[i-1].Value)
@@ -128,6 +138,7 @@ func (s *substitution) lookup(name string, perRelease bool, within []string) (st
 		return "", fmt.Errorf("the variable %q refers to itself", name)
 	case known:
 		return s.fill(value, perRelease, append(within, name))
+	case name == idVar && s.inProbe:
 	case !slices.Contains(releaseVars, name):
 		return "", fmt.Errorf("unknown variable %q; %s", name, suggest.Instead(name, append(slices.Collect(maps.Keys(s.vars)), releaseVars...)))
 	case !perRelease:

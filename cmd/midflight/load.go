@@ -22,6 +22,7 @@ type loadFlags struct {
 	headers                           []string
 	statuses                          []string
 	platformHeader, body, budget, out string
+	metrics                           string
 }
 
 func loadCommand() *cobra.Command {
@@ -38,7 +39,7 @@ func loadCommand() *cobra.Command {
 			out := newConsole(command)
 			// A command shares the terminal, so the status line cannot be redrawn.
 			out.live = out.live && f.While == nil
-			outcome, err := f.Run(command.Context(), harness.Options{Out: f.out, Progress: out.line, Status: out.status})
+			outcome, err := f.Run(command.Context(), harness.Options{Out: f.out, MetricsAddress: f.metrics, Progress: out.line, Status: out.status})
 			if outcome == nil {
 				return err
 			}
@@ -60,6 +61,7 @@ func loadCommand() *cobra.Command {
 	flags.StringVar(&f.tls.CAFile, "ca-file", "", "trust the certificates in this PEM `FILE`")
 	flags.BoolVar(&f.tls.Insecure, "insecure", false, "do not check the server's certificate")
 	flags.StringVar(&f.out, "out", "", "the run `DIR` (default: a new one under _runs)")
+	flags.StringVar(&f.metrics, "metrics", "", metricsUsage)
 	return command
 }
 

@@ -44,8 +44,13 @@ func planFlags(command *cobra.Command, f *scenarios.Flags) {
 	flags.StringArrayVar(&f.Faults, "fault", nil, "break something during the upgrade, as `KIND@EVENT`, such as kill-pod@new-pod-ready")
 	flags.BoolVar(&f.Rollback, "rollback", false, "after the upgrade, roll back and upgrade again, all under load")
 	flags.DurationVar(&f.Soak, "soak", 0, "keep the load on for this long after the rollout")
+	flags.Float64Var(&f.MaxSlowdown, "max-slowdown", 0, "fail if p50 or p99 is over this `RATIO` of the old release's, such as 1.5")
+	flags.StringVar(&f.Profile, "profile", "", "with the `NAME` release-candidate: a 1m baseline, a 15m soak and --max-slowdown 1.5")
+	flags.StringVar(&f.OnBreach, "on-breach", "", "once the budget is lost, the `ACTION` stop, continue or rollback (default stop)")
 	flags.DurationVar(&f.Timeout, "timeout", 0, "the limit on each step (default 5m)")
 }
+
+const metricsUsage = "serve the live counts to Prometheus at `HOST:PORT`/metrics"
 
 // placeFlags say where a run takes place.
 type placeFlags struct {
@@ -58,6 +63,7 @@ func (p *placeFlags) add(command *cobra.Command) {
 	flags.StringVar(&p.Out, "out", "", "the run `DIR`, with a folder for each leg if there are several (default: a new one under _runs)")
 	flags.BoolVar(&p.Keep, "keep", false, "leave the cluster and the release up, and print how to reach them")
 	flags.StringVar(&p.kubeconfig, "kubeconfig", "", "use the cluster of this `FILE` in place of a new one")
+	flags.StringVar(&p.MetricsAddress, "metrics", "", metricsUsage)
 }
 
 func (p *placeFlags) addPermissions(command *cobra.Command) {

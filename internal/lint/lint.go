@@ -8,9 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes"
@@ -131,9 +129,9 @@ func (c *comparison) waive() {
 	// Those that it adds are not for another waiver to match.
 	count := len(c.report.Findings)
 	for i, waiver := range c.Settings.Waivers {
-		object, field, used := wildcard(waiver.Object), wildcard(waiver.Field), false
+		used := false
 		for j := range count {
-			if f := &c.report.Findings[j]; f.Check == waiver.Check && object.MatchString(f.Object) && field.MatchString(f.Field) {
+			if f := &c.report.Findings[j]; waiver.Covers(*f) {
 				f.Waived, used = cmp.Or(f.Waived, waiver.Reason), true
 			}
 		}
@@ -142,10 +140,6 @@ func (c *comparison) waive() {
 				"It matches no finding, and would hide one that came later.")
 		}
 	}
-}
-
-func wildcard(pattern string) *regexp.Regexp {
-	return regexp.MustCompile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(cmp.Or(pattern, "*")), `\*`, ".*") + "$")
 }
 
 // conceal masks credentials, and puts the gravest findings first.

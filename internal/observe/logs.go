@@ -62,11 +62,12 @@ func (o *Observer) followLogs(raw *corev1.Pod, pod *results.Pod) {
 		kept := o.logs.tails[path]
 		o.logs.followed[status.ContainerID] = true
 		o.logs.streams++
-		o.spawn(func(ctx context.Context) { o.copyLog(ctx, pod, status.Name, kept) })
+		o.spawn(func(ctx context.Context) { o.copyLog(ctx, pod, status, kept) })
 	}
 }
 
-func (o *Observer) copyLog(ctx context.Context, pod *results.Pod, container string, kept *tail) {
+func (o *Observer) copyLog(ctx context.Context, pod *results.Pod, status corev1.ContainerStatus, kept *tail) {
+	container := status.Name
 	options := &corev1.PodLogOptions{Container: container, Follow: true, Timestamps: true, TailLines: ptr.To[int64](earlierLines)}
 	// A log is evidence, and the run goes on without it: the stream ends in an error whenever the pod or the run does.
 	if stream, err := o.client.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx); err == nil {
@@ -75,6 +76,9 @@ func (o *Observer) copyLog(ctx context.Context, pod *results.Pod, container stri
 	}
 	kept.mu.Lock()
 	if len(kept.text) > 0 {
+		if ctx.Err() == nil {
+			kept.text = append(kept.text, results.LogEnd(status.ContainerID)...)
+		}
 		o.recorder.Log(pod, container, []byte(o.secrets.Text(string(kept.text))))
 	}
 	kept.mu.Unlock()

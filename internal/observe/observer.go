@@ -13,6 +13,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/midflight-dev/midflight/internal/redact"
@@ -33,6 +34,7 @@ type Observer struct {
 	secrets  *redact.Secrets
 	// ignoreLabel marks midflight's own Services, whose EndpointSlices inherit it.
 	ignoreLabel string
+	ignored     []labels.Selector
 	hashKey     string
 	began       time.Time
 	closed      chan struct{}

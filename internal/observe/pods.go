@@ -18,6 +18,8 @@ type podState struct {
 	everReady bool
 	created   time.Duration
 	deleted   time.Duration
+	// measured holds the time of the latest reading of each container's memory.
+	measured map[string]string
 }
 
 func (o *Observer) onPod(raw *corev1.Pod, gone bool) {
@@ -28,7 +30,7 @@ func (o *Observer) onPod(raw *corev1.Pod, gone bool) {
 	}
 	state, known := o.pods[pod.UID]
 	if !known {
-		state = &podState{created: o.recorder.Now()}
+		state = &podState{created: o.recorder.Now(), measured: map[string]string{}}
 		o.pods[pod.UID] = state
 	}
 	if known {

@@ -40,7 +40,9 @@ func follow[T any, Object object[T], List runtime.Object](o *Observer, name stri
 		}
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		handle(item.(Object), gone)
+		if !o.ignores(item.(Object)) {
+			handle(item.(Object), gone)
+		}
 	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType: Object(new(T)),

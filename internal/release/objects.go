@@ -78,7 +78,7 @@ func (o *Objects) Apply(ctx context.Context, objects []*unstructured.Unstructure
 	var pendingCRDs []address
 	for i, object := range objects {
 		var at address
-		err := untilHealed(ctx, func() (err error) {
+		err := UntilHealed(ctx, func() (err error) {
 			if at, err = o.locate(ctx, object); err != nil {
 				return err
 			}
@@ -94,7 +94,7 @@ func (o *Objects) Apply(ctx context.Context, objects []*unstructured.Unstructure
 			continue // a run of CRDs is established side by side
 		}
 		for _, crd := range pendingCRDs {
-			if err := untilHealed(ctx, func() error { return o.established(ctx, crd) }); err != nil {
+			if err := UntilHealed(ctx, func() error { return o.established(ctx, crd) }); err != nil {
 				return fmt.Errorf("establish CustomResourceDefinition/%s: %w", crd.name, err)
 			}
 		}

@@ -36,7 +36,7 @@ func (o *Objects) Patch(ctx context.Context, resource, namespace, patchType stri
 	if string(body) == "null" {
 		return fmt.Errorf("patch %s: the patch is empty", resource)
 	}
-	err = untilHealed(ctx, func() error {
+	err = UntilHealed(ctx, func() error {
 		mapping, err := o.mappingFor(ctx, strings.ToLower(kind))
 		if meta.IsNoMatchError(err) {
 			return notYet{fmt.Errorf("the cluster serves no resource type %q", kind)}

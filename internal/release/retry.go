@@ -35,8 +35,8 @@ func canHeal(err error) bool {
 		apierrors.IsForbidden(err) && strings.Contains(text, `serviceaccount "default" not found`) // a new namespace
 }
 
-// untilHealed repeats attempt while its failure can heal, until ctx ends.
-func untilHealed(ctx context.Context, attempt func() error) error {
+// UntilHealed repeats attempt while its failure can heal, until ctx ends.
+func UntilHealed(ctx context.Context, attempt func() error) error {
 	var cause error
 	for pause := 25 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, time.Second) {
 		err := attempt()

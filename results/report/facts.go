@@ -87,6 +87,12 @@ func facts(j *verdict.Judgement) (all []fact) {
 	if r.Verdict == results.Pass {
 		add("tested", exposure(j))
 	}
+	add("soak", soakText(r.Soak))
+	add("rollback", rollbackText(r))
+	for _, stream := range r.Streams {
+		add("latency", slowdownText(stream))
+		add("probe", probeText(stream))
+	}
 	add("ready", lowestReady(j))
 	for _, alteration := range r.Alterations {
 		add("altered", "The old release was changed: "+alteration)

@@ -168,7 +168,10 @@ func foldFindings(findings []results.Finding) []*repeated {
 			fold.objects = append(fold.objects, finding.Object)
 		}
 	}
-	slices.SortStableFunc(all, func(a, b *repeated) int { return cmp.Compare(findingRank(a.Finding), findingRank(b.Finding)) })
+	slices.SortStableFunc(all, func(a, b *repeated) int {
+		// Of equal gravity, what was seen has no source, and so comes before what lint predicted.
+		return cmp.Or(cmp.Compare(findingRank(a.Finding), findingRank(b.Finding)), cmp.Compare(a.Source, b.Source))
+	})
 	return all
 }
 

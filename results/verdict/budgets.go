@@ -9,10 +9,10 @@ import (
 	"github.com/midflight-dev/midflight/results"
 )
 
-// Each hop is held to the budget by itself, and so is each held skew.
+// Each hop is held to the budget by itself, and so are each held skew and the soak.
 type accountKey struct {
-	hop  int
-	skew bool
+	hop        int
+	skew, soak bool
 }
 
 type account struct {
@@ -22,6 +22,9 @@ type account struct {
 	// injected is the part of the ledger that is on the faults' own budgets.
 	injected results.Ledger
 	stalls   int64
+	// failed spans the times at which requests did.
+	failed  Span
+	windows windows // nil outside the soak
 }
 
 func (j *judge) accountOf(t *tally, s *results.Sample) *account {
@@ -30,18 +33,30 @@ func (j *judge) accountOf(t *tally, s *results.Sample) *account {
 		phase = phases[j.Timeline.phaseAt(s.Due)].Phase
 	}
 	// A request of the baseline that outlasts it is on the first hop's account.
-	key := accountKey{max(phase.Hop, 1), phase.Skew != nil}
+	key := accountKey{max(phase.Hop, 1), phase.Skew != nil, phase.Name == results.PhaseSoak}
 	if t.accounts[key] == nil {
-		t.accounts[key] = &account{name: fmt.Sprintf("hop %d (%s)", key.hop, phase.Name), budget: *cmp.Or(phase.Budget, &t.Budget)}
+		a := &account{name: fmt.Sprintf("hop %d (%s)", key.hop, phase.Name), budget: *cmp.Or(phase.Budget, &t.Budget), failed: noSpan}
+		if t.accounts[key] = a; key.soak {
+			a.name, a.windows = "the soak", windows{}
+		}
 	}
 	return t.accounts[key]
 }
 
-func (t *tally) breaches() []string {
+func (a *account) count(s *results.Sample) {
+	if a.Add(s.Class, 1); !s.Failed() {
+		return
+	}
+	if a.failed.include(s.Done()); a.windows != nil {
+		a.windows.add(s)
+	}
+}
+
+func (j *judge) breaches(t *tally) []string {
 	breaches := []string{}
 	for _, a := range slices.SortedFunc(maps.Values(t.accounts), func(a, b *account) int { return cmp.Compare(a.name, b.name) }) {
-		note := func(what string, count int64, allowed results.Allowance) {
-			if allowed.Permits(count, a.Sent()) {
+		note := func(what string, count, total int64, allowed results.Allowance) {
+			if allowed.Permits(count, total) {
 				return
 			}
 			breach := fmt.Sprintf("%s in %d requests, over the budget of %s", plural(count, what), a.Sent(), allowed)
@@ -50,12 +65,24 @@ func (t *tally) breaches() []string {
 			}
 			breaches = append(breaches, breach)
 		}
-		note("transport failure", a.Transport-a.injected.Transport, a.budget.Transport)
-		note("platform failure", a.Platform-a.injected.Platform, a.budget.Platform)
-		note("unattributed failure", a.Unattributed-a.injected.Unattributed, a.budget.Unattributed)
-		if a.budget.Stalls != nil {
-			note("stall", a.stalls, *a.budget.Stalls)
+		allowances := []results.Allowance{a.budget.Transport, a.budget.Platform, a.budget.Unattributed}
+		for i, class := range []results.Class{results.Transport, results.Platform, results.Unattributed} {
+			if a.windows == nil || allowances[i].Ratio == 0 {
+				note(string(class)+" failure", a.Of(class)-a.injected.Of(class), a.Sent(), allowances[i])
+			} else if breach := j.windowBreach(t, a, class, allowances[i]); breach != "" {
+				breaches = append(breaches, breach)
+			}
 		}
+		if total := a.Sent(); a.budget.Stalls != nil {
+			// Against the whole of a soak, so that one which has only begun is not lost to a single stall.
+			if a.windows != nil {
+				total = max(total, int64(t.Rate*j.Dir.Run.Rules.Soak.Seconds()))
+			}
+			note("stall", a.stalls, total, *a.budget.Stalls)
+		}
+	}
+	if gap := t.longestGap(); t.MaxGap > 0 && gap > t.MaxGap {
+		breaches = append(breaches, fmt.Sprintf("no new work came to serve for %s, over the limit of %s", brief(gap), brief(t.MaxGap)))
 	}
 	return breaches
 }

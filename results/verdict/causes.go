@@ -51,13 +51,16 @@ func (j *judge) diagnose(s *results.Sample) diagnosis {
 	f := &failure{Sample: s, stream: t, life: Span{s.Sent(), s.Done()}, roll: j.Timeline.rollAt(s.Done()), symptom: t.symptoms[signatureOf(s)]}
 	f.pod, f.link = t.linked(s)
 	// Every cause is something that an upgrade does.
-	if t.service == nil || j.beforeUpgrade(s) || f.symptom == nil {
+	if (t.service == nil && t.Probe == "") || j.beforeUpgrade(s) || f.symptom == nil {
 		return f.blame(results.Unknown, f.pod)
 	}
 	f.burst = f.symptom.bursts.at(s.Sent())
 	// A run of errors that began in one hop is still that hop's while the next, such as a rollback, ends it.
 	if began := j.Timeline.rollAt(f.burst.onset.To); !f.broken() && began.Release > 0 {
 		f.roll = began
+	}
+	if t.Probe == results.APIWrite {
+		j.throughWebhook(f)
 	}
 	own := f.byRules()
 	found, isInjected := injected(f, own)
@@ -72,6 +75,9 @@ func (j *judge) diagnose(s *results.Sample) diagnosis {
 }
 
 func (f *failure) byRules() diagnosis {
+	if f.stream.service == nil || f.stream.Probe == results.ColdWork {
+		return f.ofNewWork()
+	}
 	for _, rule := range rules {
 		if found, holds := rule(f); holds {
 			return found

@@ -81,13 +81,13 @@ func (f *failure) throughVictim(fault *FaultLife, own diagnosis) (*PodLife, bool
 func (f *failure) throughCluster(fault *FaultLife, own diagnosis) bool {
 	switch fault.Kind {
 	case "dns-outage":
-		return f.within(fault.widened(0, routeLag)) && f.fromBehind() && !f.standsAlone(own)
+		return f.within(fault.inForce(routeLag)) && f.fromBehind() && !f.standsAlone(own)
 	case "stall-kube-proxy":
-		return fault.widened(0, routeLag).overlaps(f.life) && f.staleRoute(own)
+		return fault.inForce(routeLag).overlaps(f.life) && f.staleRoute(own)
 	case "apiserver-outage":
 		// Nothing can be watched meanwhile, so a failure then may have no cause that can be seen.
-		return fault.widened(0, reconnectLag).overlaps(f.life) && f.staleRoute(own) ||
-			f.within(fault.widened(0, routeLag)) && own.cause == results.Unknown && (f.broken() || f.fromBehind())
+		return fault.inForce(reconnectLag).overlaps(f.life) && f.staleRoute(own) ||
+			f.within(fault.inForce(routeLag)) && own.cause == results.Unknown && (f.broken() || f.fromBehind())
 	}
 	return false
 }

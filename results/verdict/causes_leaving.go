@@ -20,7 +20,7 @@ func crashed(f *failure) (diagnosis, bool) {
 		pods = slices.Concat(pods, f.stream.behind)
 	}
 	for _, pod := range pods {
-		if _, down := pod.crashDuring(f.life); down && f.isNew(pod) {
+		if _, down := pod.crashDuring(f.life); down && pod.Release > 0 {
 			return f.blame(results.LateCrash, pod), true
 		}
 	}

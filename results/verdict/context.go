@@ -79,14 +79,6 @@ func pressureText(p *results.Pressure) string {
 	return fmt.Sprintf("%.0f%% busy, with %.1f runnable tasks for each CPU", p.Busy*100, p.Runnable)
 }
 
-func (j *judge) crashText(pod *PodLife, exit ContainerExit) string {
-	when := "before it was ever Ready"
-	if exit.At >= pod.firstReady() {
-		when = fmt.Sprintf("%s after it turned Ready", brief(exit.At-pod.firstReady()))
-	}
-	return fmt.Sprintf("Container %s of pod %s exited by itself with code %d (%s) at %s, %s.", exit.Container, pod.Name, exit.Code, exit.Reason, j.clock(exit.At), when)
-}
-
 func (j *judge) log(pod *PodLife, container string) string {
 	path := results.LogPath(pod.Pod, container)
 	if _, read := j.logs[path]; !read {
@@ -118,7 +110,7 @@ func splitStamp(line string) (time.Time, string) {
 
 func lastLines(log string, until time.Time, count int) (lines []string) {
 	for line := range strings.Lines(log) {
-		if at, text := splitStamp(line); text != "" && !at.After(until) {
+		if at, text := splitStamp(line); !at.IsZero() && text != "" && !at.After(until) {
 			lines = append(lines, text)
 		}
 	}
@@ -126,7 +118,7 @@ func lastLines(log string, until time.Time, count int) (lines []string) {
 }
 
 func (j *judge) version(release int) string {
-	if releases := j.Dir.Run.Releases; release >= 0 && release < len(releases) {
+	if releases := j.Result.Releases; release >= 0 && release < len(releases) {
 		return releases[release].Version
 	}
 	return ""

@@ -226,13 +226,10 @@ func (s *story) newVersionBroken() {
 func (s *story) lateCrash() {
 	exit, _ := s.pod.crashDuring(Span{s.sent.From, s.done.To})
 	s.say("%s", s.crashText(s.pod, exit))
-	for _, line := range lastLines(s.log(s.pod, exit.Container), s.Dir.Run.Started.Add(exit.At), 3) {
+	for _, line := range s.lastWords(s.pod, exit) {
 		s.say("Its log before that: %s", line)
 	}
-	s.fix = fmt.Sprintf("Fix the crash. minReadySeconds of %.0f or more would have stopped the rollout at the first such pod.", (exit.At-s.pod.firstReady()).Seconds()+2)
-	if exit.Reason == "OOMKilled" {
-		s.fix = "It ran out of memory: raise its limit, or find what the new release holds on to."
-	}
+	s.fix = s.crashFix(s.pod, exit)
 }
 
 func (s *story) injectedFault() {

@@ -14,6 +14,8 @@ type FaultLife struct {
 	Span
 	Victim, Evidence string
 
+	// undone is when what it broke was seen to work again, which can be seconds after it was lifted.
+	undone time.Duration
 	// hit holds when it reached each pod.
 	hit map[*PodLife]time.Duration
 	// failures counts the requests that it failed, and lastFailure is when the last of them went out.
@@ -23,6 +25,11 @@ type FaultLife struct {
 }
 
 func (f *FaultLife) confirmed() bool { return f.From != Never }
+
+// inForce runs until the fault was undone, and for a time after.
+func (f *FaultLife) inForce(after time.Duration) Span {
+	return Span{f.From, max(f.To, f.undone) + after}
+}
 
 func (t *Timeline) addFaults(planned []results.PlannedFault, events []results.Event) {
 	for _, fault := range planned {
@@ -41,6 +48,8 @@ func (t *Timeline) addFaults(planned []results.PlannedFault, events []results.Ev
 			life.Victim, life.Evidence = e.Fault.Victim, e.Fault.Evidence
 		case results.FaultLifted:
 			life.To = e.At
+		case results.FaultUndone:
+			life.undone = e.At
 		}
 		for _, pod := range t.Pods {
 			if slices.Contains(e.Fault.Pods, pod.UID) {
@@ -81,7 +90,7 @@ func (f *FaultLife) reach(pod *PodLife) (Span, bool) {
 	if !hit {
 		return Span{}, false
 	}
-	return Span{from, min(Never, f.healed(pod)) + routeLag}, true
+	return Span{from, min(Never, max(f.healed(pod), f.undone)) + routeLag}, true
 }
 
 // faultCrashed reports whether a fault explains an exit: the first of each container that it hit,
@@ -101,7 +110,7 @@ func (t *Timeline) faultCrashed(pod *PodLife, exit ContainerExit) bool {
 const longestRestart = 30 * time.Second
 
 func (t *Timeline) underFault(life Span) bool {
-	return slices.ContainsFunc(t.Faults, func(f *FaultLife) bool { return f.confirmed() && f.widened(0, routeLag).overlaps(life) })
+	return slices.ContainsFunc(t.Faults, func(f *FaultLife) bool { return f.confirmed() && f.inForce(routeLag).overlaps(life) })
 }
 
 func (j *judge) judgeFaults() {

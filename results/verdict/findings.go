@@ -29,6 +29,8 @@ func (j *judge) check() {
 	j.checkSkews()
 	j.checkSurvivors()
 	j.checkRestarts()
+	j.checkFlaps()
+	j.checkMemory()
 	j.checkShutdowns()
 	j.checkRecreation()
 	j.checkSecrets()
@@ -42,8 +44,8 @@ const checkNoOp = "no-op-upgrade"
 func (j *judge) checkReplacement() {
 	for _, roll := range j.Timeline.Rolls {
 		replaced := func(pod *PodLife) bool { return j.replaced(pod, roll) }
-		if roll.To == Never {
-			continue // something else has said why it did not finish
+		if roll.To == Never || roll.Automatic {
+			continue // something else has said what went wrong
 		}
 		if roll.InPlace && slices.ContainsFunc(j.Dir.Events, func(e results.Event) bool { return (e.Config != nil || e.Workload != nil) && roll.holds(e.At) }) {
 			continue
@@ -54,7 +56,7 @@ func (j *judge) checkReplacement() {
 			continue
 		}
 		for _, t := range j.tallies {
-			if t.service != nil && !slices.ContainsFunc(t.front, replaced) && (!t.traced || !slices.ContainsFunc(t.behind, replaced)) {
+			if t.service != nil && t.Probe == "" && !slices.ContainsFunc(t.front, replaced) && (!t.traced || !slices.ContainsFunc(t.behind, replaced)) {
 				j.find("target-not-rolled", results.SeverityWarning, "Service/"+nameOf(t.Service), "Aim a stream at a Service whose pods the upgrade replaces.",
 					"The upgrade to %s replaced pods, but none that this Service's requests are known to pass through.", j.version(roll.Release))
 			}
@@ -117,38 +119,10 @@ func (j *judge) fate(pod *PodLife) string {
 	return ""
 }
 
-// checkRestarts gates on containers that die after serving. One that dies while starting, and then comes up, harms nobody.
-func (j *judge) checkRestarts() {
-	var afterReady int
-	crashes := map[*PodLife][]ContainerExit{}
-	for _, pod := range j.Timeline.Pods {
-		for _, exit := range pod.Exits {
-			switch {
-			case !exit.Crash || len(j.Timeline.Phases) == 0 || exit.At < j.Timeline.Phases[0].From || j.Timeline.faultCrashed(pod, exit):
-			case exit.At < j.Timeline.upgradeAt():
-				j.dirty = append(j.dirty, fmt.Sprintf("the baseline was not clean: pod %s restarted", pod.Name))
-			default:
-				if crashes[pod] = append(crashes[pod], exit); exit.At >= pod.firstReady() {
-					afterReady++
-				}
-			}
-		}
-	}
-	for _, pod := range j.Timeline.Pods {
-		if exits := crashes[pod]; len(exits) > 0 {
-			severity, last := results.SeverityWarning, exits[len(exits)-1]
-			if afterReady > j.Dir.Run.Rules.Restarts && last.At >= pod.firstReady() {
-				severity = results.SeverityError
-			}
-			j.find("restarts", severity, "Pod/"+pod.Name, "", "%s. %s", plural(int64(len(exits)), "restart"), j.crashText(pod, last))
-		}
-	}
-}
-
 // killedAtDeadline tells the kubelet's SIGKILL from the kernel's, and from one sent well inside the grace period.
 func killedAtDeadline(pod *PodLife) bool {
 	exit, found := pod.lastExit()
-	return found && exit.Code == 137 && exit.Reason != "OOMKilled" && exit.At+time.Second >= pod.Deleted+pod.Grace
+	return found && exit.Code == 137 && exit.Reason != outOfMemory && exit.At+time.Second >= pod.Deleted+pod.Grace
 }
 
 func (j *judge) checkShutdowns() {

@@ -21,6 +21,9 @@ type judge struct {
 	Judgement
 	tallies   []*tally
 	churns    []Span
+	soak      Span
+	breach    stamped[*results.Breach]
+	webhooks  map[string]*route
 	gaps      []stamped[*results.Gap]
 	scheduled []int64
 	ended     bool
@@ -39,7 +42,7 @@ const (
 // Judge gives the verdict on a run, however it ended.
 func Judge(dir *results.Dir) *Judgement {
 	run := dir.Run
-	j := &judge{survival: map[string]float64{}, logs: map[string]string{}}
+	j := &judge{survival: map[string]float64{}, logs: map[string]string{}, webhooks: map[string]*route{}}
 	j.Judgement = Judgement{Dir: dir, Timeline: newTimeline(dir.Events), Result: results.Result{
 		FormatVersion: results.FormatVersion, Scenario: run.Scenario, Leg: run.Leg, Gates: !run.Measured,
 		Releases: append([]results.Release{}, run.Releases...), Alterations: append([]string{}, run.Alterations...),
@@ -48,6 +51,7 @@ func Judge(dir *results.Dir) *Judgement {
 	}}
 	j.Timeline.addFaults(run.Faults, dir.Events)
 	j.readEvents()
+	j.soak, _ = j.Timeline.soak()
 	for _, roll := range j.Timeline.Rolls {
 		j.churns = append(j.churns, j.Timeline.churn(roll))
 	}
@@ -62,6 +66,9 @@ func Judge(dir *results.Dir) *Judgement {
 	j.Result.Incidents = j.incidents()
 	j.account()
 	j.judgeFaults()
+	j.judgeSoak()
+	j.judgeSlowdowns()
+	j.judgeRollback()
 	j.check()
 	j.measure()
 	j.decide()
@@ -88,6 +95,10 @@ func (j *judge) readEvents() {
 			j.gaps = append(j.gaps, stamped[*results.Gap]{e.At, e.Gap})
 		case e.Problem != nil:
 			j.doubt("%s", e.Problem.Message)
+		case e.Breach != nil:
+			j.breach = stamped[*results.Breach]{e.At, e.Breach}
+		case e.Roll != nil && e.Roll.Automatic && len(j.Result.Releases) >= 2:
+			j.Result.Releases = append(j.Result.Releases, j.Result.Releases[len(j.Result.Releases)-2])
 		case e.LoadEnd != nil:
 			j.scheduled = e.LoadEnd.Scheduled
 		case e.End != nil:
@@ -162,6 +173,10 @@ func (j *judge) decide() {
 			failures = append(failures, fmt.Sprintf("%s: %s: %s", finding.Check, finding.Object, finding.Message))
 		}
 	}
+	// A rollback can take the evidence away with it.
+	if len(failures) == 0 && j.breach.value != nil {
+		failures = append(failures, j.breach.value.Reason)
+	}
 	if len(failures)+len(j.doubts) == 0 {
 		j.doubtCoverage()
 	}
@@ -190,9 +205,13 @@ func (j *judge) doubtCoverage() {
 		if t.gated.Sent() == 0 || (!run.LoadOnly && t.before.Sent() == 0) || (run.LoadOnly && t.gated.Sent() < run.Rules.MinExposed) {
 			j.doubt("%s: too few requests were sent to judge by", t.Name)
 		}
+		needed := run.Rules.MinExposed
+		if t.Probe != "" {
+			needed = 1
+		}
 		for _, sent := range t.exposedSent {
-			if int64(len(sent)) < run.Rules.MinExposed {
-				j.doubt("%s: only %s overlapped the roll, and %d are needed; raise its rate", t.Name, plural(int64(len(sent)), "request"), run.Rules.MinExposed)
+			if int64(len(sent)) < needed {
+				j.doubt("%s: only %s overlapped the roll, and %d are needed; raise its rate", t.Name, plural(int64(len(sent)), "request"), needed)
 			}
 		}
 	}

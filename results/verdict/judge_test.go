@@ -81,7 +81,7 @@ func TestVerdicts(t *testing.T) {
 			f.run.Rules.Restarts = 1
 			survivor(f, "cache")
 		}, fail, "restarted at +10.0s"},
-		"a restart":                     {func(f *fixture) { f.add(25, results.Event{Pod: new(exited(newPod, 2))}) }, fail, "code 2 (Error) at +15.0s, 13 s after it turned Ready"},
+		"a restart":                     {func(f *fixture) { f.add(25, results.Event{Pod: new(exited(newPod, 2))}) }, fail, "code 2 (Error) at +15.0s, at the age of 13 s, 13 s after it turned Ready"},
 		"a restart allowed":             {func(f *fixture) { f.add(25, results.Event{Pod: new(exited(newPod, 2))}); f.run.Rules.Restarts = 1 }, pass, ""},
 		"a restart before it was Ready": {func(f *fixture) { f.add(11, results.Event{Pod: new(exited(newPod, 2))}) }, pass, ""},
 		"load only":                     {func(f *fixture) { f.run.LoadOnly, f.events = true, f.events[len(f.events)-1:] }, pass, ""},

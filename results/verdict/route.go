@@ -35,7 +35,8 @@ func (j *judge) newRoute(stream results.Stream) *route {
 	if r.service == nil {
 		return r
 	}
-	r.traced = slices.ContainsFunc(j.Result.Access, func(a results.Access) bool { return a.Service == stream.Service && a.Traced })
+	// A probe dials from ports that nobody notes.
+	r.traced = stream.Probe == "" && slices.ContainsFunc(j.Result.Access, func(a results.Access) bool { return a.Service == stream.Service && a.Traced })
 	var queue []string
 	for _, pod := range r.service.members {
 		r.hops[pod.Group], queue = 0, append(queue, pod.Group)

@@ -37,6 +37,9 @@ type tally struct {
 	unsent        results.Failure
 	firstDirt     results.Failure
 	disruption    bursts
+	// lastOK is when a request last ended well, and gap the longest wait for one since the upgrade began.
+	lastOK, gap time.Duration
+	latencies   *latencies // nil unless they are to be compared
 
 	exposedSent  [][]time.Duration // for each roll
 	exposedConns map[uint64]struct{}
@@ -89,11 +92,14 @@ func (j *judge) newTally(stream results.Stream) *tally {
 	}
 	// Streams that send the same request are witnesses to the same thing, whatever their connections.
 	for _, other := range j.tallies {
-		if other.Service == t.Service && other.Target == t.Target && other.Method == t.Method {
+		if other.Probe == t.Probe && other.Service == t.Service && other.Target == t.Target && other.Method == t.Method {
 			t.symptoms, t.pods = other.symptoms, other.pods
 		}
 	}
 	t.phases = make([]phaseTally, max(1, len(j.Timeline.Phases)))
+	if j.Dir.Run.Rules.MaxSlowdown > 0 && j.Dir.Run.Rules.Soak > 0 && t.Probe == "" {
+		t.latencies = newLatencies()
+	}
 	return t
 }
 
@@ -116,7 +122,7 @@ func (j *judge) tallySample(s *results.Sample) {
 		return
 	}
 	if phase.latency == nil {
-		phase.latency = hdrhistogram.New(1, longestWait.Microseconds(), 3)
+		phase.latency = newHistogram()
 	}
 	_ = phase.latency.RecordValue(min(s.Latency, longestWait).Microseconds()) // it is in range
 
@@ -127,13 +133,16 @@ func (j *judge) tallySample(s *results.Sample) {
 	} else {
 		t.gated.Add(s.Class, 1)
 		account := j.accountOf(t, s)
-		account.Add(s.Class, 1)
+		account.count(s)
 		// The generator's own lag is not the chart's stall.
 		if over := account.budget.StallOver; over > 0 && s.Latency-s.Lag > over {
 			if t.stalls++; !j.Timeline.underFault(Span{s.Sent(), s.Done()}) {
 				account.stalls++
 			}
 		}
+	}
+	if s.Class == results.OK {
+		j.countOK(t, s)
 	}
 	j.countExposure(t, s)
 	pod, _ := t.linked(s)
@@ -143,6 +152,23 @@ func (j *judge) tallySample(s *results.Sample) {
 	if s.Failed() {
 		j.countFailure(t, s, pod)
 	}
+}
+
+func (j *judge) countOK(t *tally, s *results.Sample) {
+	if t.lastOK > 0 && !j.beforeUpgrade(s) {
+		t.gap = max(t.gap, s.Done()-t.lastOK)
+	}
+	if t.lastOK = max(t.lastOK, s.Done()); t.latencies != nil {
+		j.countLatency(t.latencies, s)
+	}
+}
+
+// longestGap includes one that was still open when the last request was due.
+func (t *tally) longestGap() time.Duration {
+	if t.lastOK == 0 {
+		return 0
+	}
+	return max(t.gap, t.loadEnd-t.lastOK)
 }
 
 func (j *judge) countExposure(t *tally, s *results.Sample) {
@@ -199,8 +225,11 @@ func (t *tally) burstGap() time.Duration { return max(burstGap, 2*t.interval) }
 
 func (j *judge) streamResult(t *tally) results.StreamResult {
 	out := results.StreamResult{
-		Name: t.Name, Ledger: t.total, Stalls: t.stalls, Breaches: t.breaches(),
+		Name: t.Name, Ledger: t.total, Stalls: t.stalls, Breaches: j.breaches(t), Probe: t.Probe,
 		DisruptionSeconds: seconds(t.disruption.total()), Exposure: j.exposure(t), Phases: []results.PhaseResult{},
+	}
+	if t.Probe != "" {
+		out.LongestGapSeconds = seconds(t.longestGap())
 	}
 	if lowest := t.service.lowest(Span{j.Timeline.upgradeAt(), j.Timeline.LoadEnd}); lowest >= 0 && len(j.Timeline.Rolls) > 0 {
 		out.LowestReady = &lowest

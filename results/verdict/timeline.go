@@ -152,8 +152,11 @@ func (t *Timeline) connect(events []results.Event) {
 	byName := map[string][]*PodLife{}
 	for _, pod := range t.Pods {
 		byName[pod.Namespace+"/"+pod.Name] = append(byName[pod.Namespace+"/"+pod.Name], pod)
-		if pod.IP != "" {
-			t.podsByIP[pod.IP] = append(t.podsByIP[pod.IP], pod)
+		// A pod gets a new address when its node restarts.
+		for _, state := range pod.history {
+			if ip := state.value.IP; ip != "" && !slices.Contains(t.podsByIP[ip], pod) {
+				t.podsByIP[ip] = append(t.podsByIP[ip], pod)
+			}
 		}
 	}
 	for _, service := range t.Services {

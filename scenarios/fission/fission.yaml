@@ -105,6 +105,27 @@ legs:
   - name: old-router
     gate: false
     path: [{hold: {for: 30s, old: [router]}}]
+  # Writes are promised only with cert-manager, since each upgrade otherwise makes a new CA.
+  - name: control-plane
+    gate: false
+    probes:
+      - {name: writes, kind: api-write, manifest: ./written.yaml, rate: 1}
+      - name: cold-start
+        kind: cold-work
+        manifest: ./cold.yaml
+        target: router:80/cold-${{ id }}
+        expect: {body: "${{ answer }}"}
+        rate: 0.1
+        # A cold start may wait this long for the executor. Warm traffic may not wait at all.
+        timeout: 60s
+        ignorePods: {environmentName: cold}
+    budget: {stalls: 0}
+    state:
+      objects:
+        - {apply: ./environments.yaml, namespace: default}
+      follow:
+        - {apiVersion: fission.io/v1, kind: Environment, namespace: default}
+        - {apiVersion: fission.io/v1, kind: Function, namespace: default}
 
 options:
   # The candidate is a source tree: --var candidate=TREE/charts/fission-all, with its images in the engine.

@@ -29,10 +29,13 @@ func main() {
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("/alive", func(http.ResponseWriter, *http.Request) {})
-	routes.Handle("/ready", whenWarm(warmUp, func(http.ResponseWriter, *http.Request) {}))
-	routes.Handle("/", whenWarm(warmUp, work))
+	routes.Handle("/ready", whenWarm(warmUp, withSpell(duration("UNREADY_AT"), http.StatusServiceUnavailable, func(http.ResponseWriter, *http.Request) {})))
+	routes.Handle("/", whenWarm(warmUp, withSpell(duration("FAILING_AT"), http.StatusInternalServerError, work)))
 	if fuse := duration("CRASH_AFTER"); fuse > 0 {
-		crashOnce(fuse)
+		crashAfter(fuse, os.Getenv("CRASH_LOOP") == "true")
+	}
+	if every := duration("LEAK_EVERY"); every > 0 {
+		go leak(every)
 	}
 	if os.Getenv("LOCK_FILE") == "true" {
 		takeLock()
@@ -53,21 +56,6 @@ func whenWarm(warmUp time.Duration, next http.HandlerFunc) http.HandlerFunc {
 		}
 		next(w, r)
 	}
-}
-
-// crashOnce leaves a mark that outlives the container, so that the pod recovers and the run can end.
-func crashOnce(fuse time.Duration) {
-	const mark = "/scratch/crashed"
-	if _, err := os.Stat(mark); err == nil {
-		return
-	}
-	time.AfterFunc(fuse, func() {
-		if err := os.WriteFile(mark, nil, 0o600); err != nil {
-			log.Print(err)
-		}
-		log.Print("fatal: the cache refresh hit a nil map")
-		os.Exit(2)
-	})
 }
 
 // takeLock never looks whether the holder is alive, so after a SIGKILL the pod cannot start again.

@@ -15,6 +15,7 @@ web:
   env:
     WORK: 30ms
     PROTOCOLS: "1"
+  memoryLimit: ""
   nodeSelector: {}
 
 # A tier in front of web, which presents a token and a protocol version to it.
@@ -44,3 +45,36 @@ highlyAvailable: false
 
 # Added to the selectors of the Deployments, which Kubernetes does not let an upgrade change.
 selectorLabels: {}
+
+# The image of the operator and of the store. The tag is the chart's appVersion.
+operatorImage: midflight.local/shop-operator
+
+# A Shelf CRD, with a controller and a mutating webhook.
+operator:
+  enabled: false
+  strategy: RollingUpdate
+  # With false, each upgrade makes a new CA for the webhook.
+  keepCA: true
+  # A second controller, which upgrades leave at 1.1.0.
+  straggler: false
+  env:
+    DISCOUNTS: "true"
+  crd:
+    # Fields that the schema leaves out.
+    without: []
+    # Whether 1.2.0 has the note field.
+    note: true
+    defaultGrace: 0
+
+# A store of orders.
+store:
+  enabled: false
+  # postgres or sqlite
+  database: postgres
+  postgresImage: midflight.local/postgres:17
+  # A container with a shell's tools, beside the store.
+  sidecar: false
+  env: {}
+
+# The name of a volume claim, if there is to be one.
+claim: ""

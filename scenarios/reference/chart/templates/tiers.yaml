@@ -75,6 +75,12 @@ spec:
               valueFrom:
                 secretKeyRef: {name: token, key: token}
             {{- end }}
+          resources:
+            # With no request, a pod gets next to no CPU on a busy node.
+            requests: {cpu: 25m}
+            {{- with $tier.memoryLimit }}
+            limits: {memory: {{ . }}}
+            {{- end }}
           readinessProbe:
             httpGet: {path: {{ $tier.readinessPath }}, port: http}
             periodSeconds: 1

@@ -1,0 +1,173 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/midflight-dev/midflight/internal/probes"
+	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/sqlschema"
+	"github.com/midflight-dev/midflight/internal/state"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
+)
+
+// stored is what a run knows of the state that the cluster holds.
+type stored struct {
+	tracker *state.Tracker
+	// schemas are the latest of each database, and upgraded those that the first upgrade to the candidate left.
+	schemas, upgraded []sqlschema.Schema
+	// told holds what has been reported, by check, object and field.
+	told      map[[3]string]bool
+	rollBegan time.Duration
+}
+
+func (j *Job) prepareSeeds(ctx context.Context) error {
+	for i, seed := range j.leg.State.Objects {
+		path := fmt.Sprintf("state.objects[%d]", i)
+		source, err := j.leg.Locate(seed.Apply, j.plan.Stops[0])
+		if err != nil {
+			return j.leg.Errorf(path, "%w", err)
+		}
+		manifests, err := j.loadManifests(ctx, source, 0)
+		if err != nil {
+			return j.leg.Errorf(path, "%w", err)
+		}
+		j.seeds = append(j.seeds, manifests)
+	}
+	for i, gated := range j.leg.State.Gated {
+		known := false
+		for stop := range j.stops {
+			_, set := j.valueAt(stop, gated.Value)
+			known = known || set
+		}
+		if !known {
+			return j.leg.Errorf(fmt.Sprintf("state.gated[%d].value", i), "no release on the path has the value %s", gated.Value)
+		}
+	}
+	return nil
+}
+
+// valueAt reports whether a Helm value turns something on at a stop, and whether it is set at all.
+func (j *Job) valueAt(stop int, key string) (on, set bool) {
+	value, set, _ := unstructured.NestedFieldNoCopy(release.MergeValues(j.stops[stop].chart.Defaults(), j.renderValues(stop)), strings.Split(key, ".")...)
+	return set && !slices.Contains([]string{"<nil>", "", "false", "0"}, fmt.Sprint(value)), set
+}
+
+func (r *runner) track() (err error) {
+	if r.stored.tracker == nil {
+		r.stored.told = map[[3]string]bool{}
+		r.stored.tracker, err = state.New(r.cluster.RESTConfig(), r.recorder.Now, r.leg.State.Within)
+	}
+	return err
+}
+
+func (r *runner) seed(ctx context.Context, step scenarios.Step) error {
+	if err := r.track(); err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, r.leg.Timing.Timeout)
+	defer cancel()
+	for i, seed := range r.leg.State.Objects {
+		objects, err := release.NewObjects(r.cluster.RESTConfig(), r.namespaceOr(seed.Namespace))
+		if err != nil {
+			return err
+		}
+		r.laterIfShared(objects.RemoveCreated)
+		for _, template := range r.seeds[i] {
+			byDefault := len(seed.At) == 0 && (step.Moment == scenarios.SeedOld || scenarios.HasID(template.GetName()))
+			if !byDefault && !slices.Contains(seed.At, step.Moment) {
+				continue
+			}
+			manifest := &unstructured.Unstructured{Object: scenarios.ExpandValues(template.Object, map[string]string{"id": step.Moment})}
+			err := r.stored.tracker.Seed(limited, objects, state.Seed{Manifest: manifest, Template: template.GetName(), Moment: step.Moment, Condition: seed.Condition})
+			if step.Stop > 0 && release.Refused(err) {
+				r.tell(results.Finding{Check: "object-rejected", Severity: results.SeverityError, Object: manifest.GetKind() + "/" + manifest.GetName(), Message: "It could not be seeded: " + err.Error()})
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	if step.Moment == scenarios.SeedSkew {
+		return nil
+	}
+	// What was seeded may have pods of its own. The roll itself ended when it did.
+	defer func(at time.Duration) { r.settledAt = at }(r.settledAt)
+	return r.settle(ctx, step, time.Second)
+}
+
+// follow takes on what exists under the old release.
+func (r *runner) follow(ctx context.Context) error {
+	if err := r.track(); err != nil {
+		return err
+	}
+	for _, wanted := range r.leg.State.Follow {
+		objects, err := release.NewObjects(r.cluster.RESTConfig(), r.namespaceOr(wanted.Namespace))
+		if err != nil {
+			return err
+		}
+		resource, err := objects.Resource(ctx, &unstructured.Unstructured{Object: scenarios.Values{
+			"apiVersion": wanted.APIVersion, "kind": wanted.Kind, "metadata": scenarios.Values{"name": "*"},
+		}})
+		if err == nil {
+			err = r.stored.tracker.Follow(ctx, resource, wanted.Condition, probes.Label)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	var crds []string
+	for _, object := range r.objects(0) {
+		if _, isHook := object.GetAnnotations()["helm.sh/hook"]; object.GetKind() == "CustomResourceDefinition" && !isHook {
+			crds = append(crds, object.GetName())
+		}
+	}
+	return r.stored.tracker.Hold(ctx, r.namespaces(), crds)
+}
+
+func (r *runner) inspect(ctx context.Context, stop int) error {
+	ctx, cancel := context.WithTimeout(ctx, r.leg.Timing.Timeout+r.leg.State.Within)
+	defer cancel()
+	if stop == 0 {
+		if err := r.follow(ctx); err != nil {
+			return err
+		}
+	}
+	point := state.Checkpoint{
+		First: stop == 0, Rollback: r.plan.Stops[stop].Phase == results.PhaseRollback, Release: r.record.Releases[stop].Version,
+		RollBegan: r.stored.rollBegan, Settled: r.settledAt,
+	}
+	for _, gated := range r.leg.State.Gated {
+		if on, _ := r.valueAt(stop, gated.Value); !on {
+			point.Off = append(point.Off, state.Gate{Kind: gated.Kind, Field: gated.Field})
+		}
+	}
+	findings, err := r.stored.tracker.Inspect(ctx, point)
+	if r.tell(findings...); err != nil {
+		return err
+	}
+	return r.inspectDatabases(ctx, stop, point.Rollback)
+}
+
+// tell reports each finding on stored state once, and marks those that the scenario expects.
+func (r *runner) tell(findings ...results.Finding) {
+	for _, finding := range findings {
+		key := [3]string{finding.Check, finding.Object, finding.Field}
+		if strings.HasPrefix(finding.Object, "Database/") {
+			key[2] += finding.Message // a table can differ in several ways
+		}
+		if r.stored.told[key] {
+			continue
+		}
+		r.stored.told[key] = true
+		if i := slices.IndexFunc(r.leg.State.Expect, func(w scenarios.Waiver) bool { return w.Covers(finding) }); i >= 0 {
+			finding.Waived = r.leg.State.Expect[i].Reason
+		}
+		r.find(finding)
+	}
+}

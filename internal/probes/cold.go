@@ -1,0 +1,76 @@
+package probes
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
+	"github.com/midflight-dev/midflight/traffic"
+)
+
+const askEvery = 250 * time.Millisecond
+
+// ColdWork creates objects, and times how long it is until a request for them is served.
+type ColdWork struct {
+	*Objects
+	// Request's timeout is that of the whole attempt.
+	Request traffic.Stream
+}
+
+// Attempt keeps trying, as someone who waits for it would. It fails with the last answer that it got.
+func (c ColdWork) Attempt(ctx context.Context, id string) results.Sample {
+	defer c.tidy(ctx, id)
+	began := time.Now()
+	timed, cancel := context.WithTimeout(ctx, c.Request.Timeout)
+	defer cancel()
+	sample := c.untilServed(timed, id)
+	sample.Latency = time.Since(began)
+	return sample
+}
+
+func (c ColdWork) untilServed(ctx context.Context, id string) results.Sample {
+	for i := range c.manifests {
+		// A try that seemed to fail may have gone through.
+		for err := c.create(ctx, i, id); err != nil && !apierrors.IsAlreadyExists(err); err = c.create(ctx, i, id) {
+			if release.Refused(err) || !pause(ctx) {
+				return classify("create", id, err)
+			}
+		}
+	}
+	last := results.Sample{Class: results.Transport, Failure: results.Failure{
+		Kind: results.Timeout, Stage: results.Awaiting, RequestID: id, Detail: fmt.Sprintf("no answer within %s", c.Request.Timeout),
+	}}
+	for {
+		sample := traffic.Probe(ctx, requestFor(c.Request, id))
+		if sample.Class == results.OK || ctx.Err() == nil {
+			last = sample
+		}
+		if sample.Class == results.OK || !pause(ctx) {
+			return last
+		}
+	}
+}
+
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(askEvery):
+		return true
+	}
+}
+
+func requestFor(request traffic.Stream, id string) traffic.Stream {
+	vars, header := withID(id), http.Header{}
+	for name := range request.Header {
+		header.Set(name, scenarios.Expand(request.Header.Get(name), vars))
+	}
+	request.URL, request.Body, request.Header = scenarios.Expand(request.URL, vars), []byte(scenarios.Expand(string(request.Body), vars)), header
+	return request
+}

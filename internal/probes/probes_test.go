@@ -1,0 +1,132 @@
+package probes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/traffic"
+)
+
+// forgetful stores what it is sent, but for the writes that it is told to mishandle. It names each write twice.
+func forgetful(t *testing.T) *httptest.Server {
+	var mu sync.Mutex
+	var stored []string
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		if r.Method == http.MethodGet {
+			wanted := r.URL.Query().Get("id")
+			if wanted != "" && !slices.Contains(stored, wanted) {
+				http.Error(w, "there is no "+wanted, http.StatusNotFound)
+			}
+			for _, id := range stored {
+				if wanted == "" || wanted == id {
+					fmt.Fprintf(w, `{"id":%q,"url":"/orders/%s"}`, id, id)
+				}
+			}
+			return
+		}
+		body, _ := io.ReadAll(r.Body)
+		copies := map[string]int{"p-1": 0, "p-2": 2, "p-4": 0}
+		count, mishandled := copies[string(body)]
+		if !mishandled {
+			count = 1
+		}
+		if stored = append(stored, slices.Repeat([]string{string(body)}, count)...); string(body) == "p-3" || string(body) == "p-4" {
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server
+}
+
+func TestAWriteThatGotNoAnswerMayGoEitherWay(t *testing.T) {
+	for _, readBack := range []string{"/orders", "/orders?id=${{ id }}"} {
+		server := forgetful(t)
+		writes := &Writes{Prefix: "p-", ReadBack: readBack, Request: traffic.Stream{
+			URL: "http://store/orders", Address: server.Listener.Addr().String(), Method: http.MethodPost, Body: []byte("${{ id }}"), Timeout: time.Second,
+		}}
+		writes.Attempt(t.Context(), "p-w1-x")
+		if err := writes.Calibrate(t.Context(), "p-w1-x"); err != nil {
+			t.Fatal(err)
+		}
+		for number := range 12 {
+			writes.Attempt(t.Context(), fmt.Sprint("p-", number))
+		}
+		audit, err := writes.Audit(t.Context())
+		if got := fmt.Sprint(audit); err != nil || got != "{10 [p-1] [p-2]}" {
+			t.Errorf("%s: got %s, %v", readBack, got, err)
+		}
+		soon, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+		if err := writes.Calibrate(soon, "p-w2-x"); err == nil {
+			t.Errorf("%s: a write that is not there passed for proof that reading back works", readBack)
+		}
+		cancel()
+	}
+}
+
+type slow time.Duration
+
+func (s slow) Attempt(ctx context.Context, _ string) results.Sample {
+	select {
+	case <-time.After(time.Duration(s)):
+		return results.Sample{Class: results.OK}
+	case <-ctx.Done():
+		return results.Sample{Class: results.Transport}
+	}
+}
+
+func TestAttemptsKeepToTheScheduleAndAreAllAccountedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var mu sync.Mutex
+		ledgers := map[int]*results.Ledger{3: {}, 4: {}}
+		runner := Start([]Probe{{Work: slow(3 * time.Second), Stream: 3, Rate: 2}, {Work: slow(time.Hour), Stream: 4, Rate: 1}}, time.Now(), func(s *results.Sample) {
+			mu.Lock()
+			defer mu.Unlock()
+			ledgers[s.Stream].Add(s.Class, 1)
+		})
+		time.Sleep(4900 * time.Millisecond)
+		if !runner.Pending(time.Second) {
+			t.Error("nothing is pending")
+		}
+		patience, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		scheduled := runner.Stop(patience)
+		if !slices.Equal(scheduled, []int64{10, 5}) || ledgers[3].OK != 10 || ledgers[4].Unsent != 5 || runner.Pending(time.Hour) {
+			t.Errorf("scheduled %v, with %+v and %+v", scheduled, ledgers[3], ledgers[4])
+		}
+	})
+}
+
+func TestClassesOfAPIErrors(t *testing.T) {
+	internal := func(text string) error { return apierrors.NewInternalError(errors.New(text)) }
+	for want, err := range map[string]error{
+		"transport timeout":                   fmt.Errorf("Post: %w", context.DeadlineExceeded),
+		"transport refused":                   syscall.ECONNREFUSED,
+		"platform status webhook unreachable": internal(`failed calling webhook "w": no endpoints available for service "s"`),
+		"platform status webhook untrusted":   internal(`failed calling webhook "w": tls: x509: certificate signed by unknown authority`),
+		"platform status webhook denied":      apierrors.NewBadRequest(`admission webhook "w" denied the request: no`),
+		"platform status apiserver Timeout":   apierrors.NewTimeoutError("slow", 1),
+		"unattributed status":                 apierrors.NewNotFound(schema.GroupResource{}, "a"),
+	} {
+		s := classify("create", "id", err)
+		if got := strings.TrimSpace(fmt.Sprintf("%s %s %s %s", s.Class, s.Failure.Kind, s.Failure.Component, s.Failure.Reason)); got != want {
+			t.Errorf("%v: got %q, want %q", err, got, want)
+		}
+	}
+}

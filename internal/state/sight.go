@@ -1,0 +1,141 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/midflight-dev/midflight/internal/release"
+)
+
+const lookEvery = 200 * time.Millisecond
+
+// sight waits until the controller has done its part or the deadline has passed. It writes nothing.
+func (t *Tracker) sight(ctx context.Context, f followed, c Checkpoint, deadline time.Time) (now sighting, err error) {
+	for {
+		now.object, err = f.resource.Get(ctx, f.name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || (err == nil && now.object.GetDeletionTimestamp() != nil) {
+			return sighting{}, nil
+		} else if err != nil {
+			return now, err
+		}
+		now.unmet = lacks(now.object, f.condition)
+		off := &report{subject: f.subject, Checkpoint: c}
+		if (now.unmet == "" && (c.First || !slices.ContainsFunc(fieldsOf(now.object).paths(), off.gatedOff))) || time.Now().After(deadline) {
+			break
+		}
+		select {
+		case <-ctx.Done():
+			return now, context.Cause(ctx)
+		case <-time.After(lookEvery):
+		}
+	}
+	now.at = t.now()
+	if err := f.dryRuns(ctx, &now); err != nil {
+		return now, err
+	}
+	now.templates, err = t.templatesOf(ctx, now.object)
+	return now, err
+}
+
+// lacks says why an object does not have a condition, for its present generation.
+func lacks(object *unstructured.Unstructured, condition string) string {
+	if condition == "" {
+		return ""
+	}
+	conditions, _, _ := unstructured.NestedSlice(object.Object, "status", "conditions")
+	for _, item := range conditions {
+		found, _ := item.(map[string]any)
+		generation, stamped := found["observedGeneration"].(int64)
+		switch {
+		case found["type"] != condition:
+		case found["status"] != "True":
+			return fmt.Sprintf("%s is %v (%v)", condition, found["status"], cmp.Or(found["message"], found["reason"]))
+		case stamped && generation < object.GetGeneration():
+			return fmt.Sprintf("%s is of generation %d, and the object of %d", condition, generation, object.GetGeneration())
+		default:
+			return ""
+		}
+	}
+	return "it has no condition " + condition
+}
+
+var dryRun = []string{metav1.DryRunAll}
+
+func (f followed) dryRuns(ctx context.Context, now *sighting) error {
+	// An object that was not seeded stands in for its own manifest, as it first was.
+	source := cmp.Or(f.manifest, f.first.object, now.object)
+	twin := &unstructured.Unstructured{Object: maps.Clone(source.Object)}
+	delete(twin.Object, "status")
+	twin.Object["metadata"] = map[string]any{}
+	twin.SetName(f.name[:min(len(f.name), 40)] + "-dry-run")
+	twin.SetLabels(source.GetLabels())
+	twin.SetAnnotations(source.GetAnnotations())
+	// A refusal of a second copy says little, as it may be for a port or a route that the first one holds.
+	err := release.UntilHealed(ctx, func() error {
+		made, err := f.resource.Create(ctx, twin, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationIgnore})
+		if err == nil {
+			now.twin = fieldsOf(made)
+		}
+		return err
+	})
+	if err != nil && !release.Refused(err) {
+		return fmt.Errorf("a dry run of its creation: %w", err)
+	}
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		return release.UntilHealed(ctx, func() error {
+			object, err := f.resource.Get(ctx, f.name, metav1.GetOptions{})
+			for pass := 0; err == nil && pass < len(now.passes); pass++ {
+				if object, err = f.resource.Update(ctx, object, metav1.UpdateOptions{DryRun: dryRun}); err == nil {
+					now.passes[pass] = fieldsOf(object)
+				}
+			}
+			return err
+		})
+	})
+	switch {
+	case release.Refused(err):
+		now.refusal = err.Error()
+	case apierrors.IsConflict(err): // it never stands still, which the rule on flapping reports
+		now.passes = [2]fields{}
+	case err != nil:
+		return fmt.Errorf("a dry run of its update: %w", err)
+	}
+	return nil
+}
+
+// templatesOf finds an object's workloads by its UID, in an owner reference, a label or an annotation.
+func (t *Tracker) templatesOf(ctx context.Context, object *unstructured.Unstructured) (map[string]string, error) {
+	settings, uid := map[string]string{}, object.GetUID()
+	if object.GetNamespace() == "" {
+		return settings, nil
+	}
+	for _, resource := range []string{"deployments", "statefulsets", "daemonsets"} {
+		workloads, err := t.client.Resource(schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: resource}).Namespace(object.GetNamespace()).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, err
+		}
+		for _, workload := range workloads.Items {
+			marks := slices.AppendSeq(slices.Collect(maps.Values(workload.GetLabels())), maps.Values(workload.GetAnnotations()))
+			if !slices.Contains(marks, string(uid)) && !slices.ContainsFunc(workload.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == uid }) {
+				continue
+			}
+			spec, _, _ := unstructured.NestedFieldNoCopy(workload.Object, "spec", "template", "spec")
+			template := fields{}
+			template.add("spec", spec)
+			for path, value := range template {
+				settings[path+"="+value] = value
+			}
+		}
+	}
+	return settings, nil
+}

@@ -1,0 +1,36 @@
+{{/* The part of a Deployment that the operator and the store share. Takes name, strategy and root. */}}
+{{- define "shop.deployment" -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .name }}
+spec:
+  strategy:
+    type: {{ .strategy }}
+  selector:
+    matchLabels: {app.kubernetes.io/name: {{ .name }}}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: {{ .name }}}
+{{- end }}
+
+{{/* Their container, up to its variables. */}}
+{{- define "shop.container" -}}
+- name: app
+  image: {{ .root.Values.operatorImage }}:{{ .version | default .root.Chart.AppVersion }}
+  imagePullPolicy: Never
+  resources:
+    requests: {cpu: 25m}
+  readinessProbe:
+    httpGet: {path: /ready, port: 8080}
+    periodSeconds: 1
+    timeoutSeconds: 3
+  lifecycle:
+    preStop:
+      sleep: {seconds: 3}
+  env:
+    - {name: NAMESPACE, value: {{ .root.Release.Namespace }}}
+    {{- range $key, $value := .env }}
+    - {name: {{ quote $key }}, value: {{ quote $value }}}
+    {{- end }}
+{{- end }}
