@@ -47,7 +47,7 @@ func TestBadInputNamesFileLineAndCause(t *testing.T) {
 		{minimal + "rate: 1e9", `over the limit of 100000`},
 		{minimal + "rate: .nan", `s.yaml:3: rate: ".nan" is not a number above 0`},
 		{minimal + "valuesFiles: [absent.yaml]", `s.yaml:3: open `},
-		{minimal + "release: ${{ nmae }}\nvars: {name: x}", `s.yaml:3: unknown variable "nmae"; did you mean "name"?`},
+		{minimal + "release: ${{ nane }}\nvars: {name: x}", `s.yaml:3: unknown variable "nane"; did you mean "name"?`},
 		{minimal + "release: ${{ version }}", `s.yaml:3: "version" belongs to a release`},
 		{minimal + "vars: {a: '${{ b }}', b: '${{ a }}'}", `refers to itself`},
 		{minimal + "release: ${{ env.MIDFLIGHT_UNSET }}", `MIDFLIGHT_UNSET is not set`},

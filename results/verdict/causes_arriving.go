@@ -198,7 +198,7 @@ func versionsSkewed(f *failure) (diagnosis, bool) {
 		mixed.From = f.roll.From
 	}
 	for _, each := range f.symptom.bursts {
-		if (each == f.burst || f.stream.timeline.rollAt(each.From) == f.roll) && !(mixed.holds(each.From+watchLag) && mixed.holds(each.To)) {
+		if (each == f.burst || f.stream.timeline.rollAt(each.From) == f.roll) && (!mixed.holds(each.From+watchLag) || !mixed.holds(each.To)) {
 			return diagnosis{}, false
 		}
 	}

@@ -229,7 +229,7 @@ func (s *story) lateCrash() {
 	for _, line := range s.lastWords(s.pod, exit) {
 		s.say("Its log before that: %s", line)
 	}
-	s.fix = s.crashFix(s.pod, exit)
+	s.release, s.fix = s.version(s.pod.Release), s.crashFix(s.pod, exit)
 }
 
 func (s *story) injectedFault() {

@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"slices"
 	"time"
 
 	"github.com/midflight-dev/midflight/results"
@@ -40,10 +39,13 @@ func keepsGrowing(readings []stamped[int64]) (first, last stamped[int64], grows 
 	if len(readings) < quarters {
 		return first, last, false
 	}
+	// By time, since a kubelet measures a young pod more often.
 	floors := make([]stamped[int64], quarters)
-	for i := range floors {
-		quarter := readings[i*len(readings)/quarters : (i+1)*len(readings)/quarters]
-		floors[i] = slices.MinFunc(quarter, func(a, b stamped[int64]) int { return int(a.value - b.value) })
+	span := Span{readings[0].at, readings[len(readings)-1].at}
+	for _, reading := range readings {
+		if floor := &floors[int(quarters*(reading.at-span.From).Seconds()/(span.length()+time.Millisecond).Seconds())]; floor.value == 0 || reading.value < floor.value {
+			*floor = reading
+		}
 	}
 	first, last = floors[0], floors[quarters-1]
 	growth := last.value - first.value

@@ -120,13 +120,15 @@ func TestAnAutomaticRollbackIsTimedAndStillFails(t *testing.T) {
 	f.add(23, results.Event{Breach: &results.Breach{Reason: "a restart"}})
 	f.add(23, results.Event{Phase: &results.Phase{Name: results.PhaseRollback, Hop: 2}})
 	f.add(23, results.Event{Roll: &results.Roll{Release: 2, Automatic: true}})
+	f.crash(24, "Error")
+	f.change(25, 25.1, refused)
 	f.add(27, results.Event{Roll: &results.Roll{Release: 2, Converged: true}})
 	result := f.judge(t)
 	back := result.Rollback
-	if result.Verdict != results.Fail || back.DetectSeconds != 1.499 || *back.RecoverSeconds != 4 || back.RequestsLost != 10 || result.Soak.WatchedSeconds != 3 {
+	if result.Verdict != results.Fail || back.DetectSeconds != 1.499 || *back.RecoverSeconds != 4 || back.RequestsLost != 11 || result.Soak.WatchedSeconds != 3 {
 		t.Errorf("got %s with %+v and %+v", result.Verdict, back, result.Soak)
 	}
-	if result.Releases[2].Version != "1.0.0" || result.Incidents[0].Cause != results.LateCrash {
+	if result.Releases[2].Version != "1.0.0" || result.Incidents[1].Cause != results.LateCrash || result.Incidents[1].Release != "1.1.0" {
 		t.Errorf("it ends on %+v, after %+v", result.Releases, result.Incidents)
 	}
 	f.change(28, 32, answered(500))

@@ -97,7 +97,7 @@ legs:
   # A kubelet measures only every 10 to 20 s.
   - &measured
     name: memory-growing
-    timing: {soak: 80s}
+    timing: {soak: 100s}
     to:
       set: [web.env.LEAK_EVERY=1s]
   - <<: *measured
