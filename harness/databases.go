@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
+	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/internal/sqlschema"
+	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -18,9 +21,13 @@ func (r *runner) readSchema(ctx context.Context, database scenarios.Database) (s
 	return schema, nil
 }
 
-// inspectDatabases lets a rollback take away what the upgrade added.
+// inspectDatabases lets a rollback take away what the hop before it added, and no more.
 func (r *runner) inspectDatabases(ctx context.Context, stop int, rollback bool) error {
 	var schemas []sqlschema.Schema
+	since := stop - 1
+	if rollback {
+		since--
+	}
 	for i, database := range r.leg.State.Databases {
 		schema, err := r.readSchema(ctx, database)
 		switch schemas = append(schemas, schema); {
@@ -28,12 +35,12 @@ func (r *runner) inspectDatabases(ctx context.Context, stop int, rollback bool) 
 			return err
 		case stop == 0 && len(schema) == 0:
 			return fmt.Errorf("database %s has no table, so there is nothing to compare; is it the right one?", database.Name)
-		case stop > 0 && !rollback:
-			r.tell(sqlschema.NotAdditive(database.Name, r.stored.schemas[i], schema)...)
+		case stop > 0:
+			r.tell(sqlschema.NotAdditive(database.Name, r.stored.schemas[since][i], schema)...)
 		}
 	}
-	if r.stored.schemas = schemas; stop == r.candidate {
-		r.stored.upgraded = schemas
+	if len(r.stored.schemas) == stop {
+		r.stored.schemas = append(r.stored.schemas, schemas)
 	}
 	return nil
 }
@@ -41,7 +48,7 @@ func (r *runner) inspectDatabases(ctx context.Context, stop int, rollback bool) 
 // compareFresh installs the candidate by itself: on a second cluster if the run has its own, since a chart's
 // cluster-wide objects allow one release, and otherwise in a second namespace.
 func (r *runner) compareFresh(ctx context.Context) (err error) {
-	if r.stored.upgraded == nil {
+	if len(r.stored.schemas) <= r.candidate {
 		return nil
 	}
 	suffix := "-fresh"
@@ -65,7 +72,9 @@ func (r *runner) compareFresh(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	job.images, job.record.Faults = r.images, nil
+	if job.images, job.record.Faults = r.images, nil; r.leg.Helm.Reuse != "reset" {
+		job.stops[0].values = release.MergeValues(r.renderValues(r.candidate-1), job.stops[0].values)
+	}
 	fresh := &runner{Job: job, session: session, secrets: r.secrets}
 	defer func() { err = errors.Join(err, session.unwind(ctx), session.recorder.Close()) }()
 	defer fresh.stopWatching()
@@ -81,13 +90,29 @@ func (r *runner) compareFresh(ctx context.Context) (err error) {
 		} else if database.Namespace != "" && !r.ownsCluster() {
 			return fmt.Errorf("database %s is outside the release's namespace, so a second install would share it; set skipFreshInstall", database.Name)
 		}
-		schema, err := fresh.readSchema(ctx, database)
+		drift, err := fresh.drift(ctx, database, r.stored.schemas[r.candidate][i], r.leg.State.Within)
 		if err != nil {
 			return err
 		}
-		r.tell(sqlschema.Drift(database.Name, r.stored.upgraded[i], schema)...)
+		r.tell(drift...)
 	}
 	return nil
+}
+
+// drift gives a fresh install time to finish a migration that runs in the background.
+func (r *runner) drift(ctx context.Context, database scenarios.Database, upgraded sqlschema.Schema, patience time.Duration) ([]results.Finding, error) {
+	for deadline := time.Now().Add(patience); ; {
+		schema, err := r.readSchema(ctx, database)
+		if err != nil {
+			return nil, err
+		}
+		if drift := sqlschema.Drift(database.Name, upgraded, schema); len(drift) == 0 || time.Now().After(deadline) {
+			return drift, nil
+		}
+		if err := sleep(ctx, 2*time.Second); err != nil {
+			return nil, err
+		}
+	}
 }
 
 func (r *runner) installOnly(ctx context.Context) error {
@@ -99,6 +124,5 @@ func (r *runner) installOnly(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", r.plan.Steps[i].Title, err)
 		}
 	}
-	// A release may migrate its schema just after it turns Ready.
-	return r.settle(ctx, scenarios.Step{}, r.leg.Timing.Settle)
+	return nil
 }

@@ -154,6 +154,7 @@ type runner struct {
 	settledAt time.Duration
 	breached  bool
 
+	unwatched    bool
 	stopPressure func()
 	stopTrace    func() error
 }

@@ -163,6 +163,10 @@ func (r *runner) startWatching(ctx context.Context) error {
 
 // stopWatching comes before the clean-up, which is no part of what is judged.
 func (r *runner) stopWatching() {
+	if r.unwatched {
+		return
+	}
+	r.unwatched = true
 	if r.stopPressure != nil {
 		r.stopPressure()
 	}

@@ -36,10 +36,12 @@ func (r *runner) soak(ctx context.Context, step scenarios.Step) error {
 			return err
 		}
 		now := r.recorder.Now()
-		if latest := r.signs(); latest != signs || r.load.Pending(began) {
+		if r.load.Pending(began) {
+			troubled, mayJudge = now, now+onDisk
+		} else if latest := r.signs(); latest != signs {
 			troubled, signs = now, latest
 		}
-		if troubled < 0 || now < mayJudge || r.load.Pending(began) || r.leg.OnBreach == scenarios.ContinueOnBreach {
+		if troubled < 0 || now < mayJudge || r.leg.OnBreach == scenarios.ContinueOnBreach {
 			continue
 		}
 		if r.findBreach() {

@@ -20,8 +20,8 @@ import (
 // stored is what a run knows of the state that the cluster holds.
 type stored struct {
 	tracker *state.Tracker
-	// schemas are the latest of each database, and upgraded those that the first upgrade to the candidate left.
-	schemas, upgraded []sqlschema.Schema
+	// schemas holds those of the databases, as each stop was reached.
+	schemas [][]sqlschema.Schema
 	// told holds what has been reported, by check, object and field.
 	told      map[[3]string]bool
 	rollBegan time.Duration
@@ -131,6 +131,12 @@ func (r *runner) follow(ctx context.Context) error {
 }
 
 func (r *runner) inspect(ctx context.Context, stop int) error {
+	// A rollback that is due is not to wait for this.
+	if r.leg.OnBreach == scenarios.RollBackOnBreach && r.leg.State.Declared() && stop == len(r.stops)-1 {
+		if err := r.awaitOnDisk(ctx); err != nil || r.findBreach() {
+			return err
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, r.leg.Timing.Timeout+r.leg.State.Within)
 	defer cancel()
 	if stop == 0 {
@@ -150,6 +156,11 @@ func (r *runner) inspect(ctx context.Context, stop int) error {
 	findings, err := r.stored.tracker.Inspect(ctx, point)
 	if r.tell(findings...); err != nil {
 		return err
+	}
+	for _, gated := range r.leg.State.Gated {
+		if stop == len(r.stops)-1 && !r.stored.tracker.Has(state.Gate{Kind: gated.Kind, Field: gated.Field}) {
+			return fmt.Errorf("no %s that is followed has the gated field %s, so it was not tested", gated.Kind, gated.Field)
+		}
 	}
 	return r.inspectDatabases(ctx, stop, point.Rollback)
 }

@@ -42,9 +42,6 @@ func (r *runner) due(ctx context.Context, step scenarios.Step, whole bool) bool 
 		return r.load != nil
 	case scenarios.Recover:
 		return r.moved == step.Stop && ctx.Err() == nil && r.recorder.Err() == nil
-	case scenarios.Inspect:
-		// The rollback is not to wait for it.
-		return whole && (!r.breached || r.leg.OnBreach != scenarios.RollBackOnBreach)
 	}
 	return whole
 }
@@ -95,7 +92,10 @@ func (r *runner) do(ctx context.Context, i int) error {
 		}
 		return sleep(ctx, step.For)
 	case scenarios.Soak:
-		return r.soak(ctx, step)
+		if err := r.soak(ctx, step); err != nil {
+			return err
+		}
+		return r.inspectUnasked(ctx, step.Stop)
 	case scenarios.Recover:
 		return r.rollBack(ctx, step)
 	case scenarios.SeedObjects:

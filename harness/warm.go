@@ -94,6 +94,7 @@ func (r *runner) beginLoad() (err error) {
 
 func (r *runner) drain(ctx context.Context) error {
 	r.load.stop(ctx)
+	r.stopWatching() // what a cluster does once its load has gone is not judged
 	var lost []error
 	for _, entry := range r.entries {
 		lost = append(lost, entry.Err())

@@ -1,6 +1,9 @@
 package results
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Pod is the state of a pod, recorded whenever one of these fields changes.
 type Pod struct {
@@ -126,4 +129,9 @@ type Finding struct {
 	Waived string `json:"waived,omitempty"`
 	// Source is "lint" for what was predicted from the manifests, and empty for what a run observed.
 	Source string `json:"source,omitempty"`
+}
+
+// String is the finding as one of a result's reasons.
+func (f Finding) String() string {
+	return f.Check + ": " + strings.TrimSpace(f.Object+" "+f.Field) + ": " + f.Message
 }

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -88,6 +89,8 @@ func (c *checker) probes() {
 		c.require(p.ReadBack == "" || strings.HasPrefix(p.ReadBack, "/"), path+".readBack", "readBack is a path of the target, such as /orders")
 		carriesID := HasID(p.Target.Path+p.Body) || (p.Kind == results.ColdWork && HasID(fmt.Sprint(p.Headers)))
 		c.require(carriesID || p.Kind == results.APIWrite, path, "the request must hold ${{ id }}, in its path or body, to tell one attempt from another")
+		expected, _ := json.Marshal(p.Expect) // it has only text, numbers and patterns
+		c.require(!HasID(string(expected)), path+".expect", "what a probe expects cannot hold ${{ id }}")
 		c.request(path, p.Stream)
 	}
 }

@@ -76,7 +76,7 @@ type Postgres struct {
 }
 
 // Declared reports whether the scenario asks for anything beyond the CRDs and claims that every run follows.
-func (s State) Declared() bool { return len(s.Objects)+len(s.Follow)+len(s.Databases) > 0 }
+func (s State) Declared() bool { return len(s.Objects)+len(s.Follow)+len(s.Gated)+len(s.Databases) > 0 }
 
 // expectable are the checks on stored state that a scenario can declare as meant.
 var expectable = strings.Fields(`

@@ -52,6 +52,11 @@ func (o *Observer) followLogs(raw *corev1.Pod, pod *results.Pod) {
 		return
 	}
 	for _, status := range slices.Concat(raw.Status.InitContainerStatuses, raw.Status.ContainerStatuses) {
+		// A stream that is still open keeps its own tail.
+		if pod.Gone {
+			delete(o.logs.followed, status.ContainerID)
+			delete(o.logs.tails, results.LogPath(pod, status.Name))
+		}
 		if pod.Gone || status.ContainerID == "" || o.logs.followed[status.ContainerID] || o.logs.streams >= mostLogStreams {
 			continue
 		}

@@ -83,20 +83,27 @@ func (o *Objects) tidy(ctx context.Context, id string) {
 	_ = o.remove(ctx, len(o.manifests), id)
 }
 
-// Sweep deletes whatever the run's attempts left behind.
+// Sweep deletes whatever the run's attempts left behind, and gives finalizers a while.
 func (o *Objects) Sweep(ctx context.Context) error {
-	var failures []error
+	patience, cancel := context.WithTimeout(ctx, release.FinalizersLimit)
+	defer cancel()
 	for _, resource := range slices.Backward(o.resources) {
-		left, err := resource.List(ctx, metav1.ListOptions{LabelSelector: Label + "=" + o.run})
-		if err != nil {
-			failures = append(failures, err)
-			continue
-		}
-		for _, object := range left.Items {
-			failures = append(failures, resource.Delete(ctx, object.GetName(), inBackground))
+		for again := true; again; {
+			left, err := resource.List(ctx, metav1.ListOptions{LabelSelector: Label + "=" + o.run})
+			if apierrors.IsNotFound(err) {
+				break
+			} else if err != nil {
+				return err
+			}
+			for _, object := range left.Items {
+				if err := resource.Delete(ctx, object.GetName(), inBackground); err != nil && !apierrors.IsNotFound(err) {
+					return err
+				}
+			}
+			again = len(left.Items) > 0 && pause(patience)
 		}
 	}
-	return errors.Join(slices.DeleteFunc(failures, apierrors.IsNotFound)...)
+	return nil
 }
 
 // APIWrite creates, updates and deletes objects, and tries nothing twice.

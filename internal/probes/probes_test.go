@@ -31,7 +31,9 @@ func forgetful(t *testing.T) *httptest.Server {
 		defer mu.Unlock()
 		if r.Method == http.MethodGet {
 			wanted := r.URL.Query().Get("id")
-			if wanted != "" && !slices.Contains(stored, wanted) {
+			if r.URL.Path == "/search" {
+				fmt.Fprint(w, "results for ", wanted, ": ")
+			} else if wanted != "" && !slices.Contains(stored, wanted) {
 				http.Error(w, "there is no "+wanted, http.StatusNotFound)
 			}
 			for _, id := range stored {
@@ -56,7 +58,7 @@ func forgetful(t *testing.T) *httptest.Server {
 }
 
 func TestAWriteThatGotNoAnswerMayGoEitherWay(t *testing.T) {
-	for _, readBack := range []string{"/orders", "/orders?id=${{ id }}"} {
+	for _, readBack := range []string{"/orders", "/orders?id=${{ id }}", "/search?id=${{ id }}"} {
 		server := forgetful(t)
 		writes := &Writes{Prefix: "p-", ReadBack: readBack, Request: traffic.Stream{
 			URL: "http://store/orders", Address: server.Listener.Addr().String(), Method: http.MethodPost, Body: []byte("${{ id }}"), Timeout: time.Second,

@@ -27,8 +27,8 @@ type Writes struct {
 
 	mu           sync.Mutex
 	acknowledged []bool // by number
-	// mentions is how often one write's ID stands in what is read back.
-	mentions int
+	// known is a write from before the load.
+	known string
 }
 
 // Attempt sends one write, once.
@@ -44,20 +44,34 @@ func (w *Writes) Attempt(ctx context.Context, id string) results.Sample {
 	return sample
 }
 
-// Calibrate reads back a write that was made before the load. It proves that reading back works under the old
-// release, and learns how often one write is mentioned.
+// Calibrate reads back a write that was made before the load, which proves that reading back works under the old release.
 func (w *Writes) Calibrate(ctx context.Context, id string) error {
 	client := w.client()
 	defer client.CloseIdleConnections()
-	for {
-		body, err := w.read(ctx, client, id)
-		if w.mentions = strings.Count(string(body), id); w.mentions > 0 {
+	for w.known = id; ; {
+		echoes, stored, err := w.mentions(ctx, client)
+		if err == nil && stored > echoes {
 			return nil
 		}
 		if !pause(ctx) {
 			return cmp.Or(err, fmt.Errorf("the write %s was acknowledged, and what readBack gives does not hold it", id))
 		}
 	}
+}
+
+// mentions is how often what is read back names a write that was never made, as a search may, and one that was made once.
+// Each release has its own.
+func (w *Writes) mentions(ctx context.Context, client *http.Client) (echoes, stored int, err error) {
+	count := func(id string) int {
+		body, failure := w.read(ctx, client, id)
+		err = cmp.Or(err, failure)
+		return strings.Count(string(body), id)
+	}
+	if scenarios.HasID(w.ReadBack) {
+		echoes = count(w.Prefix + "never-x")
+	}
+	stored = count(w.known)
+	return echoes, stored, err
 }
 
 // Audit is what reading back found.
@@ -75,17 +89,21 @@ func (w *Writes) Audit(ctx context.Context) (Audit, error) {
 	defer cancel()
 	found := make([]int, len(w.acknowledged))
 	for {
-		err := w.count(ctx, client, found)
+		echoes, once, err := w.mentions(ctx, client)
+		err = cmp.Or(err, w.count(ctx, client, found, echoes))
 		var audit Audit
 		for number, acknowledged := range w.acknowledged {
 			if acknowledged {
 				audit.Acknowledged++
 			}
-			if id := w.Prefix + strconv.Itoa(number); found[number] > w.mentions {
+			if id := w.Prefix + strconv.Itoa(number); once > echoes && found[number] > once {
 				audit.Duplicated = append(audit.Duplicated, id)
-			} else if acknowledged && found[number] == 0 {
+			} else if acknowledged && found[number] <= echoes {
 				audit.Lost = append(audit.Lost, id)
 			}
+		}
+		if once <= echoes {
+			audit.Lost = append([]string{w.known}, audit.Lost...)
 		}
 		if (err == nil && len(audit.Lost) == 0) || !pause(patience) {
 			return audit, err
@@ -94,7 +112,7 @@ func (w *Writes) Audit(ctx context.Context) (Audit, error) {
 }
 
 // count fills in how often each write is mentioned.
-func (w *Writes) count(ctx context.Context, client *http.Client, found []int) error {
+func (w *Writes) count(ctx context.Context, client *http.Client, found []int, echoes int) error {
 	ids := regexp.MustCompile(regexp.QuoteMeta(w.Prefix) + `(\d+)`)
 	tally := func(id string, wanted func(number int) bool) error {
 		body, err := w.read(ctx, client, id)
@@ -110,9 +128,10 @@ func (w *Writes) count(ctx context.Context, client *http.Client, found []int) er
 		return tally("", func(int) bool { return true })
 	}
 	for number := range found {
-		if found[number] > 0 {
+		if found[number] > echoes {
 			continue
 		}
+		found[number] = 0
 		if err := tally(w.Prefix+strconv.Itoa(number), func(other int) bool { return other == number }); err != nil {
 			return err
 		}

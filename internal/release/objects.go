@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -190,11 +191,13 @@ func (o *Objects) remember(at address, uid types.UID) {
 }
 
 // RemoveCreated deletes, newest first, the objects that Apply created. It spares any that has
-// been replaced since, and does not wait. A second call tries again those that failed.
+// been replaced since, and gives finalizers a while, since their controller may be the next to go. A second call tries again those that failed.
 func (o *Objects) RemoveCreated(ctx context.Context) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	var failures []error
+	patience, cancel := context.WithTimeout(ctx, FinalizersLimit)
+	defer cancel()
 	for i := len(o.created) - 1; i >= 0; i-- {
 		object := o.created[i]
 		options := metav1.NewPreconditionDeleteOptions(string(object.uid))
@@ -207,7 +210,21 @@ func (o *Objects) RemoveCreated(ctx context.Context) error {
 			failures = append(failures, fmt.Errorf("delete %s/%s: %w", object.resource.Resource, object.name, err))
 			continue
 		}
+		o.awaitFinalized(patience, object)
 		o.created = slices.Delete(o.created, i, i+1)
 	}
 	return errors.Join(failures...)
+}
+
+// FinalizersLimit is how long a clean-up waits for deleted objects to go.
+const FinalizersLimit = 20 * time.Second
+
+func (o *Objects) awaitFinalized(ctx context.Context, object createdObject) {
+	_ = UntilHealed(ctx, func() error { // one that stays is left to the cluster
+		var now metav1.PartialObjectMetadata
+		if decode(object.on(o.client.Get()).Do(ctx), &now) == nil && now.UID == object.uid && len(now.Finalizers) > 0 {
+			return notYet{errors.New("it is being finalized")}
+		}
+		return nil
+	})
 }

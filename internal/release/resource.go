@@ -37,6 +37,6 @@ func Refused(err error) bool {
 	if _, answered := errors.AsType[*apierrors.StatusError](err); !answered || canHeal(err) {
 		return false
 	}
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || strings.Contains(err.Error(), webhookDenied) ||
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || strings.Contains(err.Error(), webhookDenied) ||
 		strings.Contains(err.Error(), "field not declared in schema")
 }

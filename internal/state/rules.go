@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -78,17 +79,31 @@ func (r *report) find(check string, severity results.Severity, path, fix, format
 	r.findings = append(r.findings, results.Finding{Check: check, Severity: severity, Object: r.kind + "/" + r.name, Field: path, Message: fmt.Sprintf(format, args...), Fix: fix})
 }
 
-// show gives a value as a report may hold it.
-func (r *report) show(value string) string {
-	const longest = 80
+// credentials are those that the object has held.
+func (r *report) credentials() *redact.Secrets {
 	own := &redact.Secrets{}
 	for _, object := range []*unstructured.Unstructured{r.first.object, r.previous.object, r.now.object} {
 		if object != nil {
 			own.Values(object.Object)
 		}
 	}
-	if r.kind == "Secret" || own.Text(value) != value {
-		return redact.Mask
+	return own
+}
+
+// show gives a field's value as a report may hold it. Text is not escaped, so that a secret in it can still be found.
+func (r *report) show(path, value string) string {
+	const longest = 80
+	if value == "" {
+		return "nothing"
+	}
+	own, text := r.credentials(), value
+	if json.Unmarshal([]byte(value), &text) == nil {
+		value = `"` + text + `"`
+	}
+	for _, key := range strings.FieldsFunc(path, func(c rune) bool { return strings.ContainsRune(".[]", c) }) {
+		if r.kind == "Secret" || own.Values(map[string]any{key: text})[key] != text {
+			return redact.Mask
+		}
 	}
 	if len(value) > longest {
 		return fmt.Sprintf("a value of %d bytes", len(value))
@@ -168,20 +183,20 @@ func (r *report) latent() {
 	for _, path := range r.fields.paths() {
 		switch {
 		case r.gatedOff(path):
-			r.find("latent-field", results.SeverityError, path, latentFix, "It still holds %s under %s, where its feature is off. It will take effect again when the feature does.", r.show(r.fields[path]), r.Release)
+			r.find("latent-field", results.SeverityError, path, latentFix, "It still holds %s under %s, where its feature is off. It will take effect again when the feature does.", r.show(path, r.fields[path]), r.Release)
 		case r.absent[path] && r.fields[path] == r.original[path]:
-			r.find("latent-field", results.SeverityError, path, latentFix, "It was hidden, but still stored, and under %s it has come back to life as %s.", r.Release, r.show(r.fields[path]))
+			r.find("latent-field", results.SeverityError, path, latentFix, "It was hidden, but still stored, and under %s it has come back to life as %s.", r.Release, r.show(path, r.fields[path]))
 		}
 	}
 }
 
 func (r *report) losses(known bool) {
 	for _, path := range r.original.paths() {
-		was, writer := r.show(r.original[path]), r.history.lastWriter(path)
+		was, writer := r.show(path, r.original[path]), r.history.lastWriter(path)
 		switch value, present := r.fields[path]; {
 		case present && value != r.original[path] && known:
 			r.find("field-changed", results.SeverityError, path, "Leave what users stored as it is, or declare the change under state.expect.",
-				"It was %s, and under %s is %s, by %s.", was, r.Release, r.show(value), cmp.Or(writer, "no write that was seen"))
+				"It was %s, and under %s is %s, by %s.", was, r.Release, r.show(path, value), cmp.Or(writer, "no write that was seen"))
 		case present, r.absent[path]:
 		case r.gatedOff(path):
 			r.absent[path] = true
@@ -208,79 +223,4 @@ func (r *report) flapping() {
 			r.find("field-flapped", results.SeverityInfo, path, "", "It went back and forth while both releases ran, between %s, and then settled.", strings.Join(writers, " and "))
 		}
 	}
-}
-
-// unwritten reports whether the object's content was left alone between two sightings.
-func unwritten(before, after *unstructured.Unstructured) bool {
-	if before.GetGeneration() > 0 {
-		return before.GetGeneration() == after.GetGeneration()
-	}
-	return before.GetResourceVersion() == after.GetResourceVersion()
-}
-
-func (r *report) defaultsOnRead() {
-	if !unwritten(r.previous.object, r.now.object) {
-		return
-	}
-	for _, path := range r.fields.missingFrom(fieldsOf(r.previous.object)) {
-		if r.original.has(path) {
-			continue
-		}
-		value := r.fields[path]
-		r.find("default-appeared", results.SeverityWarning, path, "", "It was stored without this field, and under %s reads %s.", r.Release, r.show(value))
-		// Such values turn up in a new template for many other reasons.
-		if slices.Contains([]string{"true", "false", "0", "1", `""`}, value) {
-			continue
-		}
-		for _, setting := range slices.Sorted(maps.Keys(r.now.templates)) {
-			if _, had := r.previous.templates[setting]; !had && len(r.previous.templates) > 0 && strings.Trim(r.now.templates[setting], `"`) == strings.Trim(value, `"`) {
-				where, _, _ := strings.Cut(setting, "=")
-				r.find("default-rolls-pods", results.SeverityError, path, "Default the field only when an object is created, or treat its absence as the old release did.",
-					"Its new default of %s reached %s in the template of its pods, which replaces them.", r.show(value), where)
-				break
-			}
-		}
-	}
-}
-
-func (r *report) defaulting() {
-	if r.now.refusal != "" && r.first.refusal == "" {
-		r.find("object-rejected", results.SeverityError, "", "Validate only what a write changes.", "%s refuses what was stored before it: %s", r.Release, r.now.refusal)
-	}
-	expected := fields{}
-	if r.sibling != nil && r.sibling.previous.object != nil && !r.sibling.ended {
-		expected = fieldsOf(r.sibling.previous.object)
-	}
-	maps.Copy(expected, r.now.twin)
-	for _, path := range expected.missingFrom(r.fields) {
-		if !r.original.has(path) && !slices.Contains(r.oldGaps, path) && !r.gatedOff(path) {
-			r.find("default-missing", results.SeverityError, path, "Default it in the CRD's schema, or have the controller fill it in.",
-				"The same manifest gets %s under %s, and this older object has nothing.", r.show(expected[path]), r.Release)
-		}
-	}
-	once, twice := r.now.passes[0], r.now.passes[1]
-	all := fields{}
-	maps.Copy(all, once)
-	maps.Copy(all, twice)
-	for _, path := range all.paths() {
-		if twice != nil && once[path] != twice[path] && !isMetadata(path) {
-			r.find("default-unstable", results.SeverityError, path, "Set a default only where the field is absent.",
-				"Under %s one pass of defaulting gives %s, and a second %s.", r.Release, r.show(cmp.Or(once[path], "nothing")), r.show(cmp.Or(twice[path], "nothing")))
-		}
-	}
-}
-
-// explicitKept answers the question that a new default raises: what became of those who had asked for the zero value?
-func explicitKept(subjects []*subject, findings []results.Finding) (kept []results.Finding) {
-	for _, f := range findings {
-		for _, s := range subjects {
-			value := s.original[f.Field]
-			if f.Check == "default-appeared" && !s.ended && strings.HasPrefix(f.Object, s.kind+"/") &&
-				slices.Contains([]string{"0", "false", `""`}, value) && fieldsOf(s.previous.object)[f.Field] == value {
-				kept = append(kept, results.Finding{Check: "explicit-value-kept", Severity: results.SeverityInfo, Object: s.kind + "/" + s.name, Field: f.Field,
-					Message: fmt.Sprintf("Its explicit %s is kept, and does not give way to the new default.", value)})
-			}
-		}
-	}
-	return kept
 }

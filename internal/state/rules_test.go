@@ -129,6 +129,8 @@ func TestRules(t *testing.T) {
 			l.point.Rollback = true
 			l.inspect(sighting{twin: fieldsOf(l.parse(with("size: 3, tier: x")))})
 		}, nil},
+		"a default that is a credential": {func(l *life) { l.inspect(sighting{twin: fields{"spec.adminToken": `"p\u0026ss"`}}) },
+			[]string{"error default-missing spec.adminToken: The same manifest gets [redacted]"}},
 		"a second pass":  {func(l *life) { l.inspect(sighting{passes: [2]fields{{"spec.path": `"/"`}, {"spec.path": `"//"`}}}) }, []string{"error default-unstable spec.path"}},
 		"refused update": {func(l *life) { l.inspect(sighting{refusal: "no"}) }, []string{"error object-rejected"}},
 		"no condition":   {func(l *life) { l.inspect(sighting{unmet: "no"}) }, []string{"error condition-unmet"}},

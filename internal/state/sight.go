@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,20 +18,26 @@ import (
 	"github.com/midflight-dev/midflight/internal/release"
 )
 
-const lookEvery = 200 * time.Millisecond
+const lookEvery = 500 * time.Millisecond
 
 // sight waits until the controller has done its part or the deadline has passed. It writes nothing.
 func (t *Tracker) sight(ctx context.Context, f followed, c Checkpoint, deadline time.Time) (now sighting, err error) {
 	for {
+		now = sighting{}
 		now.object, err = f.resource.Get(ctx, f.name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) || (err == nil && now.object.GetDeletionTimestamp() != nil) {
 			return sighting{}, nil
 		} else if err != nil {
 			return now, err
 		}
-		now.unmet = lacks(now.object, f.condition)
-		off := &report{subject: f.subject, Checkpoint: c}
-		if (now.unmet == "" && (c.First || !slices.ContainsFunc(fieldsOf(now.object).paths(), off.gatedOff))) || time.Now().After(deadline) {
+		now.at, now.unmet = t.now(), lacks(now.object, f.condition)
+		if err := f.dryRuns(ctx, &now, t.within); err != nil {
+			return now, err
+		}
+		t.mu.Lock()
+		waits := f.mayMend(c, now)
+		t.mu.Unlock()
+		if !waits || time.Now().After(deadline) {
 			break
 		}
 		select {
@@ -38,10 +45,6 @@ func (t *Tracker) sight(ctx context.Context, f followed, c Checkpoint, deadline 
 			return now, context.Cause(ctx)
 		case <-time.After(lookEvery):
 		}
-	}
-	now.at = t.now()
-	if err := f.dryRuns(ctx, &now); err != nil {
-		return now, err
 	}
 	now.templates, err = t.templatesOf(ctx, now.object)
 	return now, err
@@ -71,27 +74,10 @@ func lacks(object *unstructured.Unstructured, condition string) string {
 
 var dryRun = []string{metav1.DryRunAll}
 
-func (f followed) dryRuns(ctx context.Context, now *sighting) error {
-	// An object that was not seeded stands in for its own manifest, as it first was.
-	source := cmp.Or(f.manifest, f.first.object, now.object)
-	twin := &unstructured.Unstructured{Object: maps.Clone(source.Object)}
-	delete(twin.Object, "status")
-	twin.Object["metadata"] = map[string]any{}
-	twin.SetName(f.name[:min(len(f.name), 40)] + "-dry-run")
-	twin.SetLabels(source.GetLabels())
-	twin.SetAnnotations(source.GetAnnotations())
-	// A refusal of a second copy says little, as it may be for a port or a route that the first one holds.
-	err := release.UntilHealed(ctx, func() error {
-		made, err := f.resource.Create(ctx, twin, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationIgnore})
-		if err == nil {
-			now.twin = fieldsOf(made)
-		}
-		return err
-	})
-	if err != nil && !release.Refused(err) {
-		return fmt.Errorf("a dry run of its creation: %w", err)
-	}
-	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+func (f followed) dryRuns(ctx context.Context, now *sighting, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		return release.UntilHealed(ctx, func() error {
 			object, err := f.resource.Get(ctx, f.name, metav1.GetOptions{})
 			for pass := 0; err == nil && pass < len(now.passes); pass++ {
@@ -102,8 +88,9 @@ func (f followed) dryRuns(ctx context.Context, now *sighting) error {
 			return err
 		})
 	})
+	now.twin = f.twinOf(ctx, cmp.Or(f.manifest, f.first.object, now.object))
 	switch {
-	case release.Refused(err):
+	case release.Refused(err), err != nil && strings.Contains(err.Error(), "webhook"):
 		now.refusal = err.Error()
 	case apierrors.IsConflict(err): // it never stands still, which the rule on flapping reports
 		now.passes = [2]fields{}
@@ -111,6 +98,28 @@ func (f followed) dryRuns(ctx context.Context, now *sighting) error {
 		return fmt.Errorf("a dry run of its update: %w", err)
 	}
 	return nil
+}
+
+// twinOf returns what a second copy of a manifest would hold, or of an object as it first was. A refusal gives nothing,
+// and says little: it may be for a port or a route that the first copy holds.
+func (f followed) twinOf(ctx context.Context, source *unstructured.Unstructured) fields {
+	twin := &unstructured.Unstructured{Object: maps.Clone(source.Object)}
+	delete(twin.Object, "status")
+	twin.Object["metadata"] = map[string]any{}
+	twin.SetName(f.name[:min(len(f.name), 40)] + "-dry-run")
+	twin.SetLabels(source.GetLabels())
+	twin.SetAnnotations(source.GetAnnotations())
+	var copies [2]fields
+	for i := range copies {
+		made, err := f.resource.Create(ctx, twin, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationIgnore})
+		if err != nil {
+			return nil
+		}
+		copies[i] = fieldsOf(made)
+	}
+	// What only one has is named at random, as a pod's token volume is.
+	maps.DeleteFunc(copies[0], func(path, _ string) bool { return !copies[1].has(path) })
+	return copies[0]
 }
 
 // templatesOf finds an object's workloads by its UID, in an owner reference, a label or an annotation.

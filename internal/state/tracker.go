@@ -73,7 +73,7 @@ type Seed struct {
 	Condition string
 }
 
-// Seed applies an object, unless one of its name is followed already. It watches first, so that it sees the object
+// Seed applies an object. It watches first, so that it sees the object
 // as it was before any controller did.
 func (t *Tracker) Seed(ctx context.Context, objects *release.Objects, seed Seed) error {
 	resource, err := objects.Resource(ctx, seed.Manifest)
@@ -81,8 +81,10 @@ func (t *Tracker) Seed(ctx context.Context, objects *release.Objects, seed Seed)
 		return err
 	}
 	s := &subject{kind: seed.Manifest.GetKind(), name: seed.Manifest.GetName(), manifest: seed.Manifest, template: seed.Template, moment: seed.Moment, condition: seed.Condition}
-	if added, err := t.add(ctx, resource, s); err != nil || !added {
+	if added, err := t.add(ctx, resource, s); err != nil {
 		return err
+	} else if !added {
+		return fmt.Errorf("%s/%s is followed already, so it cannot be seeded again; put ${{ id }} in its name", s.kind, s.name)
 	}
 	if err := objects.Apply(ctx, []*unstructured.Unstructured{seed.Manifest}); err != nil {
 		s.ended = true
@@ -196,4 +198,11 @@ func (t *Tracker) Inspect(ctx context.Context, c Checkpoint) ([]results.Finding,
 		t.mu.Unlock()
 	}
 	return append(findings, explicitKept(subjects, findings)...), nil
+}
+
+// Has reports whether any object that is followed began with a gated field.
+func (t *Tracker) Has(gate Gate) bool {
+	return slices.ContainsFunc(t.subjects, func(f followed) bool {
+		return f.kind == gate.Kind && slices.ContainsFunc(f.original.paths(), func(path string) bool { return under(path, gate.Field) })
+	})
 }

@@ -198,8 +198,9 @@ func reasons(r *results.Result) []string {
 	objects := map[string][]string{}
 	for _, f := range r.Findings {
 		if gates(f) {
-			checks[fmt.Sprintf("%s: %s: %s", f.Check, f.Object, f.Message)] = f.Check
-			objects[f.Check] = append(objects[f.Check], f.Object)
+			if checks[f.String()] = f.Check; !slices.Contains(objects[f.Check], f.Object) {
+				objects[f.Check] = append(objects[f.Check], f.Object)
+			}
 		}
 	}
 	var out []string

@@ -36,6 +36,10 @@ func (j *judge) accountOf(t *tally, s *results.Sample) *account {
 	key := accountKey{max(phase.Hop, 1), phase.Skew != nil, phase.Name == results.PhaseSoak}
 	if t.accounts[key] == nil {
 		a := &account{name: fmt.Sprintf("hop %d (%s)", key.hop, phase.Name), budget: *cmp.Or(phase.Budget, &t.Budget), failed: noSpan}
+		// New work is slow by nature, so a hop's limit on stalls is not for it.
+		if t.Probe != "" {
+			a.budget.Stalls, a.budget.StallOver = t.Budget.Stalls, t.Budget.StallOver
+		}
 		if t.accounts[key] = a; key.soak {
 			a.name, a.windows = "the soak", windows{}
 		}

@@ -113,7 +113,7 @@ func (j *judge) fate(pod *PodLife) string {
 		return "was deleted at " + j.clock(pod.Deleted)
 	case crash >= 0:
 		return fmt.Sprintf("restarted at %s, after exit code %d", j.clock(pod.Exits[crash].At), pod.Exits[crash].Code)
-	case !pod.Ready:
+	case !pod.Ready && j.Timeline.LoadEnd != Never:
 		return "was not Ready at the end"
 	}
 	return ""

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/midflight-dev/midflight/results"
@@ -171,7 +170,7 @@ func (j *judge) decide() {
 		case finding.Check == checkNoOp:
 			j.doubt("%s: %s", finding.Check, finding.Message)
 		default:
-			failures = append(failures, fmt.Sprintf("%s: %s: %s", finding.Check, strings.TrimSpace(finding.Object+" "+finding.Field), finding.Message))
+			failures = append(failures, finding.String())
 		}
 	}
 	// A rollback can take the evidence away with it.

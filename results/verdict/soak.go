@@ -53,6 +53,10 @@ func (j *judge) windowBreach(t *tally, a *account, class results.Class, allowed 
 	length := max(time.Second, min(rules.Window, rules.Soak)).Truncate(time.Second)
 	due := math.Ceil(t.Rate * length.Seconds())
 	most, from := a.windows.worst(class, length)
+	// Rounding each window up must not add up to more than the whole soak may lose.
+	if float64(most) <= math.Ceil(allowed.Ratio*due) {
+		most, from, length, due = a.Of(class), j.soak.From, rules.Soak, math.Ceil(t.Rate*rules.Soak.Seconds())
+	}
 	if float64(most) <= math.Ceil(allowed.Ratio*due) {
 		return ""
 	}

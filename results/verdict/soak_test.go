@@ -60,6 +60,12 @@ func TestSoakVerdicts(t *testing.T) {
 		"sound":                       {func(*fixture) {}, pass, ""},
 		"at a window's ratio":         {func(f *fixture) { ratio(f); f.change(24, 24.4, answered(500)); f.change(27, 27.4, answered(500)) }, pass, ""},
 		"a bad window in a good soak": {func(f *fixture) { ratio(f); f.change(24.7, 25.2, answered(500)) }, fail, "5 unattributed failures in the 2 s of the soak from +14.0s"},
+		"a little in every window": {func(f *fixture) {
+			f.run.Streams[0].Budget.Unattributed.Ratio = 0.01
+			for _, at := range []float64{21, 24, 27} {
+				f.change(at, at+0.1, answered(500))
+			}
+		}, fail, "3 unattributed failures in the 12 s"},
 		"a soak does not dilute the upgrade": {func(f *fixture) {
 			f.run.Streams[0].Budget.Transport.Ratio = 0.05
 			f.change(12, 12.6, refused)

@@ -20,6 +20,7 @@ values:
   web: {replicas: 1}
 streams:
   - {name: web, target: "web:80/", rate: 10}
+state: {within: 5s}
 timing:
   baseline: 2s
   settle: 3s
@@ -88,7 +89,6 @@ legs:
     values: *operator
     state:
       objects: &books [{apply: ./seeds/shelf.yaml, at: old, condition: Ready}]
-      within: 5s
     to:
       set: [operator.enabled=false]
   - <<: *seeded
@@ -141,7 +141,6 @@ legs:
     values: *operator
     state:
       objects: [{apply: ./seeds/shelf.yaml, condition: Ready}]
-      within: 5s
     path: [{hold: {for: 2s, mixed: [operator]}}]
     to:
       set: [operator.env.MIGRATE=none]
@@ -191,7 +190,6 @@ legs:
     state:
       objects: *books
       gated: [{kind: Shelf, field: spec.discount, value: operator.env.DISCOUNTS}]
-      within: 5s
     path:
       - {do: configure, set: [operator.env.DISCOUNTS=false]}
       - {do: configure, set: [operator.env.DISCOUNTS=true]}
@@ -208,10 +206,10 @@ legs:
       objects: [{apply: ./seeds/noted.yaml, at: new}]
       expect: [{check: field-pruned, field: spec.note, reason: 1.1.0 has no notes.}]
     path: [upgrade, rollback, upgrade]
-    set: [operator.env.TOUCH=false]
+    set: [operator.env.MIGRATE=none, "operator.crd.without={tier}", operator.env.TOUCH=false]
   - <<: *downgraded
     name: latent-after-rollback-fixed
-    set: [operator.env.TOUCH=true]
+    set: [operator.env.MIGRATE=none, "operator.crd.without={tier}", operator.env.TOUCH=true]
 
   - &skewed
     name: field-dropped

@@ -66,6 +66,9 @@ func (r *reconciler) tend(ctx context.Context, shelf *unstructured.Unstructured)
 	if isCandidate && spec["tier"] == nil && !setting("MIGRATE", "none") {
 		spec["tier"] = defaultTier
 	}
+	if isCandidate && spec["tags"] == nil && os.Getenv("TAG") != "" {
+		spec["tags"] = []any{"stocked"}
+	}
 	if label, has := spec["label"].(string); has && setting("MIGRATE", "rewrite") {
 		spec["label"] = strings.ToUpper(label)
 	}

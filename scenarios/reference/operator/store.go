@@ -117,6 +117,7 @@ func runStore(ctx context.Context) error {
 		return err
 	}
 	defer db.Close()
+	db.SetMaxOpenConns(2) // as many as are kept idle, or a slow moment would start a storm of logins
 	for err := migrate(ctx, db); err != nil && ctx.Err() == nil; err = migrate(ctx, db) {
 		log.Print("waiting for the database: ", err)
 		time.Sleep(500 * time.Millisecond)

@@ -1,7 +1,7 @@
 {{- if .Values.store.enabled }}
 {{- $postgres := eq .Values.store.database "postgres" }}
 {{- $env := dict "ROLE" "store" "DRIVER" "sqlite" "DATABASE" "file:/data/shop.db?_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)" }}
-{{- if $postgres }}{{ $env = dict "ROLE" "store" "DRIVER" "pgx" "DATABASE" "host=database user=postgres connect_timeout=1" }}{{ end }}
+{{- if $postgres }}{{ $env = dict "ROLE" "store" "DRIVER" "pgx" "DATABASE" "host=database user=postgres sslmode=disable connect_timeout=10" }}{{ end }}
 apiVersion: v1
 kind: Service
 metadata:
