@@ -19,7 +19,7 @@ var rows = [][]string{
 		"scenarios/reference/app", "scenarios/reference/operator", "scenarios/fission/runtime"},
 	{"scenarios", "results/verdict"},
 	{"traffic", "clusters", "internal/release", "internal/observe", "internal/explore", "results/report"},
-	{"internal/faults", "internal/lint", "internal/probes", "internal/state", "internal/sqlschema"},
+	{"internal/faults", "internal/lint", "internal/starter", "internal/probes", "internal/state", "internal/sqlschema"},
 	{"harness"},
 	{"cmd/midflight"},
 }

@@ -19,6 +19,11 @@ import (
 //go:embed all:reference all:fission
 var shipped embed.FS
 
+// JSONSchema describes a scenario file to an editor. A test generates it from the types.
+//
+//go:embed scenario.schema.json
+var JSONSchema string
+
 const builtinPrefix = "builtin:"
 
 var builtins = map[string]string{

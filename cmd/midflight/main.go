@@ -64,7 +64,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(), loadCommand(), lintCommand(), planCommand(), replayCommand(), exploreCommand(), judgeCommand(), reportCommand(), compareCommand(), demoCommand(), doctorCommand())
+	root.AddCommand(initCommand(), runCommand(), loadCommand(), lintCommand(), planCommand(), replayCommand(), exploreCommand(),
+		judgeCommand(), reportCommand(), compareCommand(), schemaCommand(), demoCommand(), doctorCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -159,6 +159,10 @@ func foldFindings(findings []results.Finding) []*repeated {
 		shape := finding
 		_, name, _ := strings.Cut(finding.Object, "/")
 		shape.Object, shape.Message = "", figures.ReplaceAllString(strings.ReplaceAll(finding.Message, name, ""), "")
+		// Lint has a report of its own, and beside a run one entry for each check will do.
+		if finding.Source != "" {
+			shape.Field, shape.Message, shape.Fix = "", "", ""
+		}
 		if byShape[shape] == nil {
 			byShape[shape] = &repeated{Finding: finding}
 			all = append(all, byShape[shape])
@@ -183,11 +187,12 @@ func severityLabel(f results.Finding) string {
 }
 
 func (f *repeated) where() string {
-	return joined(" ", some(f.objects, 2), f.Field, when(len(f.all) > max(1, len(f.objects)), "("+plural(len(f.all), "time")+")"))
+	oneField := !slices.ContainsFunc(f.all, func(other results.Finding) bool { return other.Field != f.Field })
+	return joined(" ", some(f.objects, 2), when(oneField, f.Field), when(len(f.all) > max(1, len(f.objects)), "("+plural(len(f.all), "time")+")"))
 }
 
 func (f *repeated) varies() bool {
-	return slices.ContainsFunc(f.all, func(other results.Finding) bool { return other.Message != f.Message })
+	return slices.ContainsFunc(f.all, func(other results.Finding) bool { return other.Message != f.Message || other.Field != f.Field })
 }
 
 func (f *repeated) message() string { return when(f.varies(), "The first: ") + f.Message }

@@ -126,9 +126,9 @@ func HTML(w io.Writer, j *verdict.Judgement) error {
 	for _, f := range foldFindings(r.Findings) {
 		row := findingRow{severityLabel(f.Finding), f.Check, joined(" ", some(f.objects, len(f.objects)), f.Field), f.Fix, f.Waived, []string{f.Message}}
 		if f.varies() {
-			row.Where, row.Messages = f.Field, nil
+			row.Where, row.Messages = "", nil
 			for _, each := range f.all {
-				row.Messages = append(row.Messages, joined(": ", each.Object, each.Message))
+				row.Messages = append(row.Messages, joined(": ", joined(" ", each.Object, each.Field), each.Message))
 			}
 		}
 		view.Findings = append(view.Findings, row)

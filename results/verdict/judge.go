@@ -177,7 +177,7 @@ func (j *judge) decide() {
 	if len(failures) == 0 && j.breach.value != nil {
 		failures = append(failures, j.breach.value.Reason)
 	}
-	if len(failures)+len(j.doubts) == 0 {
+	if len(failures)+len(j.doubts)+len(j.dirty) == 0 {
 		j.doubtCoverage()
 	}
 	switch {

@@ -1,0 +1,173 @@
+// Package starter writes a first scenario from what a chart renders.
+package starter
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// Chart is what a scenario is written from. Its paths are as the scenario is to hold them.
+type Chart struct {
+	From, To    string
+	ValuesFiles []string
+	// Objects have no namespace if they are in the release's.
+	Objects []*unstructured.Unstructured
+}
+
+// stream is one port of a Service.
+type stream struct {
+	name, target string
+	probe        *corev1.HTTPGetAction
+	// likely is true if it is known, or named, to speak HTTP.
+	likely bool
+	why    string
+}
+
+// Scenario returns commented YAML that loads as it is.
+func Scenario(chart Chart) (string, error) {
+	streams := streamsOf(chart)
+	if len(streams) == 0 {
+		return "", errors.New("with these values the chart renders no Service that selects its own pods over TCP")
+	}
+	if !slices.ContainsFunc(streams, func(s stream) bool { return s.likely }) {
+		streams[0].likely = true
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "# The candidate, and the release that people have now: a chart, or N-1 of a repository or a folder of charts,\n"+
+		"# such as https://charts.example.com/shop@N-1.\nto: %s\nfrom: %s\n", quote(chart.To), quote(chart.From))
+	if len(chart.ValuesFiles) > 0 {
+		fmt.Fprintf(&out, "valuesFiles: %s\n", quote(chart.ValuesFiles))
+	}
+	out.WriteString("\n# The cluster pulls these itself. List one that is only in your engine, and it is loaded.\n# images:\n")
+	for _, image := range imagesOf(chart.Objects) {
+		fmt.Fprintf(&out, "#   - %s\n", quote(image))
+	}
+	out.WriteString("\n# Aim these at routes that your users call. A probe's path may do too little, or fail on purpose while a pod drains.\nstreams:\n")
+	for _, s := range streams {
+		s.write(&out)
+	}
+	out.WriteString("\n# What each stream may lose, as a count or a ratio such as 0.1%.\nbudget: {transport: 0, platform: 0, unattributed: 0}\n" +
+		"\n# Before a release, also watch for 15 minutes and compare latency:\n# profile: release-candidate\n")
+	return out.String(), nil
+}
+
+// quote keeps a chart's text on one line and inside its quotes.
+func quote[T string | []string](value T) string {
+	text, _ := json.Marshal(value) // text always encodes
+	return strings.ReplaceAll(string(text), "\u0085", `\u0085`)
+}
+
+func (s stream) write(out *strings.Builder) {
+	more, margin := "", "  "
+	if s.probe != nil && s.probe.Scheme == corev1.URISchemeHTTPS {
+		more += ", tls: {insecure: true}"
+	}
+	if s.probe != nil && len(s.probe.HTTPHeaders) > 0 {
+		s.why += " Its probe also sends headers, which you may need here."
+	}
+	if !s.likely {
+		margin = "  # "
+	}
+	fmt.Fprintf(out, "  # %s\n", s.why)
+	fmt.Fprintf(out, "%s- {name: %s, target: %s%s}\n", margin, quote(s.name+"/keep-alive"), quote(s.target), more)
+	fmt.Fprintf(out, "%s- {name: %s, target: %s%s, fresh: true}\n", margin, quote(s.name+"/fresh"), quote(s.target), more)
+}
+
+func convert[T any](fields map[string]any) (typed T, ok bool) {
+	ok = fields != nil && runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &typed) == nil
+	return typed, ok
+}
+
+// templateOf leaves out hooks, and pods that are meant to end.
+func templateOf(object *unstructured.Unstructured) (corev1.PodTemplateSpec, bool) {
+	template, _, _ := unstructured.NestedMap(object.Object, "spec", "template")
+	if _, isHook := object.GetAnnotations()["helm.sh/hook"]; isHook || object.GetKind() == "Job" {
+		template = nil
+	}
+	return convert[corev1.PodTemplateSpec](template)
+}
+
+func imagesOf(objects []*unstructured.Unstructured) (images []string) {
+	for _, object := range objects {
+		fields, _, _ := unstructured.NestedMap(object.Object, "spec", "template")
+		template, _ := convert[corev1.PodTemplateSpec](fields)
+		for _, container := range slices.Concat(template.Spec.InitContainers, template.Spec.Containers) {
+			images = append(images, container.Image)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(images)))
+}
+
+var (
+	webPort = regexp.MustCompile(`^(http|web)(-|$)`)
+	// These are called by the cluster, and not by users.
+	backOffice = regexp.MustCompile(`metrics|webhook|admission`)
+)
+
+func streamsOf(chart Chart) (streams []stream) {
+	for _, object := range chart.Objects {
+		service, ok := convert[corev1.Service](object.Object)
+		if !ok || service.Kind != "Service" || service.APIVersion != "v1" || len(service.Spec.Selector) == 0 {
+			continue
+		}
+		containers, host := behind(service, chart), service.Name
+		if service.Namespace != "" {
+			host += "." + service.Namespace
+		}
+		for _, port := range service.Spec.Ports {
+			if len(containers) == 0 || cmp.Or(port.Protocol, corev1.ProtocolTCP) != corev1.ProtocolTCP {
+				continue
+			}
+			s := stream{name: fmt.Sprintf("%s:%d", host, port.Port), probe: probeOf(containers, port), why: "No HTTP probe uses this port."}
+			if s.target = s.name + "/"; s.probe != nil {
+				s.target, s.why = s.target+strings.TrimPrefix(s.probe.Path, "/"), "From its pods' probe."
+			}
+			s.likely = (s.probe != nil || webPort.MatchString(port.Name) || port.Port == 80) && !backOffice.MatchString(service.Name+port.Name)
+			streams = append(streams, s)
+		}
+	}
+	return streams
+}
+
+func behind(service corev1.Service, chart Chart) (containers []corev1.Container) {
+	for _, object := range chart.Objects {
+		template, ok := templateOf(object)
+		if ok && object.GetNamespace() == service.Namespace && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(template.Labels)) {
+			containers = append(containers, template.Spec.Containers...)
+		}
+	}
+	return containers
+}
+
+// probeOf prefers liveness, since a pod that is draining may rightly fail its readiness probe.
+func probeOf(containers []corev1.Container, port corev1.ServicePort) *corev1.HTTPGetAction {
+	for _, container := range containers {
+		number := func(port intstr.IntOrString) int32 {
+			if i := slices.IndexFunc(container.Ports, func(p corev1.ContainerPort) bool { return port.Type == intstr.String && p.Name == port.StrVal }); i >= 0 {
+				return container.Ports[i].ContainerPort
+			}
+			return int32(port.IntValue())
+		}
+		served := number(port.TargetPort)
+		if port.TargetPort == (intstr.IntOrString{}) {
+			served = port.Port
+		}
+		for _, probe := range []*corev1.Probe{container.LivenessProbe, container.StartupProbe, container.ReadinessProbe} {
+			if probe != nil && probe.HTTPGet != nil && number(probe.HTTPGet.Port) == served {
+				return probe.HTTPGet
+			}
+		}
+	}
+	return nil
+}
