@@ -27,6 +27,11 @@ var catalogue = map[string]diagnosis{
 	"credential-rotated":         {results.Unattributed, results.CredentialRotated, proxy, anyRelease, results.ByConntrack, "lookup"},
 	"new-version-broken":         {results.Unattributed, results.NewVersionBroken, web, next, results.ByConntrack, "Fix the new release"},
 	"late-crash":                 {results.Transport, results.LateCrash, web, next, results.ByConntrack, "Fix the crash"},
+
+	"http2-no-goaway": {results.Transport, results.InFlightCut, web, old, results.ByConntrack, "GOAWAY"},
+	"grpc-status":     {results.Unattributed, results.NewVersionBroken, web, next, results.ByConntrack, "Fix the new release"},
+	"websocket-cut":   {results.Transport, results.InFlightCut, web, old, results.ByConntrack, "close code 1001"},
+	"events-cut":      {results.Transport, results.InFlightCut, web, old, results.ByConntrack, "long-lived response"},
 }
 
 var quickDefects = []string{"exit-before-deregistration", "ready-too-early", "backend-disrupted"}

@@ -199,7 +199,10 @@ func (j *Job) inputs(run results.Run) map[string]string {
 	for i, probe := range j.probes {
 		addAll("probe "+j.leg.Probes[i].Name, probe.manifests)
 	}
-	for _, stream := range j.leg.Streams {
+	for i, stream := range j.leg.Streams {
+		if stream.VegetaTargets != "" {
+			add("stream "+stream.Name+": targets", fmt.Sprintf("%s", j.streams[i].Variants))
+		}
 		if stream.BodyFile != "" {
 			add("stream "+stream.Name+": body", stream.Body)
 		}

@@ -54,6 +54,7 @@ func (j *Job) describeTargeted(stream scenarios.Stream) results.Stream {
 func buildStream(from scenarios.Stream, address string, rules []scenarios.Rule, secrets *redact.Secrets) (traffic.Stream, error) {
 	stream := traffic.Stream{
 		Name: from.Name, URL: address, Method: from.Method, Header: http.Header{}, Body: []byte(from.Body),
+		Protocol: from.Protocol, Hold: from.Hold,
 		Rate: from.Rate, Connections: from.Connections, Timeout: from.Timeout,
 		IdentityHeader: from.IdentityHeader, RequestIDHeader: from.RequestIDHeader,
 		Expect: traffic.Expect{Status: codes(from.Expect.Status), Body: from.Expect.Body.Pattern(), Header: map[string]*regexp.Regexp{}},
@@ -76,6 +77,12 @@ func buildStream(from scenarios.Stream, address string, rules []scenarios.Rule, 
 			Component: rule.Component, Reason: rule.Reason, ReasonField: rule.ReasonField,
 		})
 	}
+	if from.VegetaTargets != "" {
+		var err error
+		if stream.Variants, err = readVariants(from.VegetaTargets, secrets); err != nil {
+			return stream, err
+		}
+	}
 	if from.TLS != nil {
 		var err error
 		if stream.TLS, err = buildTLS(from.TLS); err != nil {
@@ -83,6 +90,21 @@ func buildStream(from scenarios.Stream, address string, rules []scenarios.Rule, 
 		}
 	}
 	return stream, stream.Validate()
+}
+
+func readVariants(path string, secrets *redact.Secrets) ([]traffic.Variant, error) {
+	variants, err := traffic.ReadTargets(path)
+	for _, variant := range variants {
+		if address, err := url.Parse(variant.URI); err == nil {
+			secrets.AddURL(address)
+		}
+		for name, values := range variant.Header {
+			for _, value := range values {
+				secrets.AddHeader(name, value)
+			}
+		}
+	}
+	return variants, err
 }
 
 func codes(statuses []scenarios.Status) (out []int) {
@@ -116,7 +138,7 @@ func buildTLS(from *scenarios.TLS) (*tls.Config, error) {
 func describeStream(stream scenarios.Stream) results.Stream {
 	return results.Stream{
 		Name: stream.Name, Method: stream.Method, Target: stream.Target.String(), Rate: stream.Rate, Connections: stream.Connections, Timeout: stream.Timeout,
-		Budget: *describeBudget(stream.Budget),
+		Protocol: stream.Protocol, Hold: stream.Hold, Budget: *describeBudget(stream.Budget),
 	}
 }
 

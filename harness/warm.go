@@ -27,7 +27,11 @@ func (r *runner) warm(ctx context.Context) (err error) {
 		if stream.Address, err = r.reach(ctx, r.leg.Streams[i].Target); err != nil {
 			return err
 		}
-		if err := r.awaitServed(ctx, stream.Name, func() results.Sample { return traffic.Probe(ctx, *stream) }); err != nil {
+		if err := r.awaitServed(ctx, stream.Name, func() results.Sample {
+			brief := *stream
+			brief.Hold = min(brief.Hold, probeEvery)
+			return traffic.Probe(ctx, brief)
+		}); err != nil {
 			return err
 		}
 	}

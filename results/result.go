@@ -113,6 +113,8 @@ type StreamResult struct {
 	LowestReady *int          `json:"lowestReady,omitempty"`
 	Exposure    Exposure      `json:"exposure"`
 	Phases      []PhaseResult `json:"phases"`
+	// ClosedPolitely counts the ok WebSockets that the server closed.
+	ClosedPolitely int64 `json:"closedPolitely,omitempty"`
 	// Slowdowns are the percentiles that had samples enough to compare.
 	Slowdowns []Slowdown `json:"slowdowns,omitempty"`
 	// Probe is its kind, if it is one, and LongestGapSeconds the longest time in which none of its attempts ended well.

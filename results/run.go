@@ -62,6 +62,8 @@ type Stream struct {
 	// Connections is how many are kept alive; 0 means a fresh one for each request.
 	Connections int           `json:"connections"`
 	Timeout     time.Duration `json:"timeoutNs"`
+	Protocol    string        `json:"protocol,omitempty"`
+	Hold        time.Duration `json:"holdNs,omitempty"`
 	// Service is the namespace/name of the Service under load. It is empty with no cluster.
 	Service string `json:"service,omitempty"`
 	Budget  Budget `json:"budget"`

@@ -69,6 +69,7 @@ type Sample struct {
 	// Queued is the part of Latency, after Lag, spent waiting for one of the stream's connections.
 	Queued time.Duration
 	Class  Class
+	// Status is the response's, or the close code of a WebSocket that the server closed.
 	Status int
 	// Conn numbers the stream's dials from 1. It is 0 if the request never got as far as one.
 	Conn   uint64

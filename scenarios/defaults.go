@@ -17,6 +17,7 @@ const (
 	DefaultConnections = 8
 	DefaultTimeout     = 10 * time.Second
 	DefaultStallOver   = time.Second
+	defaultHold        = 5 * time.Second
 )
 
 func newLeg(name, dir string) *Leg {
@@ -90,6 +91,16 @@ func (l *Leg) expandTargets() {
 }
 
 func (l *Leg) completeStream(s *Stream, path string) error {
+	if s.Protocol == "websocket" {
+		s.Hold = cmp.Or(s.Hold, defaultHold)
+	}
+	if s.Hold > 0 && s.Connections > 0 {
+		return l.Errorf(path+".connections", "each request that is held has a connection of its own, so the stream takes no connections")
+	}
+	if s.Protocol == "grpc" {
+		s.Method = cmp.Or(s.Method, http.MethodPost)
+	}
+	s.Fresh, s.VegetaTargets = s.Fresh || s.Hold > 0, within(l.dir, s.VegetaTargets)
 	if s.Fresh && s.Connections > 0 {
 		return l.Errorf(path+".connections", "a fresh stream dials for each request, so it takes no connections")
 	}

@@ -144,7 +144,12 @@ type Stream struct {
 	Headers    map[string]string `yaml:"headers"`
 	Body       string            `yaml:"body"`
 	BodyFile   string            `yaml:"bodyFile"`
-	TLS        *TLS              `yaml:"tls"`
+	// VegetaTargets is a file of requests to send in turn, in place of Method, the target's path and Body.
+	VegetaTargets string `yaml:"vegetaTargets"`
+	TLS           *TLS   `yaml:"tls"`
+	Protocol      string `yaml:"protocol"`
+	// Hold is how long a WebSocket, or a response with no end of its own, is listened to.
+	Hold time.Duration `yaml:"hold"`
 
 	Rate        float64       `yaml:"rate"`
 	Connections int           `yaml:"connections"`

@@ -138,6 +138,8 @@ func (c *checker) streams() {
 }
 
 func (c *checker) request(path string, s Stream) {
+	c.oneOf(path+".protocol", cmp.Or(s.Protocol, "http1"), "http1", "http2", "grpc", "websocket")
+	c.require(s.VegetaTargets == "" || s.Body == "", path+".vegetaTargets", "vegeta's targets bring their own bodies")
 	c.require(httpguts.ValidHeaderFieldName(s.Method), path+".method", "%q is not an HTTP method", s.Method)
 	c.require(httpguts.ValidHostHeader(s.Host), path+".host", "%q is not a host", s.Host)
 	for name, value := range s.Headers {

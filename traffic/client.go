@@ -15,7 +15,7 @@ import (
 
 // client sends one stream's requests and says how each ended.
 type client struct {
-	request        *request
+	requests       []*request // sent in turn
 	classifier     classifier
 	pool           *pool // nil if each request dials
 	identityHeader string
@@ -37,13 +37,16 @@ func newClient(stream Stream, start time.Time, tracePorts bool) (*client, error)
 	if err := stream.validateResponse(); err != nil {
 		return nil, stream.named(err)
 	}
-	r, err := newRequest(stream)
+	requests, err := stream.requests()
 	if err != nil {
 		return nil, stream.named(err)
 	}
+	if stream.Protocol == WebSocket && len(stream.Expect.Status) == 0 {
+		stream.Expect.Status = []int{http.StatusSwitchingProtocols}
+	}
 	c := &client{
-		request:        r,
-		classifier:     newClassifier(stream, r.template.URL.RawQuery),
+		requests:       requests,
+		classifier:     newClassifier(stream, requests[0].template.URL.RawQuery),
 		identityHeader: http.CanonicalHeaderKey(stream.IdentityHeader),
 		timeout:        stream.timeout(),
 		start:          start,
@@ -85,9 +88,7 @@ func (c *client) send(ctx context.Context, sample *results.Sample) Socket {
 	}
 	buffers := spareBuffers.Get().(*buffers)
 	defer spareBuffers.Put(buffers)
-	buffers.request = c.request.appendFirst(buffers.request[:0], sample.Seq)
-
-	a := attempt{conn: held.conn}
+	a := attempt{request: c.requests[sample.Seq%uint64(len(c.requests))], seq: sample.Seq, conn: held.conn}
 	c.try(ctx, &a, buffers, takenUp.Add(c.timeout))
 	if a.response.ended.IsZero() {
 		a.response.ended = time.Now()
@@ -107,13 +108,17 @@ func (c *client) send(ctx context.Context, sample *results.Sample) Socket {
 		sample.Class, sample.Failure = c.classifier.ofResponse(a.response)
 	}
 	if sample.Class != results.OK {
-		sample.Failure.RequestID = clip(cmp.Or(a.response.header.Get(c.request.idHeader), c.request.id(sample.Seq)))
+		sample.Failure.RequestID = clip(cmp.Or(a.response.header.Get(a.request.idHeader), a.request.id(sample.Seq)))
+	} else if !a.response.opened.IsZero() {
+		sample.Latency, sample.Status = a.response.opened.Sub(c.start)-sample.Due, cmp.Or(a.response.closedBy, sample.Status)
 	}
 	return a.socket
 }
 
 // attempt is how far a request got, and on which connection.
 type attempt struct {
+	request  *request
+	seq      uint64
 	conn     *connection // nil if the dial failed
 	number   uint64
 	socket   Socket
@@ -122,23 +127,30 @@ type attempt struct {
 	err      error
 }
 
-// try sends the request on the attempt's connection, or on a new one if that is missing or was closed while idle.
+// mostTurnedAway is how many connections in a row may tell a request to go elsewhere.
+const mostTurnedAway = 3
+
+// try sends the request on the attempt's connection, or on a new one if that is missing, was closed while idle,
+// or said that it would not process the request.
 func (c *client) try(ctx context.Context, a *attempt, buffers *buffers, deadline time.Time) {
-	if a.conn != nil {
+	for tries := 1; ; tries++ {
+		if a.conn == nil {
+			if c.connect(ctx, a, deadline); a.err != nil {
+				return
+			}
+		}
 		c.exchange(a, buffers, deadline)
-		if !errors.Is(a.err, errIdleClosed) {
+		if (!errors.Is(a.err, errIdleClosed) && !errors.Is(a.err, errUnprocessed)) || tries == mostTurnedAway {
 			return
 		}
 		a.conn.abort()
-	}
-	if c.connect(ctx, a, deadline); a.err == nil {
-		c.exchange(a, buffers, deadline)
+		a.conn = nil
 	}
 }
 
 func (c *client) connect(ctx context.Context, a *attempt, deadline time.Time) {
-	*a = attempt{number: c.dials.Add(1), socket: Socket{Dialed: time.Since(c.start)}, stage: results.Dialing}
-	tcp, port, err := dial(ctx, c.request.address, deadline, c.tracePorts)
+	*a = attempt{request: a.request, seq: a.seq, number: c.dials.Add(1), socket: Socket{Dialed: time.Since(c.start)}, stage: results.Dialing}
+	tcp, port, err := dial(ctx, a.request.address, deadline, c.tracePorts)
 	if a.socket.Port, a.err = port, err; err != nil {
 		return
 	}
@@ -146,14 +158,25 @@ func (c *client) connect(ctx context.Context, a *attempt, deadline time.Time) {
 		return
 	}
 	a.conn.number, a.conn.socket = a.number, a.socket
-	if c.request.tls != nil {
-		a.stage, a.err = results.Handshake, a.conn.handshake(c.request.tls, deadline)
+	if a.request.tls != nil {
+		a.stage, a.err = results.Handshake, a.conn.handshake(a.request.tls, deadline)
+	}
+	if a.err == nil && a.request.isHTTP2() {
+		a.stage, a.err = results.Handshake, a.conn.beginHTTP2(ctx, deadline)
 	}
 }
 
 func (c *client) exchange(a *attempt, buffers *buffers, deadline time.Time) {
 	a.number, a.socket, a.stage = a.conn.number, a.conn.socket, results.Awaiting
-	a.response, a.err = a.conn.exchange(c.request, buffers, c.classifier.bodyNeeded, deadline)
+	switch keep := c.classifier.bodyNeeded; {
+	case a.request.isHTTP2():
+		a.response, a.err = a.conn.exchangeHTTP2(a.request, a.seq, &buffers.body, keep, deadline)
+	case a.request.protocol == WebSocket:
+		a.response, a.err = a.conn.holdSocket(a.request, a.seq, &buffers.body, keep, deadline)
+	default:
+		buffers.request = a.request.appendFirst(buffers.request[:0], a.seq)
+		a.response, a.err = a.conn.exchange(a.request, buffers, keep, deadline)
+	}
 	if a.response.status != 0 {
 		a.stage = results.Reading
 	}
@@ -175,7 +198,7 @@ func (c *client) finish(a *attempt, sample *results.Sample) *connection {
 	switch {
 	case a.response.reusable:
 		return conn
-	case a.err != nil || len(c.request.rest) > 0: // a large body may have left the socket's buffer full
+	case a.err != nil || len(a.request.rest) > 0: // a large body may have left the socket's buffer full
 		conn.abort()
 	default:
 		conn.close()

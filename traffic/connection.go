@@ -38,6 +38,7 @@ type connection struct {
 	stream  net.Conn // wire, or TLS over it
 	reader  *bufio.Reader
 	unwatch func() bool
+	h2      *http.ClientConn // set if it speaks HTTP/2 instead
 
 	readBudget int64 // how many more bytes may be read
 	readErr    error // why the connection gave out during this request, if it did
@@ -55,6 +56,9 @@ type response struct {
 	header http.Header
 	body   []byte
 	ended  time.Time
+	// opened is when a response that was held began, and closedBy the code of a WebSocket that the server closed politely.
+	opened   time.Time
+	closedBy int
 	// reusable says that the connection can carry another request.
 	reusable bool
 }
@@ -90,6 +94,9 @@ func (c *connection) close() {
 // abort ends a connection that may no longer take writes.
 func (c *connection) abort() {
 	c.wire.Close()
+	if c.h2 != nil {
+		c.h2.Close()
+	}
 	c.unwatch()
 	c.reader.Reset(nil)
 	readers.Put(c.reader)
@@ -149,7 +156,7 @@ func (c *connection) exchange(r *request, buffers *buffers, keep int64, deadline
 		}(restWritten)
 	}
 	// Even after a failed write there may be a complete response, such as a 413.
-	answer, err := c.readResponse(r.template, &buffers.body, keep)
+	answer, err := c.readResponse(r, &buffers.body, keep)
 	answer.ended = time.Now()
 	if restWritten != nil {
 		_ = c.wire.SetWriteDeadline(answer.ended.Add(writeGrace)) // fails only if closed, which ends the write too
@@ -165,7 +172,8 @@ func (c *connection) exchange(r *request, buffers *buffers, keep int64, deadline
 	return answer, err
 }
 
-func (c *connection) readResponse(template *http.Request, body *bytes.Buffer, keep int64) (response, error) {
+func (c *connection) readResponse(r *request, body *bytes.Buffer, keep int64) (response, error) {
+	template := r.template
 	for {
 		parsed, err := http.ReadResponse(c.reader, template)
 		if err != nil {
@@ -179,9 +187,15 @@ func (c *connection) readResponse(template *http.Request, body *bytes.Buffer, ke
 			continue
 		}
 		c.readBudget = math.MaxInt64
+		answer := response{status: parsed.StatusCode, header: parsed.Header}
+		if r.hold > 0 {
+			answer.opened = time.Now()
+			_ = c.wire.SetReadDeadline(answer.opened.Add(r.hold)) // fails only if closed, which the read reports
+		}
 		err = readBody(parsed.Body, body, keep)
-		answer := response{status: parsed.StatusCode, header: parsed.Header, body: body.Bytes()}
-		if err != nil {
+		if answer.body = body.Bytes(); r.hold > 0 && errors.Is(c.readErr, os.ErrDeadlineExceeded) {
+			return answer, nil
+		} else if err != nil {
 			return answer, c.cause(err)
 		}
 		parsed.Body.Close()

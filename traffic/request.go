@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -31,6 +32,9 @@ type request struct {
 	idHeader    string
 	idAt        int    // where in first the ID begins
 	fixedID     string // set instead if the user gave the header a value
+	protocol    string
+	hold        time.Duration
+	body        []byte
 	address     string
 	tls         *tls.Config // nil for plain HTTP
 }
@@ -40,7 +44,10 @@ func newRequest(stream Stream) (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &request{idHeader: http.CanonicalHeaderKey(cmp.Or(stream.RequestIDHeader, defaultIDHeader))}
+	if stream.Protocol == GRPC {
+		stream.Method, stream.Body = http.MethodPost, grpcFrame(stream.Body)
+	}
+	r := &request{protocol: stream.Protocol, hold: stream.Hold, body: stream.Body, idHeader: http.CanonicalHeaderKey(cmp.Or(stream.RequestIDHeader, defaultIDHeader))}
 	if err := validateHeaderName(r.idHeader); err != nil {
 		return nil, fmt.Errorf("request ID header: %w", err)
 	}
@@ -50,13 +57,17 @@ func newRequest(stream Stream) (*request, error) {
 	if target.Scheme == "https" {
 		r.tls = cmp.Or(stream.TLS, &tls.Config{}).Clone()
 		r.tls.ServerName = cmp.Or(r.tls.ServerName, target.Hostname())
-		r.tls.NextProtos = []string{"http/1.1"}
+		if r.tls.NextProtos = []string{"http/1.1"}; r.isHTTP2() {
+			r.tls.NextProtos = []string{"h2"}
+		}
 	}
 	if r.template, err = newTemplate(stream, target); err != nil {
 		return nil, err
 	}
 	return r, r.render()
 }
+
+func (r *request) isHTTP2() bool { return r.protocol == HTTP2 || r.protocol == GRPC }
 
 // parseURL keeps the URL out of its errors, as it may hold a credential.
 func parseURL(raw string) (*url.URL, error) {
@@ -125,6 +136,10 @@ func newTemplate(stream Stream, target *url.URL) (*http.Request, error) {
 			return nil, fmt.Errorf("%q is not a valid Host header", host)
 		}
 		template.Host = host
+	}
+	if stream.Protocol == GRPC {
+		header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), "application/grpc"))
+		header.Set("Te", "trailers")
 	}
 	if header["User-Agent"] == nil {
 		header.Set("User-Agent", "midflight")

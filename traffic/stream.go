@@ -11,6 +11,7 @@ import (
 	"math"
 	"net/http"
 	"regexp"
+	"slices"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -25,7 +26,15 @@ const (
 	inFlightCeiling = 16384
 )
 
-// Stream is one named flow of identical HTTP/1.1 requests.
+// The protocols. A connection carries one request at a time in all of them.
+const (
+	HTTP1     = "http1"
+	HTTP2     = "http2" // without TLS, by prior knowledge
+	GRPC      = "grpc"  // the body is one message, and a status counts as the HTTP one that it maps to
+	WebSocket = "websocket"
+)
+
+// Stream is one named flow of requests.
 type Stream struct {
 	Name string
 	// URL is scheme://host[:port]/path?query. Its host is the default Host header and TLS server name.
@@ -35,8 +44,14 @@ type Stream struct {
 	Method  string      // GET by default
 	Header  http.Header // a Host entry overrides the Host header
 	Body    []byte
-	TLS     *tls.Config // used if the URL is https
-	Rate    float64     // per second
+	// Variants, if there are any, take the place of the method, path and body.
+	Variants []Variant
+	Protocol string // HTTP/1.1 by default
+	// Hold is how long a response with no end of its own is listened to. It is OK if it lasts, or if the server
+	// ends it properly. Its latency is then that of its header, which is all that Timeout bounds.
+	Hold time.Duration
+	TLS  *tls.Config // used if the URL is https
+	Rate float64     // per second
 	// Connections is how many to keep alive and use in turn. With 0, each request dials its own.
 	Connections int
 	// Timeout bounds one request, from when the generator took it up. It is 10 s by default.
@@ -103,6 +118,12 @@ func (s Stream) validateResponse() error {
 	if s.Timeout < 0 {
 		return fmt.Errorf("timeout is %v; it must not be negative", s.Timeout)
 	}
+	if !slices.Contains([]string{"", HTTP1, HTTP2, GRPC, WebSocket}, s.Protocol) {
+		return fmt.Errorf("there is no protocol %q", s.Protocol)
+	}
+	if s.Hold < 0 || (s.Hold == 0 && s.Protocol == WebSocket) {
+		return fmt.Errorf("hold is %v; a WebSocket needs one above 0, and none may be negative", s.Hold)
+	}
 	if s.IdentityHeader != "" {
 		if err := validateHeaderName(s.IdentityHeader); err != nil {
 			return fmt.Errorf("identity header: %w", err)
@@ -168,5 +189,5 @@ func (s Stream) inFlightCap() int {
 		return s.MaxInFlight
 	}
 	// The margin covers the burst that follows a pause of the generator.
-	return int(math.Min(s.Rate*(s.timeout().Seconds()+1)+64, inFlightCeiling))
+	return int(math.Min(s.Rate*(s.timeout().Seconds()+s.Hold.Seconds()+1)+64, inFlightCeiling))
 }

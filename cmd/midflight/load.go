@@ -51,6 +51,9 @@ func loadCommand() *cobra.Command {
 	flags.DurationVar(&f.For, "duration", 10*time.Second, "how long the load lasts; with a COMMAND, only a limit, and only if given")
 	flags.IntVar(&f.Stream.Connections, "connections", scenarios.DefaultConnections, "connections to keep alive; 0 dials for each request")
 	flags.StringVar(&f.Stream.Method, "method", "GET", "the HTTP method")
+	flags.StringVar(&f.Stream.Protocol, "protocol", "http1", "http1, http2, grpc or websocket")
+	flags.DurationVar(&f.Stream.Hold, "hold", 0, "listen to each WebSocket, or endless response, for this long")
+	flags.StringVar(&f.Stream.VegetaTargets, "targets", "", "send the requests of a vegeta targets `FILE` in turn, to the URL's host")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "a request header, as `'NAME: VALUE'`")
 	flags.StringVar(&f.Stream.Body, "body", "", "the request body")
 	flags.DurationVar(&f.Stream.Timeout, "timeout", scenarios.DefaultTimeout, "the limit on one request")
@@ -92,6 +95,9 @@ func (f *loadFlags) complete(command *cobra.Command, args []string) error {
 }
 
 func (f *loadFlags) completeStream() error {
+	if f.Stream.Hold > 0 {
+		f.Stream.Connections = 0
+	}
 	f.Stream.Headers = map[string]string{}
 	for _, header := range f.headers {
 		name, value, found := strings.Cut(header, ":")

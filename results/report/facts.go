@@ -92,6 +92,7 @@ func facts(j *verdict.Judgement) (all []fact) {
 	for _, stream := range r.Streams {
 		add("latency", slowdownText(stream))
 		add("probe", probeText(stream))
+		add("sockets", when(stream.ClosedPolitely > 0, stream.Name+": the server closed "+thousands(stream.ClosedPolitely)+" politely"))
 	}
 	add("ready", lowestReady(j))
 	for _, alteration := range r.Alterations {

@@ -53,6 +53,9 @@ func (j *judge) explain(in *incident) *story {
 	// The fault is the new release's unless the teller finds otherwise.
 	s.release = j.version(s.roll.Release)
 	tellers[in.cause](s)
+	if protocol := s.route.Protocol; protocol == "http2" || protocol == "grpc" {
+		s.fix = strings.ReplaceAll(s.fix, "Connection: close", "GOAWAY")
+	}
 	s.context()
 	return s
 }
@@ -106,6 +109,8 @@ func (s *story) inFlightCut() {
 	if killedAtDeadline(s.pod) {
 		s.say("It was killed at the end of its grace period of %s.", brief(s.pod.Grace))
 		s.blameLeaver("Raise terminationGracePeriodSeconds above the preStop sleep plus the longest request, and have the server exit once it has drained.")
+	} else if s.route.Hold > 0 {
+		s.blameLeaver("On SIGTERM, end each long-lived response properly, a WebSocket with close code 1001, before exiting.")
 	} else {
 		s.blameLeaver("On SIGTERM, finish the requests in flight, answering with Connection: close, before exiting.")
 	}

@@ -14,8 +14,9 @@ const (
 	disruptionGap = time.Second
 	burstGap      = 2 * time.Second
 	// A request that the generator took up later than this is late.
-	lateAfter   = 100 * time.Millisecond
-	longestWait = time.Hour
+	lateAfter      = 100 * time.Millisecond
+	longestWait    = time.Hour
+	firstCloseCode = 1000
 )
 
 // tally is all that one pass over a stream's samples leaves. Only exposedSent grows with their number,
@@ -28,15 +29,16 @@ type tally struct {
 
 	total results.Ledger
 	// before is what the old release served untouched, and gated is the rest.
-	before, gated results.Ledger
-	accounts      map[accountKey]*account
-	phases        []phaseTally
-	stalls        int64
-	late          int64
-	worstRollLag  time.Duration
-	unsent        results.Failure
-	firstDirt     results.Failure
-	disruption    bursts
+	before, gated  results.Ledger
+	accounts       map[accountKey]*account
+	phases         []phaseTally
+	stalls         int64
+	closedPolitely int64
+	late           int64
+	worstRollLag   time.Duration
+	unsent         results.Failure
+	firstDirt      results.Failure
+	disruption     bursts
 	// lastOK is when a request last ended well, and gap the longest wait for one since the upgrade began.
 	lastOK, gap time.Duration
 	latencies   *latencies // nil unless they are to be compared
@@ -155,6 +157,9 @@ func (j *judge) tallySample(s *results.Sample) {
 }
 
 func (j *judge) countOK(t *tally, s *results.Sample) {
+	if s.Status >= firstCloseCode {
+		t.closedPolitely++
+	}
 	if t.lastOK > 0 && !j.beforeUpgrade(s) {
 		t.gap = max(t.gap, s.Done()-t.lastOK)
 	}
@@ -225,7 +230,7 @@ func (t *tally) burstGap() time.Duration { return max(burstGap, 2*t.interval) }
 
 func (j *judge) streamResult(t *tally) results.StreamResult {
 	out := results.StreamResult{
-		Name: t.Name, Ledger: t.total, Stalls: t.stalls, Breaches: j.breaches(t), Probe: t.Probe,
+		Name: t.Name, Ledger: t.total, Stalls: t.stalls, Breaches: j.breaches(t), Probe: t.Probe, ClosedPolitely: t.closedPolitely,
 		DisruptionSeconds: seconds(t.disruption.total()), Exposure: j.exposure(t), Phases: []results.PhaseResult{},
 	}
 	if t.Probe != "" {

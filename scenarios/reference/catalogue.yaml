@@ -138,3 +138,49 @@ legs:
     name: late-crash-fixed
     to:
       set: [web.env.CRASH_AFTER=0s]
+
+  - &http2
+    name: http2-no-goaway
+    targets: []
+    streams:
+      - {name: web/http2, target: "web:80/", protocol: http2}
+    values:
+      web:
+        env: {WORK: 300ms}
+    set: [web.shutdown=exit]
+  - <<: *http2
+    name: http2-no-goaway-fixed
+    set: [web.shutdown=drain]
+
+  # Every response is a 200, and the failure is in its trailers.
+  - &grpc
+    name: grpc-status
+    targets: []
+    streams:
+      - {name: web/grpc, target: "web:80/shop.Shop/GetStock", protocol: grpc}
+    to:
+      set: [web.env.BROKEN=true]
+  - <<: *grpc
+    name: grpc-status-fixed
+    to:
+      set: [web.env.BROKEN=false]
+
+  - &sockets
+    name: websocket-cut
+    targets: []
+    streams:
+      - {name: web/socket, target: "web:80/socket", protocol: websocket, hold: 6s, rate: 10}
+    set: [web.shutdown=exit]
+  - <<: *sockets
+    name: websocket-cut-fixed
+    set: [web.shutdown=drain]
+
+  - &events
+    name: events-cut
+    targets: []
+    streams:
+      - {name: web/events, target: "web:80/events", hold: 6s, rate: 10}
+    set: [web.shutdown=exit]
+  - <<: *events
+    name: events-cut-fixed
+    set: [web.shutdown=drain]

@@ -30,6 +30,9 @@ func main() {
 	routes := http.NewServeMux()
 	routes.HandleFunc("/alive", func(http.ResponseWriter, *http.Request) {})
 	routes.Handle("/ready", whenWarm(warmUp, withSpell(duration("UNREADY_AT"), http.StatusServiceUnavailable, func(http.ResponseWriter, *http.Request) {})))
+	routes.HandleFunc("/events", events)
+	routes.HandleFunc("/socket", socket)
+	routes.HandleFunc("/shop.Shop/GetStock", getStock)
 	routes.Handle("/", whenWarm(warmUp, withSpell(duration("FAILING_AT"), http.StatusInternalServerError, work)))
 	if fuse := duration("CRASH_AFTER"); fuse > 0 {
 		crashAfter(fuse, os.Getenv("CRASH_LOOP") == "true")

@@ -49,11 +49,14 @@ func serve(address string, routes http.Handler, shutdown string) error {
 				panic(http.ErrAbortHandler)
 			}
 			if leaving.Load() {
-				w.Header().Set("Connection", "close")
+				w.Header().Set("Connection", "close") // over HTTP/2, a GOAWAY
 			}
 			routes.ServeHTTP(w, r)
 		}),
 	}
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
 	stopped := make(chan error, 1)
 	go func() { stopped <- server.Serve(listener) }()
 	select {
@@ -75,11 +78,12 @@ func serve(address string, routes http.Handler, shutdown string) error {
 	}
 	// Server.Shutdown would close idle connections, and that races with their next request.
 	leaving.Store(true)
+	close(farewell)
 	if err := listener.Close(); err != nil {
 		return err
 	}
 	<-stopped
-	for lastWork := time.Now(); open.Load() > 0 && time.Since(lastWork) < idleLimit; time.Sleep(10 * time.Millisecond) {
+	for lastWork := time.Now(); open.Load()+working.Load() > 0 && time.Since(lastWork) < idleLimit; time.Sleep(10 * time.Millisecond) {
 		if working.Load() > 0 {
 			lastWork = time.Now()
 		}

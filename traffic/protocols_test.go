@@ -1,0 +1,189 @@
+package traffic
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/midflight-dev/midflight/results"
+)
+
+func serveHTTP2(t *testing.T, secure bool, handler http.HandlerFunc) (*httptest.Server, Stream) {
+	server := httptest.NewUnstartedServer(handler)
+	t.Cleanup(server.Close)
+	if server.EnableHTTP2 = secure; secure {
+		server.StartTLS()
+		return server, Stream{URL: server.URL, Protocol: HTTP2, TLS: server.Client().Transport.(*http.Transport).TLSClientConfig}
+	}
+	server.Config.Protocols = new(http.Protocols)
+	server.Config.Protocols.SetUnencryptedHTTP2(true)
+	server.Start()
+	return server, Stream{URL: server.URL, Protocol: HTTP2}
+}
+
+func outcomeOf(s results.Sample) string {
+	return strings.TrimSpace(fmt.Sprint(s.Class, " ", s.Status, " ", s.Failure.Kind))
+}
+
+func TestHTTP2CountsEqualTheServersAndAGoAwayIsNoFailure(t *testing.T) {
+	for _, secure := range []bool{false, true} {
+		var mu sync.Mutex
+		seen := map[string]int{}
+		_, stream := serveHTTP2(t, secure, func(w http.ResponseWriter, r *http.Request) {
+			id := r.Header.Get(defaultIDHeader)
+			mu.Lock()
+			seen[id]++
+			mu.Unlock()
+			switch number, _ := strconv.ParseUint(id[idLength/2:], 16, 64); {
+			case r.ProtoMajor != 2:
+				w.WriteHeader(http.StatusHTTPVersionNotSupported)
+			case number%10 == 3:
+				panic(http.ErrAbortHandler)
+			case number%10 == 6:
+				fmt.Fprint(w, "half")
+				w.(http.Flusher).Flush()
+				panic(http.ErrAbortHandler)
+			case number%2 == 0:
+				w.Header().Set("Connection", "close") // which Go's server turns into a GOAWAY
+			}
+		})
+		stream.Rate, stream.Connections, stream.Method, stream.Body = 400, 2, http.MethodPost, []byte("order")
+		got := map[string]int{}
+		for _, s := range begin(t, Options{For: 500 * time.Millisecond}, stream).finish(t).samples {
+			got[outcomeOf(s)]++
+		}
+		if want := map[string]int{"ok 200": 160, "transport 0 reset": 20, "transport 200 truncated": 20}; !maps.Equal(got, want) {
+			t.Errorf("TLS %t: got %v, want %v", secure, got, want)
+		}
+		for id, times := range seen {
+			if times != 1 || len(seen) != 200 {
+				t.Fatalf("TLS %t: of %d requests, %s came %d times", secure, len(seen), id, times)
+			}
+		}
+	}
+}
+
+func TestAGRPCStatusIsInTheTrailers(t *testing.T) {
+	_, stream := serveHTTP2(t, false, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		switch code := strings.TrimPrefix(r.URL.Path, "/"); {
+		case string(body) != "\x00\x00\x00\x00\x02\x08\x01" || r.Header.Get("Content-Type") != "application/grpc" || r.Header.Get("Te") != "trailers":
+			w.WriteHeader(http.StatusUnsupportedMediaType)
+		case code == "at-once":
+			w.Header().Set("Grpc-Status", "16")
+		case code != "none":
+			_, _ = w.Write(grpcFrame(nil))
+			w.(http.Flusher).Flush()
+			w.Header().Set(http.TrailerPrefix+"Grpc-Status", code)
+		}
+	})
+	base := stream.URL
+	stream.Protocol, stream.Body = GRPC, []byte{8, 1}
+	for path, want := range map[string]string{
+		"0": "ok 200", "14": "unattributed 503 status", "99": "unattributed 500 status", "at-once": "unattributed 401 status", "none": "transport 200 malformed",
+	} {
+		if stream.URL = base + "/" + path; outcomeOf(Probe(t.Context(), stream)) != want {
+			t.Errorf("%s: got %+v, want %s", path, Probe(t.Context(), stream), want)
+		}
+	}
+}
+
+func TestAHeldResponseIsCutOrEndsPolitely(t *testing.T) {
+	handler := func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintln(w, "data: hello")
+		w.(http.Flusher).Flush()
+		switch r.URL.Path {
+		case "/cut":
+			panic(http.ErrAbortHandler)
+		case "/lasts":
+			<-r.Context().Done()
+		}
+	}
+	plain := httptest.NewServer(http.HandlerFunc(handler))
+	defer plain.Close()
+	_, second := serveHTTP2(t, false, handler)
+	for _, stream := range []Stream{{URL: plain.URL}, second} {
+		base := stream.URL
+		for path, want := range map[string]string{"/lasts": "ok 200", "/ends": "ok 200", "/cut": "transport 200 truncated"} {
+			stream.URL, stream.Hold = base+path, time.Second
+			if got := Probe(t.Context(), stream); outcomeOf(got) != want || got.Latency >= stream.Hold {
+				t.Errorf("%s %s: got %+v, want %s with the latency of its header", stream.Protocol, path, got, want)
+			}
+		}
+	}
+}
+
+func TestAWebSocketIsCutOrClosedPolitely(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ending := strings.TrimPrefix(r.URL.Path, "/")
+		if ending == "refuses" || ending == "ignores" {
+			w.WriteHeader(map[string]int{"refuses": 503, "ignores": 200}[ending])
+			return
+		}
+		socket, err := (&websocket.Upgrader{}).Upgrade(w, r, nil)
+		if err != nil {
+			return
+		}
+		defer socket.Close()
+		_, message, _ := socket.ReadMessage()
+		_ = socket.WriteMessage(websocket.TextMessage, message)
+		if code, err := strconv.Atoi(ending); err == nil {
+			_ = socket.WriteMessage(websocket.CloseMessage, websocket.FormatCloseMessage(code, ""))
+		}
+		if ending == "silent" {
+			_, _ = io.Copy(io.Discard, socket.NetConn())
+		} else if ending != "cut" {
+			_, _, _ = socket.ReadMessage() // answers pings, until either side closes
+		}
+	}))
+	defer server.Close()
+	for ending, want := range map[string]string{
+		"lasts": "ok 101", "1001": "ok 1001", "1011": "unattributed 1011 status", "cut": "transport 101 truncated", "silent": "transport 101 timeout",
+		"refuses": "unattributed 503 status", "ignores": "unattributed 200 status",
+	} {
+		got := Probe(t.Context(), Stream{URL: server.URL + "/" + ending, Protocol: WebSocket, Body: []byte("hello"), Hold: 1200 * time.Millisecond, Timeout: 2 * time.Second})
+		if outcomeOf(got) != want {
+			t.Errorf("%s: got %+v, want %s", ending, got, want)
+		}
+	}
+}
+
+func TestVegetasTargetsAreSentInTurn(t *testing.T) {
+	for format, text := range map[string]string{
+		"http": "\xef\xbb\xbf# two\r\nGET https://elsewhere.example/a?b=1\r\nx-team: red\r\n\r\nPOST http://elsewhere.example/c\r\n@my body\r\n",
+		"json": `{"method":"GET","url":"https://elsewhere.example/a?b=1","header":{"x-team":["red"]}}` + "\n" + `{"method":"POST","url":"http://elsewhere.example/c","body":"b3JkZXI="}`,
+	} {
+		dir := t.TempDir()
+		if os.WriteFile(filepath.Join(dir, "targets"), []byte(text), 0o600) != nil || os.WriteFile(filepath.Join(dir, "my body"), []byte("order"), 0o600) != nil {
+			t.Fatal("the files could not be written")
+		}
+		variants, err := ReadTargets(filepath.Join(dir, "targets"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var mu sync.Mutex
+		got := map[string]int{}
+		server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			mu.Lock()
+			defer mu.Unlock()
+			got[fmt.Sprint(r.Method, " ", r.RequestURI, " ", r.Header["X-Team"], " ", string(body))]++
+		}))
+		begin(t, Options{For: 100 * time.Millisecond}, Stream{URL: server.URL + "/unused", Header: http.Header{"X-Team": {"blue"}}, Variants: variants, Rate: 100, Connections: 1}).finish(t)
+		server.Close()
+		if want := map[string]int{"GET /a?b=1 [red] ": 5, "POST /c [blue] order": 5}; !maps.Equal(got, want) {
+			t.Errorf("%s: got %v", format, got)
+		}
+	}
+}
