@@ -16,6 +16,9 @@ import (
 
 const attachTimeout = 30 * time.Second
 
+// ErrBadKubeconfig tells a file that is at fault from a cluster that cannot be reached.
+var ErrBadKubeconfig = errors.New("reading the kubeconfig")
+
 // Attach uses the cluster of the given kubeconfig's current context, and will never delete it.
 // Exec, Trace and LoadImage work if its nodes are kind containers of the local engine.
 func Attach(ctx context.Context, kubeconfig string) (*Cluster, error) {
@@ -29,7 +32,7 @@ func Attach(ctx context.Context, kubeconfig string) (*Cluster, error) {
 	c := newCluster(path)
 	c.info.Attached = true
 	if c.info.Name, err = c.connect(); err != nil {
-		return nil, fmt.Errorf("reading the kubeconfig %s: %w", kubeconfig, err)
+		return nil, fmt.Errorf("%w %s: %w", ErrBadKubeconfig, kubeconfig, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, attachTimeout)
 	defer cancel()

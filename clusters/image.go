@@ -106,18 +106,21 @@ func findImage(ctx context.Context, refOrTar string) (source imageSource, err er
 		source.location += suffix // with none, the engine would export every tag
 	}
 	if source.engine, err = detectEngine(ctx); err != nil {
-		return source, fmt.Errorf("image %s: %w", refOrTar, err)
+		return source, fmt.Errorf("image %s: %w: %w", refOrTar, ErrNoEngine, err)
 	}
 	id, err := source.engine.imageID(ctx, source.location)
 	if err != nil {
 		if down := source.engine.ping(ctx); down != nil {
-			return source, fmt.Errorf("image %s: %w", refOrTar, down)
+			return source, fmt.Errorf("image %s: %w: %w", refOrTar, ErrNoEngine, down)
 		}
 		return source, fmt.Errorf("the %s engine has no image %s; build or pull it first: %w", source.engine, source.location, err)
 	}
 	source.images = []results.Image{{Ref: source.location, ID: id}}
 	return source, nil
 }
+
+// ErrNoEngine tells an image that cannot be looked for from one that is missing.
+var ErrNoEngine = errors.New("it cannot be looked up")
 
 func namesFile(text string) bool {
 	if info, err := os.Stat(text); err == nil && !info.IsDir() {

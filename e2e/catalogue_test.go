@@ -45,6 +45,8 @@ func TestCatalogue(t *testing.T) {
 			return expectation{}
 		case fixed:
 			return expectation{quick: quick, check: passes}
+		case defect == "killed-at-deadline":
+			return expectation{check: finds(defect, "Pod/web-", "grace period of 4 s", want.check)}
 		default:
 			return expectation{quick: quick, check: want.check}
 		}

@@ -132,13 +132,18 @@ func endsOn(version string) func(*testing.T, *harness.Outcome) {
 }
 
 var faultLegs = map[string]expectation{
-	"kill-pod":         {quick: true, check: survived(true)},
-	"delete-pod":       {check: survived(false, passes, podsMade(5))},
-	"freeze-pod":       {check: survived(true)},
-	"blackhole-pod":    {check: survived(true)},
-	"packet-loss":      {check: survived(false, stalled)},
-	"stall-kube-proxy": {check: survived(true)},
-	"dns-outage":       {check: survived(true)},
+	"kill-pod": {quick: true, check: survived(true)},
+	"delete-pod": {check: survived(false, passes, podsMade(5), func(t *testing.T, outcome *harness.Outcome) {
+		if !slices.ContainsFunc(outcome.Dir.Events, func(e results.Event) bool { return e.Hook != nil && e.Hook.Name == "migration" }) {
+			t.Error("the hook was not recorded")
+		}
+	})},
+	"stale-lock-killed": {check: finds("rollout-stuck", "Deployment/web", "crash loop")},
+	"freeze-pod":        {check: survived(true)},
+	"blackhole-pod":     {check: survived(true)},
+	"packet-loss":       {check: survived(false, stalled)},
+	"stall-kube-proxy":  {check: survived(true)},
+	"dns-outage":        {check: survived(true)},
 	"apiserver-outage": {check: survived(false, func(t *testing.T, outcome *harness.Outcome) {
 		outage := outcome.Timeline.Faults[0]
 		for _, e := range outcome.Dir.Events {

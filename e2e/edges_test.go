@@ -25,6 +25,8 @@ func TestEdges(t *testing.T) {
 			if got := outcome.Result.Metrics["reader_survival"]; got != 1 {
 				t.Errorf("reader_survival is %v, want 1", got)
 			}
+			wantFinding(t, outcome, "config-without-roll", "Deployment/reader", "")
+			wantFinding(t, outcome, "workload-is-hook", "Deployment/remade", "")
 			holdsNoCredential(t, outcome.Path)
 		}},
 		"elsewhere": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
@@ -41,6 +43,7 @@ func TestEdges(t *testing.T) {
 		}},
 		"selector": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
 			diagnosis{results.Transport, results.NoEndpoints, web, old, results.ByTiming, "selector"}.check(t, outcome)
+			wantFinding(t, outcome, "service-selector-changed", "Service/web", "")
 		}},
 		"old-release-broken": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
 			wantVerdict(t, outcome, results.Inconclusive)
@@ -49,7 +52,34 @@ func TestEdges(t *testing.T) {
 			}
 		}},
 	}
+	for predicted, happened := range predictions {
+		expected[predicted] = expectation{check: func(t *testing.T, outcome *harness.Outcome) {
+			wantFinding(t, outcome, predicted, "", "")
+			happened(t, outcome)
+		}}
+	}
 	testLegs(t, "testdata/edges/edges.yaml", func(leg string) expectation { return expected[leg] })
+}
+
+// predictions give, for a check of lint, what the cluster then does.
+var predictions = map[string]check{
+	"missing-reference":  finds("rollout-stuck", "Deployment/web", "couldn't find key absent"),
+	"invalid-object":     finds("upgrade-rejected", "Release/", "minReadySeconds"),
+	"api-removed":        finds("upgrade-rejected", "Release/", "policy/v1beta1"),
+	"name-collision":     finds("upgrade-rejected", "Release/", "settings"),
+	"surge-conflict":     finds("rollout-stuck", "Deployment/web", "free ports"),
+	"leader-deadlock":    finds("rollout-stuck", "Deployment/web", "is not Ready"),
+	"old-pods-undrained": breaks("transport failure"),
+	"no-readiness-probe": diagnosis{results.Unattributed, results.ReadyTooEarly, web, next, results.ByConntrack, "Add a readiness probe"}.check,
+	"replicas-reset": func(t *testing.T, outcome *harness.Outcome) {
+		if lowest := *outcome.Result.Streams[0].LowestReady; lowest != 1 {
+			t.Errorf("three pods fell to %d, want 1", lowest)
+		}
+	},
+	"crd-version-removed": finds("upgrade-rejected", "Release/", "storedVersions"),
+	"crd-type-changed":    finds("object-rejected", "Box/box-new", "spec.size"),
+	"crd-field-required":  finds("object-rejected", "Box/box-new", "spec.owner"),
+	"crd-narrowed":        finds("object-rejected", "Box/box-new", "spec.colour"),
 }
 
 // holdsNoCredential relies on every credential of the scenario ending in -credential.

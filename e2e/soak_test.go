@@ -72,7 +72,7 @@ func rolledBack(t *testing.T, outcome *harness.Outcome) {
 
 func TestSoak(t *testing.T) {
 	testLegs(t, "builtin:soak", withTwins(map[string]check{
-		"crash-rolled-back": finds("restarts", "Pod/web-", "nil map", stoppedEarly, rolledBack),
+		"crash-rolled-back": finds("restarts", "Pod/web-", "nil map", stoppedEarly, rolledBack, also("min-ready-unset", "Deployment/web", "")),
 		"stuck-rolled-back": finds("rollout-stuck", "Deployment/web", "ErrImageNeverPull", rolledBack),
 		"crash-loop":        finds("crash-loop", "Pod/web-", "3 times", stoppedEarly),
 		"oom-killed":        finds("oom-killed", "Pod/web-", "out of memory", stoppedEarly),

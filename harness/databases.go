@@ -41,6 +41,8 @@ func (r *runner) inspectDatabases(ctx context.Context, stop int, rollback bool) 
 	}
 	if len(r.stored.schemas) == stop {
 		r.stored.schemas = append(r.stored.schemas, schemas)
+	} else if stop == r.candidate {
+		r.stored.soaked = schemas
 	}
 	return nil
 }
@@ -90,7 +92,11 @@ func (r *runner) compareFresh(ctx context.Context) (err error) {
 		} else if database.Namespace != "" && !r.ownsCluster() {
 			return fmt.Errorf("database %s is outside the release's namespace, so a second install would share it; set skipFreshInstall", database.Name)
 		}
-		drift, err := fresh.drift(ctx, database, r.stored.schemas[r.candidate][i], r.leg.State.Within)
+		upgraded := []sqlschema.Schema{r.stored.schemas[r.candidate][i]}
+		if r.stored.soaked != nil {
+			upgraded = append(upgraded, r.stored.soaked[i])
+		}
+		drift, err := fresh.drift(ctx, database, upgraded, r.leg.State.Within)
 		if err != nil {
 			return err
 		}
@@ -99,15 +105,18 @@ func (r *runner) compareFresh(ctx context.Context) (err error) {
 	return nil
 }
 
-// drift gives a fresh install time to finish a migration that runs in the background.
-func (r *runner) drift(ctx context.Context, database scenarios.Database, upgraded sqlschema.Schema, patience time.Duration) ([]results.Finding, error) {
+// drift lets a fresh install match the upgraded schema from before or after the soak, since load can add tables
+// and a migration can run in the background.
+func (r *runner) drift(ctx context.Context, database scenarios.Database, upgraded []sqlschema.Schema, patience time.Duration) (drift []results.Finding, _ error) {
 	for deadline := time.Now().Add(patience); ; {
 		schema, err := r.readSchema(ctx, database)
-		if err != nil {
-			return nil, err
+		for _, each := range upgraded {
+			if drift = sqlschema.Drift(database.Name, each, schema); err == nil && len(drift) == 0 {
+				return nil, nil
+			}
 		}
-		if drift := sqlschema.Drift(database.Name, upgraded, schema); len(drift) == 0 || time.Now().After(deadline) {
-			return drift, nil
+		if time.Now().After(deadline) {
+			return drift, err
 		}
 		if err := sleep(ctx, 2*time.Second); err != nil {
 			return nil, err
@@ -124,5 +133,6 @@ func (r *runner) installOnly(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", r.plan.Steps[i].Title, err)
 		}
 	}
-	return nil
+	// A release may migrate its schema just after it turns Ready.
+	return r.settle(ctx, scenarios.Step{}, r.leg.Timing.Settle)
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/midflight-dev/midflight/internal/suggest"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -25,6 +26,27 @@ type hold struct {
 }
 
 const deploymentKind = "/Deployment/"
+
+// checkHolds looks only in the release's namespace, since a controller may make Deployments elsewhere.
+func (j *Job) checkHolds(context.Context) error {
+	for i, stop := range j.plan.Stops[1:] {
+		if stop.Hop.Hold == nil || j.stops[i].rendered == nil {
+			continue
+		}
+		var known []string
+		for namespace, object := range j.objects(i) {
+			if object.GetKind() == "Deployment" && namespace == j.plan.Namespace {
+				known = append(known, object.GetName())
+			}
+		}
+		for _, name := range slices.Concat(stop.Hop.Hold.Mixed, stop.Hop.Hold.Old) {
+			if !strings.Contains(name, ".") && !slices.Contains(known, name) {
+				return j.leg.Errorf(fmt.Sprintf("path[%d].hold", i), "the chart renders no Deployment %q (write NAME.NAMESPACE for one that a controller makes); %s", name, suggest.Instead(name, known))
+			}
+		}
+	}
+	return nil
+}
 
 func (r *runner) patchDeployment(ctx context.Context, group, spec string) error {
 	namespace, name, _ := strings.Cut(group, deploymentKind)

@@ -78,6 +78,12 @@ func (j *Job) lint(ctx context.Context, cluster kubernetes.Interface) (report.Li
 		return report.Lint{}, err
 	}
 	found, err := lint.Compare(ctx, in)
+	for stop := 1; stop < last; stop++ {
+		if from, to := j.stops[stop-1].chart.Info, j.stops[stop].chart.Info; from.Digest != to.Digest {
+			found.Findings = append(found.Findings, results.Finding{Check: "not-checked", Severity: results.SeverityWarning, Object: "Chart/" + to.Name, Source: "lint",
+				Message: fmt.Sprintf("The hop from %s to %s was not compared.", from.Version, to.Version), Fix: "Lint it by itself, with --from and --to."})
+		}
+	}
 	found.Scenario, found.Leg = cmp.Or(j.leg.Scenario, j.plan.Release), j.leg.Name
 	return found, err
 }

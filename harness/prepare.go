@@ -68,7 +68,7 @@ func Prepare(ctx context.Context, leg *scenarios.Leg, note func(string)) (*Job, 
 	if j.plan, err = leg.Plan(charts, "midflight-"+id); err != nil {
 		return nil, err
 	}
-	for _, prepare := range []func(context.Context) error{j.prepareStops, j.readManifests, j.prepareStreams, j.prepareProbes, j.prepareSeeds, j.checkTargets} {
+	for _, prepare := range []func(context.Context) error{j.prepareStops, j.readManifests, j.prepareStreams, j.prepareProbes, j.prepareSeeds, j.checkTargets, j.checkHolds} {
 		if err := prepare(ctx); err != nil {
 			return nil, err
 		}
@@ -197,10 +197,11 @@ func (j *Job) describe(id string) (results.Run, error) {
 	for _, step := range j.plan.Steps {
 		title := j.secrets.Text(step.Title)
 		run.Steps = append(run.Steps, title)
-		if installed && step.Stop == 0 && (step.Kind == scenarios.PatchOne || step.Kind == scenarios.Command) {
+		// A command on the way to the candidate is taken to be part of the upgrade, and a patch never is.
+		if installed && (step.Kind == scenarios.PatchOne || (step.Kind == scenarios.Command && step.Stop == 0)) {
 			run.Alterations = append(run.Alterations, title)
 		}
-		installed = installed || step.Kind == scenarios.Install
+		installed = step.Kind == scenarios.Install || (installed && step.Kind != scenarios.Upgrade)
 	}
 	for _, stream := range leg.Streams {
 		run.Streams = append(run.Streams, j.describeTargeted(stream))

@@ -162,7 +162,7 @@ type runner struct {
 // Run performs the leg and judges it. What goes wrong on the cluster is in the verdict. An error means that
 // the run could not start or could not be saved, and in the second case there may be an outcome as well.
 func (j *Job) Run(ctx context.Context, options Options) (outcome *Outcome, err error) {
-	if err := errors.Join(j.allowsFaults(options), j.PrepareImages(ctx)); err != nil {
+	if err := errors.Join(j.allowsFaults(options), j.suits(options.Cluster), j.PrepareImages(ctx)); err != nil {
 		return nil, err
 	}
 	session, err := beginSession(j.record, j.secrets, options)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,6 +34,18 @@ func (r *runner) laterIfShared(undo func(context.Context) error) {
 	if !r.ownsCluster() && !r.options.Keep {
 		r.later(undo)
 	}
+}
+
+// suits keeps a leg that names one version of Kubernetes from passing on another.
+func (j *Job) suits(cluster *clusters.Cluster) error {
+	if cluster == nil || j.leg.Cluster.Kubernetes == "" {
+		return nil
+	}
+	wanted, has := strings.TrimPrefix(j.leg.Cluster.Kubernetes, "v"), cluster.Info().Kubernetes
+	if release, _, _ := strings.Cut(strings.ReplaceAll(has, "+", "-"), "-"); release != "v"+wanted {
+		return j.leg.Errorf("cluster.kubernetes", "the leg is for Kubernetes %s, and this cluster has %s", wanted, has)
+	}
+	return nil
 }
 
 func (r *runner) setUp(ctx context.Context) error {

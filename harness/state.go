@@ -22,6 +22,8 @@ type stored struct {
 	tracker *state.Tracker
 	// schemas holds those of the databases, as each stop was reached.
 	schemas [][]sqlschema.Schema
+	// soaked holds the candidate's after its soak.
+	soaked []sqlschema.Schema
 	// told holds what has been reported, by check, object and field.
 	told      map[[3]string]bool
 	rollBegan time.Duration

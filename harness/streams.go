@@ -25,6 +25,9 @@ func (j *Job) prepareStreams(context.Context) error {
 		if err != nil {
 			return j.leg.Errorf(fmt.Sprintf("streams[%d]", i), "%w", err)
 		}
+		if float64(len(built.Variants)) > stream.Rate*j.leg.Timing.Baseline.Seconds() {
+			return j.leg.Errorf(fmt.Sprintf("streams[%d].vegetaTargets", i), "the baseline would not try all %d requests on the old release; raise the rate, or timing.baseline", len(built.Variants))
+		}
 		j.streams = append(j.streams, built)
 	}
 	return nil

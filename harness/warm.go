@@ -29,7 +29,9 @@ func (r *runner) warm(ctx context.Context) (err error) {
 		}
 		if err := r.awaitServed(ctx, stream.Name, func() results.Sample {
 			brief := *stream
-			brief.Hold = min(brief.Hold, probeEvery)
+			if brief.Hold > probeEvery {
+				brief.Hold, brief.Expect.Body = probeEvery, nil
+			}
 			return traffic.Probe(ctx, brief)
 		}); err != nil {
 			return err

@@ -83,6 +83,7 @@ func (c *checker) probes() {
 		takes("target", p.Target.Service != "", p.Kind != results.APIWrite, false)
 		takes("manifest", p.Manifest != "", p.Kind != results.AcknowledgedWrite, false)
 		takes("readBack", p.ReadBack != "", p.Kind == results.AcknowledgedWrite, false)
+		takes("vegetaTargets", p.VegetaTargets != "", false, false)
 		takes("update", p.Update != "", false, p.Kind == results.APIWrite)
 		takes("maxGap", p.MaxGap > 0, false, p.Kind == results.ColdWork)
 		c.require(p.MaxGap == 0 || p.MaxGap.Seconds()*p.Rate > 1, path+".maxGap", "attempts are further apart than this gap; raise it, or the rate")

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -46,7 +47,7 @@ func newClient(stream Stream, start time.Time, tracePorts bool) (*client, error)
 	}
 	c := &client{
 		requests:       requests,
-		classifier:     newClassifier(stream, requests[0].template.URL.RawQuery),
+		classifier:     newClassifier(stream, slices.MaxFunc(requests, func(a, b *request) int { return len(a.query()) - len(b.query()) }).query()),
 		identityHeader: http.CanonicalHeaderKey(stream.IdentityHeader),
 		timeout:        stream.timeout(),
 		start:          start,
@@ -98,14 +99,16 @@ func (c *client) send(ctx context.Context, sample *results.Sample) Socket {
 	if held.conn = c.finish(&a, sample); c.pool != nil {
 		c.pool.release(held)
 	}
+	classifier := c.classifier
+	classifier.query = a.request.query()
 	switch {
 	case abandoned:
 		markUnsent(sample, results.Abandoned, abandonedDetail)
 		sample.Failure.Stage = a.stage
 	case a.err != nil:
-		sample.Class, sample.Failure = c.classifier.ofError(a.err, a.stage)
+		sample.Class, sample.Failure = classifier.ofError(a.err, a.stage)
 	default:
-		sample.Class, sample.Failure = c.classifier.ofResponse(a.response)
+		sample.Class, sample.Failure = classifier.ofResponse(a.response)
 	}
 	if sample.Class != results.OK {
 		sample.Failure.RequestID = clip(cmp.Or(a.response.header.Get(a.request.idHeader), a.request.id(sample.Seq)))

@@ -198,8 +198,10 @@ func (c *connection) readResponse(r *request, body *bytes.Buffer, keep int64) (r
 		} else if err != nil {
 			return answer, c.cause(err)
 		}
-		parsed.Body.Close()
-		answer.reusable = !parsed.Close && !template.Close && !switched && c.readErr == nil
+		if parsed.Body.Close(); r.hold > 0 && errors.Is(c.readErr, io.EOF) && parsed.ContentLength < 0 && parsed.TransferEncoding == nil {
+			return answer, c.readErr
+		}
+		answer.reusable = r.hold == 0 && !parsed.Close && !template.Close && !switched && c.readErr == nil
 		return answer, nil
 	}
 }

@@ -65,10 +65,14 @@ func (c *connection) exchangeHTTP2(r *request, seq uint64, kept *bytes.Buffer, k
 	}
 	err = readBody(parsed.Body, kept, keep)
 	if answer.body = kept.Bytes(); err != nil && (r.hold == 0 || ctx.Err() == nil) {
-		return answer, ofHTTP2(ctx, err)
+		// A request that has been answered was processed, whatever the server says now.
+		if err = ofHTTP2(ctx, err); errors.Is(err, errUnprocessed) {
+			err = syscall.ECONNRESET
+		}
+		return answer, err
 	}
 	maps.Copy(answer.header, parsed.Trailer)
-	answer.reusable = !r.template.Close
+	answer.reusable = !r.template.Close && r.hold == 0
 	if r.protocol == GRPC && err == nil {
 		return ofGRPC(answer)
 	}
@@ -103,7 +107,7 @@ func grpcFrame(message []byte) []byte {
 var grpcStatuses = [...]int{200, 499, 500, 400, 504, 404, 409, 403, 429, 400, 409, 400, 501, 500, 503, 500, 401}
 
 func ofGRPC(answer response) (response, error) {
-	if answer.status != http.StatusOK {
+	if answer.status/100 != 2 {
 		return answer, nil // a proxy's own answer
 	}
 	code, err := strconv.ParseUint(answer.header.Get("Grpc-Status"), 10, 32)

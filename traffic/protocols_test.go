@@ -1,9 +1,11 @@
 package traffic
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -121,6 +123,18 @@ func TestAHeldResponseIsCutOrEndsPolitely(t *testing.T) {
 				t.Errorf("%s %s: got %+v, want %s with the latency of its header", stream.Protocol, path, got, want)
 			}
 		}
+	}
+}
+
+func TestAHeldBodyThatOnlyAClosingEndsWasCut(t *testing.T) {
+	address := serveRaw(t, func(conn *net.TCPConn) {
+		if _, err := http.ReadRequest(bufio.NewReader(conn)); err == nil {
+			fmt.Fprint(conn, "HTTP/1.1 200 OK\r\n\r\ndata: hello\n")
+		}
+		conn.Close()
+	})
+	if got := Probe(t.Context(), Stream{URL: "http://" + address, Hold: time.Minute}); outcomeOf(got) != "transport 200 truncated" {
+		t.Errorf("got %+v", got)
 	}
 }
 

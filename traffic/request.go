@@ -67,6 +67,8 @@ func newRequest(stream Stream) (*request, error) {
 	return r, r.render()
 }
 
+func (r *request) query() string { return r.template.URL.RawQuery }
+
 func (r *request) isHTTP2() bool { return r.protocol == HTTP2 || r.protocol == GRPC }
 
 // parseURL keeps the URL out of its errors, as it may hold a credential.
@@ -148,7 +150,8 @@ func newTemplate(stream Stream, target *url.URL) (*http.Request, error) {
 		password, _ := target.User.Password()
 		template.SetBasicAuth(target.User.Username(), password)
 	}
-	template.Close = stream.Connections == 0 || httpguts.HeaderValuesContainsToken(header["Connection"], "close")
+	// Told to close, a server may end a body by closing, and a held one that was cut would then look whole.
+	template.Close = (stream.Connections == 0 && stream.Hold == 0) || httpguts.HeaderValuesContainsToken(header["Connection"], "close")
 	return template, nil
 }
 

@@ -93,13 +93,13 @@ func listen(socket *websocket.Conn, r *request, kept *bytes.Buffer, keep int64, 
 		if err == nil {
 			_, message, err = socket.NextReader()
 		}
-		// An end is ours once we have asked for it. Silence is not.
-		if err != nil && over.Load() && !errors.Is(ofSocket(err), os.ErrDeadlineExceeded) {
+		// Once we have asked for the end, any sign of the server will do. Silence will not.
+		if over.Load() && (err == nil || !errors.Is(ofSocket(err), os.ErrDeadlineExceeded)) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		if _, err = kept.ReadFrom(io.LimitReader(message, keep-int64(kept.Len()))); err == nil && !over.Load() {
+		if _, err = kept.ReadFrom(io.LimitReader(message, keep-int64(kept.Len()))); err == nil {
 			err = alive("")
 		}
 	}

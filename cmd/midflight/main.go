@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/plain"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -79,6 +80,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitPass
 	case ctx.Err() != nil && (!chosen || ended.code == exitPass):
 		ended = &exit{exitInconclusive, context.Cause(ctx)}
+	case errors.Is(err, clusters.ErrNoEngine):
+		ended = &exit{exitInconclusive, err}
 	case !chosen:
 		ended = &exit{exitBadInput, err}
 	}

@@ -78,7 +78,9 @@ func (p *placeFlags) attach(ctx context.Context, command *cobra.Command) (err er
 	if _, err := os.Stat(p.kubeconfig); err != nil {
 		return fmt.Errorf("--kubeconfig: %w", err)
 	}
-	if p.Cluster, err = clusters.Attach(ctx, p.kubeconfig); err != nil {
+	if p.Cluster, err = clusters.Attach(ctx, p.kubeconfig); errors.Is(err, clusters.ErrBadKubeconfig) {
+		return err
+	} else if err != nil {
 		return &exit{exitInconclusive, err}
 	}
 	return nil

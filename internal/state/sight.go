@@ -74,11 +74,29 @@ func lacks(object *unstructured.Unstructured, condition string) string {
 
 var dryRun = []string{metav1.DryRunAll}
 
-func (f followed) dryRuns(ctx context.Context, now *sighting, patience time.Duration) error {
+// insist tries again, for a while, what may heal. An attempt that has begun is not cut short.
+func insist(ctx context.Context, patience time.Duration, attempt func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		return release.UntilHealed(ctx, func() error {
+	var last error
+	if err := release.UntilHealed(ctx, func() error { last = attempt(); return last }); last == nil {
+		return err
+	}
+	return last
+}
+
+// turnedAway covers a webhook that never came to answer.
+func turnedAway(err error) bool {
+	return release.Refused(err) || (err != nil && strings.Contains(err.Error(), "webhook"))
+}
+
+func (f followed) dryRuns(ctx context.Context, now *sighting, patience time.Duration) error {
+	twin, err := f.twinOf(ctx, cmp.Or(f.manifest, f.first.object, now.object), patience)
+	if now.twin = twin; err != nil && !turnedAway(err) {
+		return fmt.Errorf("a dry run of its creation: %w", err)
+	}
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		return insist(ctx, patience, func() error {
 			object, err := f.resource.Get(ctx, f.name, metav1.GetOptions{})
 			for pass := 0; err == nil && pass < len(now.passes); pass++ {
 				if object, err = f.resource.Update(ctx, object, metav1.UpdateOptions{DryRun: dryRun}); err == nil {
@@ -88,9 +106,8 @@ func (f followed) dryRuns(ctx context.Context, now *sighting, patience time.Dura
 			return err
 		})
 	})
-	now.twin = f.twinOf(ctx, cmp.Or(f.manifest, f.first.object, now.object))
 	switch {
-	case release.Refused(err), err != nil && strings.Contains(err.Error(), "webhook"):
+	case turnedAway(err):
 		now.refusal = err.Error()
 	case apierrors.IsConflict(err): // it never stands still, which the rule on flapping reports
 		now.passes = [2]fields{}
@@ -100,9 +117,9 @@ func (f followed) dryRuns(ctx context.Context, now *sighting, patience time.Dura
 	return nil
 }
 
-// twinOf returns what a second copy of a manifest would hold, or of an object as it first was. A refusal gives nothing,
-// and says little: it may be for a port or a route that the first copy holds.
-func (f followed) twinOf(ctx context.Context, source *unstructured.Unstructured) fields {
+// twinOf returns what a second copy of a manifest would hold, or of an object as it first was. A refusal
+// says little: it may be for a port or a route that the first copy holds.
+func (f followed) twinOf(ctx context.Context, source *unstructured.Unstructured, patience time.Duration) (fields, error) {
 	twin := &unstructured.Unstructured{Object: maps.Clone(source.Object)}
 	delete(twin.Object, "status")
 	twin.Object["metadata"] = map[string]any{}
@@ -111,15 +128,19 @@ func (f followed) twinOf(ctx context.Context, source *unstructured.Unstructured)
 	twin.SetAnnotations(source.GetAnnotations())
 	var copies [2]fields
 	for i := range copies {
-		made, err := f.resource.Create(ctx, twin, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationIgnore})
-		if err != nil {
-			return nil
+		if err := insist(ctx, patience, func() error {
+			made, err := f.resource.Create(ctx, twin, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationIgnore})
+			if err == nil {
+				copies[i] = fieldsOf(made)
+			}
+			return err
+		}); err != nil {
+			return nil, err
 		}
-		copies[i] = fieldsOf(made)
 	}
 	// What only one has is named at random, as a pod's token volume is.
 	maps.DeleteFunc(copies[0], func(path, _ string) bool { return !copies[1].has(path) })
-	return copies[0]
+	return copies[0], nil
 }
 
 // templatesOf finds an object's workloads by its UID, in an owner reference, a label or an annotation.

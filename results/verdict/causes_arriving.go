@@ -192,6 +192,10 @@ func versionsSkewed(f *failure) (diagnosis, bool) {
 	if f.symptom.count < aPattern || f.symptom.staying == 0 || (f.broken() && (f.pod == nil || f.Failure.Kind == results.Timeout)) {
 		return diagnosis{}, false
 	}
+	// Releases that disagree say so at once. A proxy that gave up waiting was short of something else.
+	if f.gateway() && f.life.length() > time.Second+2*f.stream.typical() {
+		return diagnosis{}, false
+	}
 	mixed := f.stream.mixed(f.roll)
 	// A hook's migration or a changed Service is new before any pod is, and it is the old pods that suffer.
 	if f.pod != nil && !f.isNew(f.pod) && mixed.From != Never {

@@ -31,6 +31,7 @@ func (j *judge) check() {
 	j.checkRestarts()
 	j.checkFlaps()
 	j.checkMemory()
+	j.checkSockets()
 	j.checkShutdowns()
 	j.checkRecreation()
 	j.checkSecrets()
@@ -136,6 +137,15 @@ func (j *judge) checkShutdowns() {
 		if e.Warning != nil && e.Warning.Reason == "FailedPreStopHook" && e.At >= j.Timeline.upgradeAt() {
 			j.find("prestop-failed", results.SeverityWarning, e.Warning.Object, "Use the preStop sleep action, which needs no program in the image, or mend the command.",
 				"Its preStop hook failed, so SIGTERM came without the wait: %s", e.Warning.Message)
+		}
+	}
+}
+
+// checkSockets keeps a release that closes every socket, however politely, from passing.
+func (j *judge) checkSockets() {
+	for _, t := range j.tallies {
+		if t.closedBefore == 0 && t.closedAfter >= aPattern {
+			j.find("sockets-closed", results.SeverityError, "Stream/"+t.Name, "", "With no pod leaving, the server closed %s that the old release would have kept open.", plural(t.closedAfter, "WebSocket"))
 		}
 	}
 }

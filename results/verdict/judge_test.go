@@ -36,7 +36,9 @@ func TestVerdicts(t *testing.T) {
 			f.change(25, 25.1, slow, func(s *results.Sample) { s.Lag = s.Latency })
 			budget(f).Stalls = &results.Allowance{}
 		}, pass, ""},
-		"a dirty baseline": {func(f *fixture) { f.change(5, 5.1, refused); f.change(12, 13, refused) }, inconclusive, "baseline was not clean"},
+		"sockets closed by a pod that leaves": {func(f *fixture) { f.change(12, 16, func(s *results.Sample) { s.Status = 1001 }) }, pass, ""},
+		"sockets closed for good":             {func(f *fixture) { f.change(12, 99, func(s *results.Sample) { s.Status = 1000 }) }, fail, "sockets-closed"},
+		"a dirty baseline":                    {func(f *fixture) { f.change(5, 5.1, refused); f.change(12, 13, refused) }, inconclusive, "baseline was not clean"},
 		"a restart in the baseline": {func(f *fixture) {
 			f.add(1, results.Event{Pod: &cache})
 			f.add(5, results.Event{Pod: new(exited(cache, 1))})

@@ -29,16 +29,17 @@ type tally struct {
 
 	total results.Ledger
 	// before is what the old release served untouched, and gated is the rest.
-	before, gated  results.Ledger
-	accounts       map[accountKey]*account
-	phases         []phaseTally
-	stalls         int64
-	closedPolitely int64
-	late           int64
-	worstRollLag   time.Duration
-	unsent         results.Failure
-	firstDirt      results.Failure
-	disruption     bursts
+	before, gated results.Ledger
+	accounts      map[accountKey]*account
+	phases        []phaseTally
+	stalls        int64
+	// Of the WebSockets that the server closed, some were the baseline's and some were opened after a roll had ended.
+	closedPolitely, closedBefore, closedAfter int64
+	late                                      int64
+	worstRollLag                              time.Duration
+	unsent                                    results.Failure
+	firstDirt                                 results.Failure
+	disruption                                bursts
 	// lastOK is when a request last ended well, and gap the longest wait for one since the upgrade began.
 	lastOK, gap time.Duration
 	latencies   *latencies // nil unless they are to be compared
@@ -126,7 +127,13 @@ func (j *judge) tallySample(s *results.Sample) {
 	if phase.latency == nil {
 		phase.latency = newHistogram()
 	}
-	_ = phase.latency.RecordValue(min(s.Latency, longestWait).Microseconds()) // it is in range
+	// How long a held response lasted before it failed is no latency.
+	waited := s.Latency
+	if t.Hold > 0 && s.Failed() && s.Status != 0 {
+		waited = s.Lag
+	} else {
+		_ = phase.latency.RecordValue(min(waited, longestWait).Microseconds()) // it is in range
+	}
 
 	if j.beforeUpgrade(s) {
 		if t.before.Add(s.Class, 1); s.Failed() && t.firstDirt.Kind == "" {
@@ -137,7 +144,7 @@ func (j *judge) tallySample(s *results.Sample) {
 		account := j.accountOf(t, s)
 		account.count(s)
 		// The generator's own lag is not the chart's stall.
-		if over := account.budget.StallOver; over > 0 && s.Latency-s.Lag > over {
+		if over := account.budget.StallOver; over > 0 && waited-s.Lag > over {
 			if t.stalls++; !j.Timeline.underFault(Span{s.Sent(), s.Done()}) {
 				account.stalls++
 			}
@@ -159,6 +166,11 @@ func (j *judge) tallySample(s *results.Sample) {
 func (j *judge) countOK(t *tally, s *results.Sample) {
 	if s.Status >= firstCloseCode {
 		t.closedPolitely++
+		if roll := j.Timeline.rollAt(s.Due); j.Timeline.phaseAt(s.Due) == 0 {
+			t.closedBefore++
+		} else if roll.Release > 0 && s.Due > roll.To && s.Due+t.Hold < j.Timeline.nextRoll(roll) {
+			t.closedAfter++
+		}
 	}
 	if t.lastOK > 0 && !j.beforeUpgrade(s) {
 		t.gap = max(t.gap, s.Done()-t.lastOK)

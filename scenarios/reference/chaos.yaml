@@ -120,3 +120,7 @@ legs:
   # A defect for `midflight explore` to find: no plain upgrade shows it.
   - name: stale-lock
     set: [web.env.LOCK_FILE=true]
+
+  - name: stale-lock-killed
+    set: [web.env.LOCK_FILE=true]
+    faults: [kill-pod@new-pod-ready]

@@ -231,6 +231,13 @@ legs:
     to: {}
     set: [operator.straggler=true, operator.env.WRITES=patch]
 
+  # What 1.0.0 stored lives through both upgrades.
+  - <<: *seeded
+    name: chain
+    from: N-2
+    to: {}
+    path: [{chart: N-1}, upgrade]
+
   # SQL schemas
 
   - &postgres

@@ -107,3 +107,124 @@ legs:
         ${{ service }}
         ${{ deployment }}
         {{ include "deployment" (list "web" "" "" "image: midflight.local/absent:1") }}
+
+  # Each leg from here on plants what the lint check of its name predicts.
+  - &predicted
+    name: missing-reference
+    targets: [web:80/]
+    timing: {stuckAfter: 5s}
+    values: &parts
+      container: "${{ sound }}"
+      spec: ""
+      more: ""
+      manifests: |
+        ${{ service }}
+        ${{ deployment }}
+        {{ include "deployment" (list "web" "" .Values.spec .Values.container) }}
+        ---
+        {{ tpl .Values.more . }}
+    to:
+      values:
+        container: "image: ${{ image }}, env: [{name: KEY, valueFrom: {secretKeyRef: {name: keys, key: absent}}}]"
+        more: "{apiVersion: v1, kind: Secret, metadata: {name: keys}}"
+
+  - <<: *predicted
+    name: invalid-object
+    to:
+      values: {spec: "minReadySeconds: 700"}
+
+  - <<: *predicted
+    name: api-removed
+    to:
+      values:
+        more: "{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {maxUnavailable: 1}}"
+
+  - <<: *predicted
+    name: name-collision
+    to:
+      values:
+        more: |
+          {apiVersion: v1, kind: ConfigMap, metadata: {name: {{ trunc 8 "settings-web" }}}}
+          ---
+          {apiVersion: v1, kind: ConfigMap, metadata: {name: {{ trunc 8 "settings-worker" }}}}
+
+  - <<: *predicted
+    name: old-pods-undrained
+    from:
+      values: {container: "image: ${{ image }}, env: [{name: SHUTDOWN, value: exit}, {name: WORK, value: 300ms}]"}
+    to: {}
+
+  - <<: *predicted
+    name: surge-conflict
+    values:
+      <<: *parts
+      container: "${{ sound }}, ports: [{containerPort: 8080, hostPort: 18080}]"
+    to: {}
+
+  - <<: *predicted
+    name: replicas-reset
+    from:
+      values: {spec: "replicas: 3"}
+    to: {}
+
+  - name: no-readiness-probe
+    targets: [web:80/]
+    values:
+      manifests: |
+        ${{ service }}
+        ${{ deployment }}
+        {{ include "deployment" (list "web" "" "" "${{ sound }}") | replace "readinessProbe: {httpGet: {path: /ready" "livenessProbe: {httpGet: {path: /alive"
+          | replace "env: [" (printf "env: [{name: WARM_UP, value: %s}, " (ternary "3s" "0s" .Release.IsUpgrade)) }}
+
+  - name: leader-deadlock
+    targets: [web:80/]
+    timing: {timeout: 25s, stuckAfter: 5s}
+    lint: {leaderElected: [Deployment/web]}
+    values:
+      manifests: |
+        ${{ service }}
+        ${{ deployment }}
+        {{ include "deployment" (list "web" "" "" "${{ sound }}, volumeMounts: [{name: lease, mountPath: /lease}]")
+          | replace "env: [" "env: [{name: LEASE, value: /lease}, "
+          | replace "containers:" "volumes: [{name: lease, hostPath: {path: /var/lib/shop/${{ namespace }}, type: DirectoryOrCreate}}], containers:" }}
+
+  - &with-crd
+    name: crd-version-removed
+    targets: [web:80/]
+    values:
+      <<: *parts
+      version: v1
+      schema: {properties: {size: {type: integer}, colour: {type: string, enum: [red, blue]}, owner: {type: string}}}
+      more: |
+        apiVersion: apiextensions.k8s.io/v1
+        kind: CustomResourceDefinition
+        metadata: {name: boxes.{{ .Release.Namespace }}.edges.test}
+        spec:
+          group: {{ .Release.Namespace }}.edges.test
+          scope: Namespaced
+          names: {kind: Box, plural: boxes}
+          versions:
+            - name: {{ .Values.version }}
+              served: true
+              storage: true
+              schema: {openAPIV3Schema: {type: object, properties: {spec: {{ toJson (merge (dict "type" "object") .Values.schema) }}}}}
+    to:
+      values: {version: v2}
+
+  - <<: *with-crd
+    name: crd-type-changed
+    state: &boxes {objects: [./box.yaml], within: 2s}
+    to:
+      set: [schema.properties.size.type=string]
+
+  - <<: *with-crd
+    name: crd-field-required
+    state: *boxes
+    to:
+      set: ["schema.required={owner}"]
+
+  - <<: *with-crd
+    name: crd-narrowed
+    state: *boxes
+    to:
+      set: ["schema.properties.colour.enum={blue}"]

@@ -7,6 +7,7 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"syscall"
 	"time"
 )
 
@@ -43,6 +44,9 @@ func main() {
 	if os.Getenv("LOCK_FILE") == "true" {
 		takeLock()
 	}
+	if folder := os.Getenv("LEASE"); folder != "" {
+		awaitLease(folder)
+	}
 	log.Printf("shop %s starting", version)
 	if err := serve(":8080", routes, os.Getenv("SHUTDOWN")); err != nil {
 		log.Fatal(err)
@@ -66,6 +70,17 @@ func whenWarm(warmUp time.Duration, next http.HandlerFunc) http.HandlerFunc {
 func takeLock() {
 	if err := os.Mkdir("/scratch/lock", 0o700); err != nil {
 		log.Fatal("fatal: another instance holds the lock: ", err)
+	}
+}
+
+// awaitLease returns once no other pod leads. The lease is held until the process ends.
+func awaitLease(folder string) {
+	lease, err := syscall.Open(folder, syscall.O_RDONLY, 0)
+	if err == nil {
+		err = syscall.Flock(lease, syscall.LOCK_EX)
+	}
+	if err != nil {
+		log.Fatal("the lease: ", err)
 	}
 }
 
