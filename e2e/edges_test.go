@@ -66,7 +66,7 @@ var predictions = map[string]check{
 	"missing-reference":  finds("rollout-stuck", "Deployment/web", "couldn't find key absent"),
 	"invalid-object":     finds("upgrade-rejected", "Release/", "minReadySeconds"),
 	"api-removed":        finds("upgrade-rejected", "Release/", "policy/v1beta1"),
-	"name-collision":     finds("upgrade-rejected", "Release/", "settings"),
+	"name-collision":     breaks("unattributed failure"), // the second overwrites the first
 	"surge-conflict":     finds("rollout-stuck", "Deployment/web", "free ports"),
 	"leader-deadlock":    finds("rollout-stuck", "Deployment/web", "is not Ready"),
 	"old-pods-undrained": breaks("transport failure"),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -37,6 +36,6 @@ func Refused(err error) bool {
 	if _, answered := errors.AsType[*apierrors.StatusError](err); !answered || canHeal(err) {
 		return false
 	}
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || strings.Contains(err.Error(), webhookDenied) ||
-		strings.Contains(err.Error(), "field not declared in schema")
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
+		containsAny(err.Error(), webhookDenied, "failed to create typed patch object") // an apply's wrong type or unknown field is a 500
 }

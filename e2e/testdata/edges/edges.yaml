@@ -143,10 +143,11 @@ legs:
     name: name-collision
     to:
       values:
+        container: "${{ sound }}, envFrom: [{configMapRef: {name: settings}}]"
         more: |
-          {apiVersion: v1, kind: ConfigMap, metadata: {name: {{ trunc 8 "settings-web" }}}}
+          {apiVersion: v1, kind: ConfigMap, metadata: {name: {{ trunc 8 "settings-web" }}}, data: {BROKEN: "false"}}
           ---
-          {apiVersion: v1, kind: ConfigMap, metadata: {name: {{ trunc 8 "settings-worker" }}}}
+          {apiVersion: v1, kind: ConfigMap, metadata: {name: {{ trunc 8 "settings-worker" }}}, data: {BROKEN: "true"}}
 
   - <<: *predicted
     name: old-pods-undrained
