@@ -67,7 +67,7 @@ func TestCauses(t *testing.T) {
 		}, results.Unknown, "new", ""},
 		"waiting on a backend":                {func(f *fixture) { f.withBackend(); f.change(23, 24, broke(results.Timeout, results.Awaiting, 2)) }, results.BackendDisrupted, "db-old", "waited"},
 		"errors while tiers are mixed":        {func(f *fixture) { f.withBackend(); f.change(13, 20.5, everyOther(answered(500))) }, results.VersionSkew, "new", ""},
-		"a proxy that gave up waiting":        {func(f *fixture) { f.withBackend(); f.change(13, 15, everyOther(answered(502)), everyOther(took(3))) }, results.Unknown, "new", ""},
+		"a proxy that gave up waiting":        {func(f *fixture) { f.withBackend(); f.change(15, 16.5, everyOther(answered(502)), everyOther(took(3))) }, results.Unknown, "new", ""},
 		"errors until the old backend leaves": {func(f *fixture) { f.withBackend(); f.change(13, 20.5, answered(400)) }, results.VersionSkew, "new", ""},
 		"a slow start in front of a backend":  {func(f *fixture) { f.withBackend(); f.change(13, 15, answered(503)) }, results.ReadyTooEarly, "new", ""},
 		"old pods fail on a new schema":       {func(f *fixture) { f.change(10.5, 13, answered(500)) }, results.VersionSkew, "old", ""},

@@ -66,8 +66,12 @@ func (j *judge) crashText(pod *PodLife, exit ContainerExit) string {
 	if exit.At >= pod.firstReady() {
 		when = fmt.Sprintf("%s after it turned Ready", brief(exit.At-pod.firstReady()))
 	}
-	return fmt.Sprintf("Container %s of pod %s exited by itself with code %d (%s) at %s, at the age of %s, %s.",
-		exit.Container, pod.Name, exit.Code, exit.Reason, j.clock(exit.At), brief(exit.At-pod.Created), when)
+	how := "exited by itself"
+	if exit.unhealthy > 0 {
+		how = "failed its liveness probe, and exited"
+	}
+	return fmt.Sprintf("Container %s of pod %s %s with code %d (%s) at %s, at the age of %s, %s.",
+		exit.Container, pod.Name, how, exit.Code, exit.Reason, j.clock(exit.At), brief(exit.At-pod.Created), when)
 }
 
 func (j *judge) lastWords(pod *PodLife, exit ContainerExit) []string {
@@ -99,6 +103,8 @@ func (j *judge) crashFix(pod *PodLife, exit ContainerExit) string {
 	fix := "Fix the crash."
 	if exit.Reason == outOfMemory {
 		fix = "It ran out of memory: raise its limit, or find what the new release holds on to."
+	} else if exit.unhealthy > 0 {
+		fix = "Find what stalled it, or give its liveness probe more time."
 	}
 	workload, fuse := j.Timeline.workloadAt(pod.Group, exit.At), exit.At-pod.firstReady()
 	switch {

@@ -31,6 +31,8 @@ type ContainerExit struct {
 	Container string
 	// Crash is true if nobody had deleted the pod.
 	Crash bool
+	// unhealthy is when it last failed its liveness probe, if that was within a grace period of its exit.
+	unhealthy time.Duration
 }
 
 // How far what is seen can trail what happened.
@@ -80,6 +82,12 @@ func (p *PodLife) update(at time.Duration, pod *results.Pod) {
 		p.Exits = append(p.Exits, ContainerExit{Exit: *c.Exit, At: at, Container: c.Name, Crash: p.Deleted == Never})
 	}
 	p.Pod, p.history = pod, append(p.history, stamped[*results.Pod]{at, pod})
+}
+
+func (p *PodLife) failedLiveness(at time.Duration) {
+	if i := slices.IndexFunc(p.Exits, func(e ContainerExit) bool { return e.At >= at }); i >= 0 && p.Exits[i].At <= at+p.Grace+exitLag {
+		p.Exits[i].unhealthy = at
+	}
 }
 
 // at returns the pod's state at a time, or nil if it did not exist.
@@ -150,6 +158,10 @@ func (p *PodLife) crashDuring(span Span) (ContainerExit, bool) {
 		}
 		// A quick restart can come and go between two looks by the kubelet, with Ready never dropping.
 		down := Span{exit.At - exitLag, exit.At + routeLag}
+		// One that the kubelet stops can cease to serve a whole grace period before it exits.
+		if exit.unhealthy > 0 {
+			down.From = min(down.From, exit.unhealthy-exitLag)
+		}
 		for i, ready := range p.ReadySpans {
 			if down.holds(ready.To) {
 				down.To = p.Removed

@@ -211,6 +211,16 @@ func TestAFailedAPIWriteIsLaidToItsWebhooksPod(t *testing.T) {
 	}
 }
 
+func TestAPodThatItsLivenessProbeStopsIsDownFromThen(t *testing.T) {
+	f := soundRun()
+	f.add(20, results.Event{Warning: &results.Warning{Namespace: "ns", Object: "Pod/new", Reason: "Unhealthy", Message: "Liveness probe failed: timeout"}})
+	f.change(20, 23, refused)
+	f.crash(29, "Error")
+	if in := f.judge(t).Incidents[0]; in.Cause != results.LateCrash || in.Count != 30 || !says(in.Evidence, "failed its liveness probe") {
+		t.Errorf("got %+v", in)
+	}
+}
+
 func TestAPodIsKnownByEveryAddressThatItHad(t *testing.T) {
 	f, moved := soundRun(), newPod
 	moved.IP = "10.0.0.9"

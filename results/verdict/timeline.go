@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 
 	"github.com/midflight-dev/midflight/results"
@@ -170,6 +171,11 @@ func (t *Timeline) connect(events []results.Event) {
 		}
 	}
 	for _, e := range events {
+		if w := e.Warning; w != nil && strings.HasPrefix(w.Message, "Liveness probe failed") {
+			if pod := latestBy(byName[w.Namespace+"/"+nameOf(w.Object)], e.At); pod != nil {
+				pod.failedLiveness(e.At)
+			}
+		}
 		if e.Link == nil {
 			continue
 		}
