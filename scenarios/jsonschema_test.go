@@ -21,7 +21,7 @@ type definitions map[string]schemaNode
 
 func (d definitions) of(t reflect.Type) schemaNode {
 	orVariable := func(kind string) schemaNode {
-		return schemaNode{"type": []string{kind, "string", "null"}, "pattern": `\$\{\{|^[-+.\deE]+$|^(?:[Tt]rue|[Ff]alse|yes|no|on|off)$`}
+		return schemaNode{"type": []string{kind, "string", "null"}, "pattern": `\$\{\{|^[-+.\deE]+$|^(?:true|false|True|False|yes|no|on|off)$`}
 	}
 	scalar := schemaNode{"type": []string{"string", "number", "boolean", "null"}}
 	if t.Kind() == reflect.Pointer {
