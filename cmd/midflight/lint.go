@@ -10,12 +10,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/internal/suggest"
 	"github.com/midflight-dev/midflight/results/report"
@@ -28,9 +26,7 @@ type lintFlags struct {
 	crds, migrations       scenarios.Folders
 	dialect                string
 
-	// These come from the kubeconfig.
-	cluster   kubernetes.Interface
-	namespace string
+	cluster clusters.View // zero without --kubeconfig
 }
 
 func lintCommand() *cobra.Command {
@@ -107,31 +103,15 @@ func (f *lintFlags) check() error {
 	return err
 }
 
-// connect uses the named file alone: never the user's default kubeconfig, nor a pod's service account.
-func (f *lintFlags) connect() error {
-	file, err := clientcmd.LoadFromFile(f.kubeconfig)
-	if err == nil {
-		err = clientcmd.ResolveLocalPaths(file)
-	}
-	if err != nil {
+func (f *lintFlags) connect() (err error) {
+	if f.cluster, err = clusters.OpenView(f.kubeconfig); err != nil {
 		return fmt.Errorf("--kubeconfig: %w", err)
 	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*file, file.CurrentContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
-	if err != nil {
-		return fmt.Errorf("--kubeconfig: %w", err)
-	}
-	config.Timeout, config.QPS, config.Burst = 30*time.Second, 50, 100
-	if f.cluster, err = kubernetes.NewForConfig(config); err != nil {
-		return fmt.Errorf("--kubeconfig: %w", err)
-	}
-	server, err := f.cluster.Discovery().ServerVersion()
+	server, err := f.cluster.Client.Discovery().ServerVersion()
 	if err != nil {
 		return &exit{exitInconclusive, fmt.Errorf("reaching the cluster of %s: %w", f.kubeconfig, err)}
 	}
 	f.kubernetes = cmp.Or(f.kubernetes, server.GitVersion)
-	if current := file.Contexts[file.CurrentContext]; current != nil {
-		f.namespace = current.Namespace
-	}
 	return nil
 }
 
@@ -144,10 +124,10 @@ func (f *lintFlags) lintAll(ctx context.Context, legs []*scenarios.Leg, out *con
 		}
 	}
 	for _, leg := range legs {
-		leg.Namespace, leg.Cluster.Kubernetes = cmp.Or(leg.Namespace, f.namespace), cmp.Or(f.kubernetes, leg.Cluster.Kubernetes)
+		leg.Namespace, leg.Cluster.Kubernetes = cmp.Or(leg.Namespace, f.cluster.Namespace), cmp.Or(f.kubernetes, leg.Cluster.Kubernetes)
 		leg.Lint.CRDs, leg.Lint.Migrations.Folders = cmp.Or(f.crds, leg.Lint.CRDs), cmp.Or(f.migrations, leg.Lint.Migrations.Folders)
 		leg.Lint.Migrations.Dialect = cmp.Or(f.dialect, leg.Lint.Migrations.Dialect)
-		found, err := harness.Lint(ctx, leg, f.cluster, note)
+		found, err := harness.Lint(ctx, leg, f.cluster.Client, note)
 		if err != nil {
 			return nil, err
 		}
