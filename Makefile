@@ -21,9 +21,10 @@ e2e: modules browser
 	scripts/postgres-image
 	$(ENGINE) go test ./e2e/... -p 1 -count 1 -timeout 90m $(ARGS)
 
+# A cache that checkouts share names another's files, and loses their nolint comments once that one is gone.
 lint:
 	go vet ./...
-	$$(scripts/tool golangci-lint) run ./...
+	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" $$(scripts/tool golangci-lint) run ./...
 	$$(scripts/tool actionlint) .github/workflows/*.yaml
 
 # The sealed network has no module proxy.
