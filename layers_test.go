@@ -15,12 +15,12 @@ const module = "github.com/midflight-dev/midflight/"
 
 // rows lists the packages from the bottom up. One imports only from rows below its own.
 var rows = [][]string{
-	{"results", "internal/plain", "internal/redact", "internal/suggest", "internal/goimage", "internal/spoiler",
+	{".", "results", "internal/podexec", "internal/plain", "internal/redact", "internal/suggest", "internal/goimage", "internal/spoiler",
 		"scenarios/reference/app", "scenarios/reference/operator", "scenarios/fission/runtime"},
-	{"scenarios", "results/verdict"},
+	{"scenarios", "results/verdict", "internal/agentimage"},
 	{"traffic", "clusters", "internal/release", "internal/observe", "internal/explore", "results/report"},
-	{"internal/faults", "internal/lint", "internal/starter", "internal/probes", "internal/state", "internal/sqlschema"},
-	{"harness"},
+	{"internal/faults", "internal/lint", "internal/starter", "internal/probes", "internal/state", "internal/sqlschema", "internal/agent", "internal/agentjob"},
+	{"harness", "internal/agent/program"},
 	{"cmd/midflight"},
 }
 
@@ -30,7 +30,7 @@ var users = map[string][]string{
 	"sigs.k8s.io/kind":          {"clusters"},
 	"github.com/spf13/cobra":    {"cmd/midflight"},
 	"github.com/tsenart/vegeta": {"traffic", "results/report"},
-	"k8s.io/client-go":          {"clusters", "internal/release", "internal/observe", "internal/faults", "internal/lint", "internal/state", "internal/sqlschema", "harness", "scenarios/reference/operator"},
+	"k8s.io/client-go":          {"clusters", "internal/release", "internal/observe", "internal/faults", "internal/lint", "internal/state", "internal/sqlschema", "internal/podexec", "internal/agentjob", "harness", "scenarios/reference/operator"},
 }
 
 func rowOf(pkg string) int {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -18,11 +19,11 @@ const (
 	blindWait = 2 * time.Second
 )
 
-// Entry is a way from this host to one port of a Service, through kube-proxy.
+// Entry is a way to one port of a Service, through kube-proxy.
 type Entry struct {
 	Address  string // host:port
-	Via      string // node-address or published-port
-	NodePort uint16
+	Via      string // node-address, published-port or cluster-ip
+	NodePort uint16 // 0 for cluster-ip
 	// Traceable is true if Trace sees connections to Address with the client's own port.
 	Traceable bool
 
@@ -43,6 +44,20 @@ func (c *Cluster) Expose(ctx context.Context, namespace, service, port string) (
 		return nil, fmt.Errorf("exposing %s/%s:%s: %w", namespace, service, port, err)
 	}
 	return entry, nil
+}
+
+// ExposeInside is Expose for clients that are pods. It opens nothing to the outside.
+func (c *Cluster) ExposeInside(ctx context.Context, namespace, service, port string) (*Entry, error) {
+	t, err := startTwin(ctx, c.client, namespace, service, port, nil)
+	if err == nil {
+		if err = c.awaitProxy(ctx, t); err != nil {
+			err = errors.Join(err, t.close())
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("exposing %s/%s:%s: %w", namespace, service, port, err)
+	}
+	return &Entry{Address: net.JoinHostPort(t.clusterIP, strconv.Itoa(twinPort)), Via: "cluster-ip", Traceable: len(c.nodes) > 0, twin: t}, nil
 }
 
 func (c *Cluster) expose(ctx context.Context, namespace, service, port string) (*Entry, error) {

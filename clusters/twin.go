@@ -25,15 +25,19 @@ import (
 // ControlLabel is on the Services that Expose makes, and so on their EndpointSlices. Its value is the Service followed.
 const ControlLabel = "midflight.dev/entry"
 
-const requestTimeout = 30 * time.Second
+const (
+	requestTimeout = 30 * time.Second
+	twinPort       = 80
+)
 
 var errNoSuchPort = errors.New("it has no such TCP port")
 
-// twin is a NodePort Service that routes as one port of a user's Service does.
+// twin is a Service of our own that routes as one port of a user's Service does.
 type twin struct {
 	services                       typedcorev1.ServiceInterface
 	namespace, name, service, port string
 	nodePort                       int32
+	clusterIP                      string
 
 	stopFollowing func()
 	close         func() error
@@ -90,7 +94,7 @@ func (r routing) nowhere() routing {
 	return r
 }
 
-// startTwin makes the twin on the first of nodePorts that is free, and follows the Service until close.
+// startTwin makes the twin on the first of nodePorts that is free, or with none on no node port, and follows the Service until close.
 func startTwin(ctx context.Context, client kubernetes.Interface, namespace, service, port string, nodePorts []int32) (*twin, error) {
 	t := &twin{
 		services: client.CoreV1().Services(namespace), stopFollowing: func() {},
@@ -115,21 +119,29 @@ func startTwin(ctx context.Context, client kubernetes.Interface, namespace, serv
 }
 
 func (t *twin) create(ctx context.Context, nodePorts []int32) (err error) {
+	if len(nodePorts) == 0 {
+		return t.createAs(ctx, corev1.ServiceTypeClusterIP, 0)
+	}
 	for _, nodePort := range nodePorts {
-		service := &corev1.Service{
-			ObjectMeta: metav1.ObjectMeta{Name: t.name, Labels: map[string]string{ControlLabel: t.service}},
-			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80, NodePort: nodePort}}},
-		}
-		t.applied.applyTo(&service.Spec)
-		if service, err = t.services.Create(ctx, service, metav1.CreateOptions{}); err == nil {
-			t.nodePort = service.Spec.Ports[0].NodePort
-			return nil
-		}
-		if !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "nodePort") {
-			return fmt.Errorf("making a NodePort Service beside it: %w", err)
+		if err = t.createAs(ctx, corev1.ServiceTypeNodePort, nodePort); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "nodePort") {
+			return err
 		}
 	}
 	return fmt.Errorf("all %d node ports for entries are in use: %w", len(nodePorts), err)
+}
+
+func (t *twin) createAs(ctx context.Context, kind corev1.ServiceType, nodePort int32) error {
+	service := &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: t.name, Labels: map[string]string{ControlLabel: t.service}},
+		Spec:       corev1.ServiceSpec{Type: kind, Ports: []corev1.ServicePort{{Port: twinPort, NodePort: nodePort}}},
+	}
+	t.applied.applyTo(&service.Spec)
+	service, err := t.services.Create(ctx, service, metav1.CreateOptions{})
+	if err != nil {
+		return fmt.Errorf("making a %s Service beside it: %w", kind, err)
+	}
+	t.nodePort, t.clusterIP = service.Spec.Ports[0].NodePort, service.Spec.ClusterIP
+	return nil
 }
 
 func (t *twin) follow(ctx context.Context, client kubernetes.Interface) error {

@@ -44,14 +44,18 @@ func (j *Job) sourceOf(ctx context.Context, image scenarios.Image, number int) (
 	if image.Go == "" {
 		return image.Name, nil
 	}
-	if j.scratch == "" {
-		var err error
-		if j.scratch, err = os.MkdirTemp("", "midflight-images-"); err != nil {
-			return "", err
-		}
+	archive, err := j.scratchFile(fmt.Sprintf("%d.tar", number))
+	if err != nil {
+		return "", err
 	}
-	archive := filepath.Join(j.scratch, fmt.Sprintf("%d.tar", number))
 	return archive, goimage.Build(ctx, image.Go, image.Name, image.Env, archive)
+}
+
+func (j *Job) scratchFile(name string) (path string, err error) {
+	if j.scratch == "" {
+		j.scratch, err = os.MkdirTemp("", "midflight-images-")
+	}
+	return filepath.Join(j.scratch, name), err
 }
 
 // Close removes the job's temporary files.

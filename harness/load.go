@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/agent"
 	"github.com/midflight-dev/midflight/internal/probes"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/traffic"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 
 // load is traffic on its way into the run directory.
 type load struct {
-	*traffic.Load
+	streams generator
 	probes  *probes.Runner
 	session *session
 	routes  *routes // nil if connections are not traced
@@ -37,24 +37,24 @@ type load struct {
 
 type heldSample struct {
 	results.Sample
-	socket traffic.Socket
+	socket socket
 }
 
-func (s *session) startLoad(streams []traffic.Stream, work []probes.Probe, routes *routes, duration time.Duration) (*load, error) {
+func (s *session) startLoad(ctx context.Context, from origin, streams []agent.Stream, work []probes.Probe, routes *routes) (*load, error) {
 	l := &load{session: s, quit: make(chan struct{})}
 	if routes.active() {
 		l.routes = routes
 	}
 	var err error
-	if l.Load, err = traffic.Begin(streams, traffic.Options{Start: s.recorder.Start(), For: duration, TracePorts: l.routes != nil, Sink: l.take}); err != nil {
+	if l.streams, err = from.begin(ctx, streams, s.recorder.Start(), l.routes != nil, l.take); err != nil {
 		return nil, err
 	}
-	l.probes = probes.Start(work, s.recorder.Start(), func(sample *results.Sample) { l.take(sample, traffic.Socket{}) })
+	l.probes = probes.Start(work, s.recorder.Start(), func(sample *results.Sample) { l.take(sample, socket{}) })
 	l.ticking.Go(l.tick)
 	return l, nil
 }
 
-func (l *load) take(sample *results.Sample, socket traffic.Socket) {
+func (l *load) take(sample *results.Sample, socket socket) {
 	if f, secrets := &sample.Failure, l.session.secrets; sample.Class != results.OK {
 		f.Detail, f.Component, f.Reason, f.RequestID = secrets.Excerpt(f.Detail), secrets.Text(f.Component), secrets.Text(f.Reason), secrets.Text(f.RequestID)
 	}
@@ -73,10 +73,10 @@ func (l *load) take(sample *results.Sample, socket traffic.Socket) {
 }
 
 // record writes a sample, unless its route may still arrive.
-func (l *load) record(sample *results.Sample, socket traffic.Socket) bool {
+func (l *load) record(sample *results.Sample, socket socket) bool {
 	if l.routes != nil && socket.Port != 0 {
 		var known bool
-		if sample.Backend, known = l.routes.backend(socket); !known && l.session.recorder.Now() < socket.Dialed+routeWait {
+		if sample.Backend, known = l.routes.backend(socket, sample.Done()); !known && l.session.recorder.Now() < socket.Dialed+routeWait {
 			return false
 		}
 	}
@@ -106,7 +106,7 @@ func (l *load) troubles() int64 {
 
 // Pending covers the probes too.
 func (l *load) Pending(dueBefore time.Duration) bool {
-	return l.Load.Pending(dueBefore) || l.probes.Pending(dueBefore)
+	return l.streams.Pending(dueBefore) || l.probes.Pending(dueBefore)
 }
 
 func (l *load) lastFailure() time.Duration {
@@ -145,7 +145,7 @@ func (l *load) stop(ctx context.Context) {
 	var attempted []int64
 	var stopping sync.WaitGroup
 	stopping.Go(func() { attempted = l.probes.Stop(patient) })
-	scheduled := l.Stop(patient)
+	scheduled := l.streams.Stop(patient)
 	stopping.Wait()
 	scheduled = append(scheduled, attempted...)
 	close(l.quit)

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/agent"
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
-	"github.com/midflight-dev/midflight/traffic"
 )
 
 // LoadOnly is one stream at a URL, with no cluster and so no baseline.
@@ -64,9 +64,10 @@ func (l LoadOnly) Run(ctx context.Context, options Options) (outcome *Outcome, e
 	return outcome, err
 }
 
-func (l LoadOnly) hold(ctx context.Context, session *session, stream traffic.Stream) error {
+func (l LoadOnly) hold(ctx context.Context, session *session, stream agent.Stream) error {
 	session.phase(results.Phase{Name: results.PhaseLoad})
-	load, err := session.startLoad([]traffic.Stream{stream}, nil, nil, l.For)
+	from := &host{length: l.For}
+	load, err := session.startLoad(ctx, from, []agent.Stream{stream}, nil, nil)
 	if err != nil {
 		return err
 	}
@@ -74,7 +75,7 @@ func (l LoadOnly) hold(ctx context.Context, session *session, stream traffic.Str
 	if l.While == nil {
 		for session.recorder.Err() == nil {
 			select {
-			case <-load.Done():
+			case <-from.load.Done():
 				return nil
 			case <-ctx.Done():
 				return nil

@@ -15,11 +15,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/midflight-dev/midflight/internal/agent"
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
-	"github.com/midflight-dev/midflight/traffic"
 )
 
 // Job is a leg whose charts, values and manifests are resolved and checked. It can be run once.
@@ -30,14 +30,15 @@ type Job struct {
 	secrets *redact.Secrets
 	note    func(string)
 
-	stops     []stop
-	candidate int                                  // the first stop that is the candidate, or the last if the path never goes to it
-	manifests map[int][]*unstructured.Unstructured // by index of step
-	streams   []traffic.Stream
-	probes    []preparedProbe
-	seeds     [][]*unstructured.Unstructured // by index in the leg's state
-	images    []string                       // references in the engine, and tars
-	scratch   string                         // holds the images that were built
+	stops      []stop
+	candidate  int                                  // the first stop that is the candidate, or the last if the path never goes to it
+	manifests  map[int][]*unstructured.Unstructured // by index of step
+	streams    []agent.Stream
+	probes     []preparedProbe
+	seeds      [][]*unstructured.Unstructured // by index in the leg's state
+	images     []string                       // references in the engine, and tars
+	scratch    string                         // holds the images that were built
+	agentImage string
 }
 
 // stop is one release, ready to hand to Helm.
@@ -177,7 +178,7 @@ func (j *Job) loadManifests(ctx context.Context, source string, stop int) ([]*un
 func (j *Job) describe(id string) (results.Run, error) {
 	leg := j.leg
 	run := results.Run{
-		FormatVersion: results.FormatVersion, ID: id, Scenario: cmp.Or(leg.Scenario, j.plan.Release), Leg: leg.Name, Measured: !leg.Gate,
+		FormatVersion: results.FormatVersion, ID: id, Scenario: cmp.Or(leg.Scenario, j.plan.Release), Leg: leg.Name, Measured: !leg.Gate, Agents: leg.Agents.Count,
 		Images: []results.Image{}, Rules: results.Rules{MinExposed: int64(leg.Checks.MinExposed), Restarts: leg.Checks.Restarts},
 	}
 	for _, s := range j.stops {

@@ -7,16 +7,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/midflight-dev/midflight/internal/agent"
 	"github.com/midflight-dev/midflight/internal/probes"
 	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
-	"github.com/midflight-dev/midflight/traffic"
 )
 
 // preparedProbe has a request unless it is an API write, and manifests unless it is an acknowledged one.
 type preparedProbe struct {
-	request   traffic.Stream
+	request   agent.Stream
 	manifests []*unstructured.Unstructured
 }
 
@@ -94,7 +94,7 @@ func (r *runner) workOf(ctx context.Context, wanted scenarios.Probe, prepared pr
 		}
 	}
 	if wanted.Kind == results.AcknowledgedWrite {
-		return &probes.Writes{Request: prepared.request, ReadBack: wanted.ReadBack, Prefix: prefix}, nil
+		return &probes.Writes{Way: r.origin.way(prepared.request.TLS), Request: prepared.request.Stream, ReadBack: wanted.ReadBack, Prefix: prefix}, nil
 	}
 	client, err := release.NewObjects(r.cluster.RESTConfig(), r.plan.Namespace)
 	if err != nil {
@@ -106,7 +106,7 @@ func (r *runner) workOf(ctx context.Context, wanted scenarios.Probe, prepared pr
 	}
 	r.laterIfShared(objects.Sweep)
 	if wanted.Kind == results.ColdWork {
-		return probes.ColdWork{Objects: objects, Request: prepared.request}, nil
+		return probes.ColdWork{Objects: objects, Way: r.origin.way(prepared.request.TLS), Request: prepared.request.Stream}, nil
 	}
 	return probes.APIWrite{Objects: objects, Update: string(wanted.Update), Timeout: wanted.Timeout}, nil
 }

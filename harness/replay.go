@@ -167,6 +167,7 @@ func factsOf(run results.Run) map[string]string {
 		add(name, digest)
 	}
 	add("check", run.Rules)
+	add("the number of agents", run.Agents)
 	return facts
 }
 

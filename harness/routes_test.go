@@ -3,6 +3,7 @@ package harness
 import (
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/results"
@@ -16,7 +17,8 @@ func TestRoutesTieAPortToItsOwnConnection(t *testing.T) {
 		t.Fatal(err)
 	}
 	routes := newRoutes(recorder, func(ip string) bool { return ip == "10.0.0.1" })
-	routes.watchPort(30011)
+	routes.watch(&clusters.Entry{NodePort: 30011})
+	routes.watch(&clusters.Entry{Address: "10.96.0.9:80"})
 	see := func(client, dialed, backend string) {
 		routes.see(clusters.Connection{Client: netip.MustParseAddrPort(client), Dialed: netip.MustParseAddrPort(dialed), Backend: netip.MustParseAddrPort(backend)})
 	}
@@ -25,15 +27,28 @@ func TestRoutesTieAPortToItsOwnConnection(t *testing.T) {
 	see("172.18.0.1:5001", "172.18.0.2:30011", "172.18.0.2:30011")
 	see("10.0.0.1:6000", "10.96.0.5:80", "10.0.0.2:80")
 	see("10.0.0.1:6001", "10.96.0.5:80", "10.0.0.2:80")
+	see("10.0.1.1:5000", "10.96.0.9:80", "10.0.0.3:80")
+	see("10.0.1.2:5000", "10.96.0.9:80", "10.0.0.4:80")
 
-	if backend, _ := routes.backend(traffic.Socket{Port: 5000}); backend != "10.0.0.1" {
-		t.Errorf("port 5000 went to %q", backend)
-	}
-	if backend, known := routes.backend(traffic.Socket{Port: 5001}); backend != "" || !known {
-		t.Errorf("a connection that went nowhere went to %q", backend)
-	}
-	if backend, known := routes.backend(traffic.Socket{Port: 5000, Dialed: recorder.Now() + 1}); known {
-		t.Errorf("a later dial from the same port inherited %q", backend)
+	now := recorder.Now()
+	for name, c := range map[string]struct {
+		client string
+		socket traffic.Socket
+		ended  time.Duration
+		want   string
+		known  bool
+	}{
+		"this host":                 {"", traffic.Socket{Port: 5000}, now, "10.0.0.1", true},
+		"one that went nowhere":     {"", traffic.Socket{Port: 5001}, now, "", true},
+		"a later user of the port":  {"", traffic.Socket{Port: 5000, Dialed: now + 1}, now, "", false},
+		"an agent":                  {"10.0.1.1", traffic.Socket{Port: 5000}, now, "10.0.0.3", true},
+		"another, on the same port": {"10.0.1.2", traffic.Socket{Port: 5000}, now, "10.0.0.4", true},
+		"an earlier user, held up":  {"10.0.1.2", traffic.Socket{Port: 5000, Dialed: -time.Minute}, -time.Minute, "", false},
+	} {
+		client, _ := netip.ParseAddr(c.client)
+		if backend, known := routes.backend(socket{c.socket, client}, c.ended); backend != c.want || known != c.known {
+			t.Errorf("%s: it went to %q, and known is %v", name, backend, known)
+		}
 	}
 	if err := recorder.Close(); err != nil {
 		t.Fatal(err)

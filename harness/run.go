@@ -139,6 +139,7 @@ type runner struct {
 	observer *observe.Observer
 	helm     *release.Client
 	entries  map[[3]string]*clusters.Entry // by namespace, Service and port
+	origin   origin
 	readied  []probes.Probe
 	stored   stored
 	pressure *pressureLog
@@ -163,6 +164,9 @@ type runner struct {
 // the run could not start or could not be saved, and in the second case there may be an outcome as well.
 func (j *Job) Run(ctx context.Context, options Options) (outcome *Outcome, err error) {
 	if err := errors.Join(j.allowsFaults(options), j.suits(options.Cluster), j.PrepareImages(ctx)); err != nil {
+		return nil, err
+	}
+	if err := j.prepareAgents(ctx, options.Cluster); err != nil {
 		return nil, err
 	}
 	session, err := beginSession(j.record, j.secrets, options)

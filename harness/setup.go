@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/agentjob"
 	"github.com/midflight-dev/midflight/internal/observe"
 	"github.com/midflight-dev/midflight/internal/probes"
 	"github.com/midflight-dev/midflight/internal/release"
@@ -148,6 +149,7 @@ func (r *runner) startWatching(ctx context.Context) error {
 	r.rollout = newRollout(r.recorder)
 	r.observer = observe.New(r.cluster.Client(), r.rollout, r.secrets, clusters.ControlLabel)
 	r.observer.Ignore(map[string]string{probes.Label: r.record.ID})
+	r.observer.Ignore(map[string]string{agentjob.Label: r.record.ID})
 	for _, probe := range r.leg.Probes {
 		r.observer.Ignore(probe.IgnorePods)
 	}

@@ -3,7 +3,6 @@ package harness
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"net/http"
@@ -13,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/midflight-dev/midflight/internal/agent"
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -33,7 +33,7 @@ func (j *Job) prepareStreams(context.Context) error {
 	return nil
 }
 
-func (j *Job) buildRequest(stream scenarios.Stream) (traffic.Stream, error) {
+func (j *Job) buildRequest(stream scenarios.Stream) (agent.Stream, error) {
 	// The name that a client in the cluster would use.
 	host := fmt.Sprintf("%s.%s.svc", stream.Target.Service, j.namespaceOr(stream.Target.Namespace))
 	if port, err := strconv.Atoi(stream.Target.Port); err == nil && port != 80 && port != 443 {
@@ -54,14 +54,14 @@ func (j *Job) describeTargeted(stream scenarios.Stream) results.Stream {
 }
 
 // buildStream turns what a user wrote into what the generator sends, and learns its credentials.
-func buildStream(from scenarios.Stream, address string, rules []scenarios.Rule, secrets *redact.Secrets) (traffic.Stream, error) {
-	stream := traffic.Stream{
+func buildStream(from scenarios.Stream, address string, rules []scenarios.Rule, secrets *redact.Secrets) (agent.Stream, error) {
+	stream := agent.Stream{Stream: traffic.Stream{
 		Name: from.Name, URL: address, Method: from.Method, Header: http.Header{}, Body: []byte(from.Body),
 		Protocol: from.Protocol, Hold: from.Hold,
 		Rate: from.Rate, Connections: from.Connections, Timeout: from.Timeout,
 		IdentityHeader: from.IdentityHeader, RequestIDHeader: from.RequestIDHeader,
 		Expect: traffic.Expect{Status: codes(from.Expect.Status), Body: from.Expect.Body.Pattern(), Header: map[string]*regexp.Regexp{}},
-	}
+	}}
 	if parsed, err := url.Parse(address); err == nil {
 		secrets.AddURL(parsed)
 	}
@@ -86,13 +86,14 @@ func buildStream(from scenarios.Stream, address string, rules []scenarios.Rule, 
 			return stream, err
 		}
 	}
+	var err error
 	if from.TLS != nil {
-		var err error
-		if stream.TLS, err = buildTLS(from.TLS); err != nil {
+		if stream.TLS, err = readTLS(from.TLS); err != nil {
 			return stream, err
 		}
 	}
-	return stream, stream.Validate()
+	stream.Stream, err = stream.Open()
+	return stream, err
 }
 
 func readVariants(path string, secrets *redact.Secrets) ([]traffic.Variant, error) {
@@ -117,25 +118,20 @@ func codes(statuses []scenarios.Status) (out []int) {
 	return out
 }
 
-func buildTLS(from *scenarios.TLS) (*tls.Config, error) {
-	config := &tls.Config{ServerName: from.ServerName, InsecureSkipVerify: from.Insecure}
-	if from.CAFile != "" {
-		authorities, err := os.ReadFile(from.CAFile)
-		if err != nil {
-			return nil, err
+func readTLS(from *scenarios.TLS) (*agent.TLS, error) {
+	var failure error
+	read := func(path string) []byte {
+		if path == "" {
+			return nil
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", from.CAFile)
+		text, err := os.ReadFile(path)
+		if failure = cmp.Or(failure, err); path == from.CAFile && !x509.NewCertPool().AppendCertsFromPEM(text) {
+			failure = cmp.Or(failure, fmt.Errorf("%s holds no PEM certificate", path))
 		}
+		return text
 	}
-	if from.CertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(from.CertFile, from.KeyFile)
-		if err != nil {
-			return nil, fmt.Errorf("reading the client certificate: %w", err)
-		}
-		config.Certificates = []tls.Certificate{certificate}
-	}
-	return config, nil
+	settings := &agent.TLS{ServerName: from.ServerName, Insecure: from.Insecure, Authorities: read(from.CAFile), Certificate: read(from.CertFile), Key: read(from.KeyFile)}
+	return settings, failure
 }
 
 func describeStream(stream scenarios.Stream) results.Stream {

@@ -50,7 +50,7 @@ func TestFissionsErrorsAreAttributedInBothStylesOverTLS(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		sample := traffic.Probe(t.Context(), stream)
+		sample := traffic.Probe(t.Context(), stream.Stream)
 		server.Close()
 		if got := strings.TrimSpace(fmt.Sprint(sample.Class, " ", sample.Failure.Component, " ", sample.Failure.Reason)); got != c.want {
 			t.Errorf("%d %q: got %q, want %q", c.status, c.body, got, c.want)

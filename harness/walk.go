@@ -87,7 +87,7 @@ func (r *runner) do(ctx context.Context, i int) error {
 	case scenarios.Warm:
 		return r.warm(ctx)
 	case scenarios.Baseline:
-		if err := r.beginLoad(); err != nil {
+		if err := r.beginLoad(ctx); err != nil {
 			return err
 		}
 		return sleep(ctx, step.For)
@@ -149,6 +149,8 @@ func (r *runner) blame(ctx context.Context, step scenarios.Step, err error) {
 	case errors.Is(err, errDirtyBaseline):
 	case ctx.Err() != nil:
 		r.problem(interruption(ctx, err))
+	case errors.Is(err, errAgents):
+		r.problem(err)
 	case step.Kind == scenarios.Warm:
 		r.problem(fmt.Errorf("the old release does not serve: %w", err))
 	case step.Stop == 0 && (step.Kind == scenarios.SeedObjects || step.Kind == scenarios.Inspect):

@@ -10,7 +10,6 @@ import (
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
-	"github.com/midflight-dev/midflight/traffic"
 )
 
 const (
@@ -21,7 +20,11 @@ const (
 
 // warm opens a way to each target, and waits until it serves. These requests are not part of the ledger.
 func (r *runner) warm(ctx context.Context) (err error) {
-	r.entries = map[[3]string]*clusters.Entry{}
+	if r.entries, r.origin = map[[3]string]*clusters.Entry{}, (&host{}); r.leg.Agents.Count > 0 {
+		if r.origin, err = r.startAgents(ctx); err != nil {
+			return err
+		}
+	}
 	for i := range r.streams {
 		stream := &r.streams[i]
 		if stream.Address, err = r.reach(ctx, r.leg.Streams[i].Target); err != nil {
@@ -32,7 +35,7 @@ func (r *runner) warm(ctx context.Context) (err error) {
 			if brief.Hold > probeEvery {
 				brief.Hold, brief.Expect.Body = probeEvery, nil
 			}
-			return traffic.Probe(ctx, brief)
+			return r.origin.try(ctx, brief)
 		}); err != nil {
 			return err
 		}
@@ -53,7 +56,7 @@ func (r *runner) reach(ctx context.Context, target scenarios.Target) (string, er
 	if entry := r.entries[key]; entry != nil {
 		return entry.Address, nil
 	}
-	entry, err := r.cluster.Expose(ctx, key[0], key[1], key[2])
+	entry, err := r.origin.expose(ctx, r.cluster, key[0], key[1], key[2])
 	if err != nil {
 		return "", err
 	}
@@ -61,7 +64,7 @@ func (r *runner) reach(ctx context.Context, target scenarios.Target) (string, er
 	r.entries[key] = entry
 	access := &results.Access{Service: key[0] + "/" + key[1], Address: entry.Address, Via: entry.Via, Traced: entry.Traceable && r.stopTrace != nil}
 	if r.recorder.Event(results.Event{Access: access}); access.Traced {
-		r.routes.watchPort(entry.NodePort)
+		r.routes.watch(entry)
 	}
 	return entry.Address, nil
 }
@@ -79,6 +82,9 @@ func (r *runner) awaitServed(ctx context.Context, name string, try func() result
 		}
 		if served = 0; time.Now().After(deadline) {
 			said := cmp.Or(r.secrets.Excerpt(sample.Failure.Detail), "(empty)")
+			if sample.Failure.Kind == results.AgentLost {
+				return fmt.Errorf("%w cannot send %s: %s", errAgents, name, said)
+			}
 			if sample.Class == results.Transport || sample.Class == results.Unsent {
 				return fmt.Errorf("%s gets no response: %s", name, said)
 			}
@@ -88,13 +94,13 @@ func (r *runner) awaitServed(ctx context.Context, name string, try func() result
 	return nil
 }
 
-func (r *runner) beginLoad() (err error) {
+func (r *runner) beginLoad(ctx context.Context) (err error) {
 	r.observer.KeepLogs()
 	for _, stream := range r.record.Streams {
 		r.rollout.behind(stream.Service) // learnt now, in case a Service is empty when a fault needs a victim
 	}
 	r.phase(results.Phase{Name: results.PhaseBaseline})
-	r.load, err = r.startLoad(r.streams, r.readied, r.routes, 0)
+	r.load, err = r.startLoad(ctx, r.origin, r.streams, r.readied, r.routes)
 	return err
 }
 

@@ -13,6 +13,7 @@ type Event struct {
 	Hook      *Hook      `json:"hook,omitempty"`
 	Cluster   *Cluster   `json:"cluster,omitempty"`
 	Access    *Access    `json:"access,omitempty"`
+	Agent     *Agent     `json:"agent,omitempty"`
 	Pod       *Pod       `json:"pod,omitempty"`
 	Workload  *Workload  `json:"workload,omitempty"`
 	Endpoints *Endpoints `json:"endpoints,omitempty"`
@@ -102,7 +103,7 @@ type Cluster struct {
 type Access struct {
 	Service string `json:"service"` // namespace/name
 	Address string `json:"address"`
-	Via     string `json:"via"` // node-address or published-port
+	Via     string `json:"via"` // node-address, published-port or cluster-ip
 	// Traced is true if the node's conntrack events tie each connection to its pod.
 	Traced bool `json:"traced"`
 }

@@ -57,6 +57,7 @@ type Result struct {
 	Metrics           map[string]float64 `json:"metrics"`
 	Soak              *SoakResult        `json:"soak,omitempty"`
 	Rollback          *RollbackResult    `json:"rollback,omitempty"`
+	Agents            []AgentResult      `json:"agents,omitempty"`
 }
 
 // Ledger accounts for requests: Scheduled is the sum of the other five.

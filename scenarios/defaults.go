@@ -27,6 +27,7 @@ func newLeg(name, dir string) *Leg {
 		To:      Stop{dir: dir},
 		Helm:    Helm{Reuse: "reset"},
 		Cluster: Cluster{Nodes: 1, Access: "auto"},
+		Agents:  Agents{Patience: time.Minute},
 		Checks:  Checks{MinExposed: 20, Window: time.Minute},
 		State:   State{Within: 30 * time.Second},
 		Timing:  Timing{Baseline: 5 * time.Second, Settle: 5 * time.Second, Timeout: 5 * time.Minute, StuckAfter: 30 * time.Second},

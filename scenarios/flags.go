@@ -29,6 +29,9 @@ type Flags struct {
 	Timeout           time.Duration
 	MaxSlowdown       float64
 	Profile, OnBreach string
+	// Agents is how many pods send the load, and AgentImage what they run.
+	Agents     int
+	AgentImage string
 	// Faults are KIND@EVENT, for the first hop.
 	Faults []string
 	// Rollback ends the path with a rollback and then the upgrade again.
@@ -74,13 +77,17 @@ func (f Flags) apply(leg *Leg) error {
 	if f.To != "" {
 		leg.To.Chart, leg.To.dir, leg.source.lines["to.chart"] = f.To, cwd, 0
 	}
-	if f.Soak < 0 || f.Timeout < 0 || f.Nodes < 0 || !(f.Rate >= 0) {
-		return fmt.Errorf("--soak, --timeout, --nodes and --rate cannot be negative")
+	if f.Soak < 0 || f.Timeout < 0 || f.Nodes < 0 || f.Agents < 0 || !(f.Rate >= 0) {
+		return fmt.Errorf("--soak, --timeout, --nodes, --agents and --rate cannot be negative")
 	}
 	override(leg, "release", &leg.Release, f.Release)
 	override(leg, "namespace", &leg.Namespace, f.Namespace)
 	override(leg, "cluster.nodeImage", &leg.Cluster.NodeImage, f.NodeImage)
 	override(leg, "cluster.nodes", &leg.Cluster.Nodes, f.Nodes)
+	override(leg, "agents.count", &leg.Agents.Count, f.Agents)
+	if override(leg, "agents.image", &leg.Agents.Image, f.AgentImage); f.AgentImage != "" && leg.Agents.Count == 0 {
+		return fmt.Errorf("--agent-image needs --agents N, or agents: in a scenario")
+	}
 	override(leg, "timing.soak", &leg.Timing.Soak, f.Soak)
 	override(leg, "timing.timeout", &leg.Timing.Timeout, f.Timeout)
 	override(leg, "checks.maxSlowdown", &leg.Checks.MaxSlowdown, f.MaxSlowdown)

@@ -62,6 +62,9 @@ func put(mapping *yaml.Node, path string, value *yaml.Node) *yaml.Node {
 	key, rest, nested := strings.Cut(path, ".")
 	if nested {
 		inner := valueAt(mapping, key)
+		if inner != nil && shortKeys[key] != "" {
+			inner = longhand(inner, shortKeys[key])
+		}
 		if inner == nil || inner.Kind != yaml.MappingNode {
 			inner = mappingNode()
 		}

@@ -22,6 +22,9 @@ const (
 // addedTo are the lists that an overlay extends. It replaces every other.
 var addedTo = []string{"before", "after", "images", "set", "valuesFiles"}
 
+// shortKeys gives the field that a plain value stands for, under the keys of a leg that take one.
+var shortKeys = map[string]string{"from": Stop{}.shortField(), "to": Stop{}.shortField(), "agents": Agents{}.shortField()}
+
 // overlay returns base with top laid over it, and changes neither.
 func overlay(base, top *yaml.Node, inValues bool) *yaml.Node {
 	if base.Kind != yaml.MappingNode || top.Kind != yaml.MappingNode {
@@ -39,8 +42,8 @@ func overlay(base, top *yaml.Node, inValues bool) *yaml.Node {
 		switch {
 		case inValues:
 			value = overlay(under, value, true)
-		case key.Value == "from" || key.Value == "to":
-			value = overlay(longhand(under, "chart"), longhand(value, "chart"), false)
+		case shortKeys[key.Value] != "":
+			value = overlay(longhand(under, shortKeys[key.Value]), longhand(value, shortKeys[key.Value]), false)
 		case slices.Contains(addedTo, key.Value) && under.Kind != yaml.MappingNode && value.Kind != yaml.MappingNode:
 			value = &yaml.Node{Kind: yaml.SequenceNode, Line: value.Line, Content: slices.Concat(items(under), items(value))}
 		default:

@@ -34,6 +34,7 @@ type Leg struct {
 	Faults []Fault `yaml:"faults"`
 
 	Cluster Cluster `yaml:"cluster"`
+	Agents  Agents  `yaml:"agents"`
 	// Watch names more namespaces that must converge.
 	Watch []string `yaml:"watch"`
 

@@ -32,6 +32,7 @@ var builtins = map[string]string{
 	"chaos":     "reference/chaos.yaml",
 	"soak":      "reference/soak.yaml",
 	"state":     "reference/state.yaml",
+	"agents":    "reference/agents.yaml",
 	"fission":   "fission/fission.yaml",
 }
 

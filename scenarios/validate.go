@@ -92,6 +92,7 @@ func (l *Leg) validate() error {
 	c.attribution()
 	c.survivorsAndMetrics()
 	c.probes()
+	c.agents()
 	c.soak()
 	c.state()
 	c.lint()

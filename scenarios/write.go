@@ -52,6 +52,8 @@ func (f Flags) fold(leg *Leg) error {
 	foldSetting(root, "namespace", f.Namespace)
 	foldSetting(root, "cluster.nodeImage", f.NodeImage)
 	foldSetting(root, "cluster.nodes", f.Nodes)
+	foldSetting(root, "agents.count", f.Agents)
+	foldSetting(root, "agents.image", f.AgentImage)
 	foldSetting(root, "timing.soak", f.Soak)
 	foldSetting(root, "timing.timeout", f.Timeout)
 	foldSetting(root, "checks.maxSlowdown", f.MaxSlowdown)

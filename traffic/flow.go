@@ -20,6 +20,7 @@ type flow struct {
 	ctx      context.Context // ends when requests in flight are to be abandoned
 	schedule *schedule
 	client   *client
+	pulse    *pulse
 	deliver  func(results.Sample, Socket)
 
 	maxInFlight int64
@@ -52,11 +53,17 @@ func (f *flow) RoundTrip(*http.Request) (*http.Response, error) {
 	switch {
 	case f.ctx.Err() != nil:
 		markUnsent(&sample, results.Abandoned, abandonedDetail)
+	case f.schedule.share.Of > 0 && sample.Lag > latestShared:
+		markUnsent(&sample, results.TooLate, "the generator was over a second behind its schedule")
 	case !f.admit():
 		markUnsent(&sample, results.OverCap, "too many requests were in flight")
 	default:
 		socket = f.client.send(f.ctx, &sample)
 		f.inFlight.Add(-1)
+		sample.Conn = f.schedule.share.conn(sample.Conn)
+		if f.pulse.missedSince(sample.Due + sample.Lag) {
+			discount(&sample)
+		}
 	}
 	f.deliver(sample, socket)
 	f.schedule.settle(sample.Seq)

@@ -32,6 +32,7 @@ type Options struct {
 	// TracePorts chooses each client port before dialing, so that a failed dial has one too.
 	TracePorts bool
 	Sink       Sink
+	Share      Share
 }
 
 // Load is a set of streams under way.
@@ -56,33 +57,37 @@ func Begin(streams []Stream, options Options) (*Load, error) {
 		return nil, errors.New("a load needs a sink")
 	case options.For < 0:
 		return nil, fmt.Errorf("the load's duration is %v; it must not be negative", options.For)
+	case options.Share.Index < 0 || options.Share.Index >= max(1, options.Share.Of):
+		return nil, fmt.Errorf("there is no share %d of %d", options.Share.Index, options.Share.Of)
 	}
 	if options.Start.IsZero() {
 		options.Start = time.Now()
 	}
 	l := &Load{sink: options.Sink, stopped: make(chan struct{}), done: make(chan struct{})}
-	var fastest float64
+	pulse := newPulse(options.Start)
 	for i, stream := range streams {
 		if err := stream.validateLoad(); err != nil {
 			return nil, stream.named(err)
 		}
+		stream = options.Share.of(stream)
 		c, err := newClient(stream, options.Start, options.TracePorts)
 		if err != nil {
 			return nil, err
 		}
-		l.flows = append(l.flows, &flow{index: i, client: c, deliver: l.deliver, maxInFlight: int64(stream.inFlightCap())})
-		fastest = max(fastest, stream.Rate)
+		l.flows = append(l.flows, &flow{index: i, client: c, pulse: pulse, deliver: l.deliver, maxInFlight: int64(stream.inFlightCap())})
 	}
 
 	ctx, abandon := context.WithCancel(context.Background())
 	l.abandon = abandon
 	opens := max(time.Since(options.Start), 0)
-	// Spreading the streams over the shortest interval keeps them apart even if one's rate is a multiple of another's.
-	stagger := time.Duration(float64(time.Second) / fastest / float64(len(streams)))
+	if options.Share.Of > 0 {
+		opens = options.Share.Opens
+	}
+	go pulse.run(ctx)
 	var running sync.WaitGroup
 	for i, f := range l.flows {
 		f.ctx = ctx
-		f.schedule = newSchedule(options.Start, opens+time.Duration(i)*stagger, streams[i].Rate, options.For)
+		f.schedule = newSchedule(options.Start, firstDue(streams, i, opens), streams[i].Rate, options.For, options.Share)
 		running.Go(f.run)
 	}
 	go func() {

@@ -187,7 +187,7 @@ func TestStopWaitsForRequestsInFlight(t *testing.T) {
 }
 
 func TestScheduleThatFellBehindStillOwesItsRequests(t *testing.T) {
-	s := newSchedule(time.Now().Add(-150*time.Minute), 0, 1.0/3600, 0)
+	s := newSchedule(time.Now().Add(-150*time.Minute), 0, 1.0/3600, 0, Share{})
 	s.stop()
 	for seq := range uint64(3) {
 		due := time.Duration(seq) * time.Hour

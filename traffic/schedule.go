@@ -12,21 +12,22 @@ type schedule struct {
 	start   time.Time
 	first   time.Duration // when request 0 is due
 	rate    float64
+	share   Share
 	total   uint64
 	timer   *time.Timer
 	stopped chan struct{}
 
-	mu      sync.Mutex
-	cutoff  time.Duration // nothing due after this is scheduled
-	paced   uint64
-	takenUp uint64
-	open    map[uint64]struct{} // taken up, and not yet handed to the sink
+	mu     sync.Mutex
+	cutoff time.Duration // nothing due after this is scheduled
+	paced  uint64
+	next   uint64              // the first request that is not taken up
+	open   map[uint64]struct{} // taken up, and not yet handed to the sink
 }
 
 // newSchedule makes one that covers length, or has no end if that is 0.
-func newSchedule(start time.Time, first time.Duration, rate float64, length time.Duration) *schedule {
+func newSchedule(start time.Time, first time.Duration, rate float64, length time.Duration, share Share) *schedule {
 	s := &schedule{
-		start: start, first: first, rate: rate, total: math.MaxUint64, cutoff: math.MaxInt64,
+		start: start, first: first, rate: rate, share: share, next: share.Seq(0), total: math.MaxUint64, cutoff: math.MaxInt64,
 		timer: time.NewTimer(0), stopped: make(chan struct{}), open: map[uint64]struct{}{},
 	}
 	if length > 0 {
@@ -36,8 +37,19 @@ func newSchedule(start time.Time, first time.Duration, rate float64, length time
 	return s
 }
 
-func (s *schedule) due(seq uint64) time.Duration {
-	return (s.first + time.Duration(float64(seq)*float64(time.Second)/s.rate)).Truncate(time.Microsecond)
+func (s *schedule) due(seq uint64) time.Duration { return dueAt(s.first, s.rate, seq) }
+
+func dueAt(first time.Duration, rate float64, seq uint64) time.Duration {
+	return (first + time.Duration(float64(seq)*float64(time.Second)/rate)).Truncate(time.Microsecond)
+}
+
+// firstDue spreads the streams over the shortest interval, which keeps them apart even if one's rate is a multiple of another's.
+func firstDue(streams []Stream, stream int, opens time.Duration) time.Duration {
+	var fastest float64
+	for i := range streams {
+		fastest = max(fastest, streams[i].Rate)
+	}
+	return opens + time.Duration(stream)*time.Duration(float64(time.Second)/fastest/float64(len(streams)))
 }
 
 // includes reports whether the request is part of the schedule. The caller holds mu.
@@ -45,7 +57,8 @@ func (s *schedule) includes(seq uint64) bool { return seq < s.total && s.due(seq
 
 // Pace returns when the next request is due. It does its own waiting, as vegeta's cannot be interrupted.
 func (s *schedule) Pace(_ time.Duration, hits uint64) (wait time.Duration, stop bool) {
-	if early := s.due(hits) - time.Since(s.start); early > 0 && hits < s.total {
+	seq := s.share.Seq(hits)
+	if early := s.due(seq) - time.Since(s.start); early > 0 && seq < s.total {
 		s.timer.Reset(early)
 		select {
 		case <-s.timer.C:
@@ -54,7 +67,7 @@ func (s *schedule) Pace(_ time.Duration, hits uint64) (wait time.Duration, stop 
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.includes(hits) {
+	if !s.includes(seq) {
 		return 0, true
 	}
 	s.paced++
@@ -76,8 +89,8 @@ func (s *schedule) stop() {
 func (s *schedule) takeUp() (seq uint64, due, lag time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	seq = s.takenUp
-	s.takenUp++
+	seq = s.next
+	s.next += s.share.stride()
 	s.open[seq] = struct{}{}
 	due = s.due(seq)
 	return seq, due, time.Since(s.start) - due
@@ -97,7 +110,7 @@ func (s *schedule) pending(dueBefore time.Duration) bool {
 			return true
 		}
 	}
-	return s.includes(s.takenUp) && s.due(s.takenUp) < dueBefore
+	return s.includes(s.next) && s.due(s.next) < dueBefore
 }
 
 func (s *schedule) scheduled() int64 {

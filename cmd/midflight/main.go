@@ -66,7 +66,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 	}
 	root.AddCommand(initCommand(), runCommand(), loadCommand(), lintCommand(), planCommand(), replayCommand(), exploreCommand(),
-		judgeCommand(), reportCommand(), compareCommand(), schemaCommand(), demoCommand(), doctorCommand())
+		judgeCommand(), reportCommand(), compareCommand(), schemaCommand(), agentImageCommand(), demoCommand(), doctorCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -83,6 +83,9 @@ func planText(plan results.Run) string {
 		}
 		line("stream  %s  %s %s, %v a second, %s", stream.Name, stream.Method, stream.Target, stream.Rate, over)
 	}
+	if plan.Agents > 0 {
+		line("agents  %d, in the release's namespace", plan.Agents)
+	}
 	for i, step := range plan.Steps {
 		line("%6d  %s", i+1, step)
 	}

@@ -41,6 +41,8 @@ func planFlags(command *cobra.Command, f *scenarios.Flags) {
 	flags.StringArrayVar(&f.Images, "load-image", nil, "load an `IMAGE` from the engine, or a tar, into the cluster")
 	flags.StringVar(&f.NodeImage, "node-image", "", "the kind node `IMAGE`")
 	flags.IntVar(&f.Nodes, "nodes", 0, "how many nodes the cluster has (default 1)")
+	flags.IntVar(&f.Agents, "agents", 0, "send the load from `N` pods inside the cluster")
+	flags.StringVar(&f.AgentImage, "agent-image", "", "the agents' `IMAGE`, from midflight agent-image (default: built and loaded, on kind)")
 	flags.StringArrayVar(&f.Faults, "fault", nil, "break something during the upgrade, as `KIND@EVENT`, such as kill-pod@new-pod-ready")
 	flags.BoolVar(&f.Rollback, "rollback", false, "after the upgrade, roll back and upgrade again, all under load")
 	flags.DurationVar(&f.Soak, "soak", 0, "keep the load on for this long after the rollout")

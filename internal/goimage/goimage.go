@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -24,19 +25,37 @@ import (
 
 // Build compiles the package in dir and writes an image of it to archive. The same source gives the same image ID.
 func Build(ctx context.Context, dir, tag string, env map[string]string, archive string) error {
-	ref, err := name.NewTag(tag)
+	ref, err := ParseTag(tag)
 	if err != nil {
-		return fmt.Errorf("%q is not an image name: %w", tag, err)
+		return err
 	}
-	layer, err := layerOf(ctx, dir, archive+".bin")
+	layer, err := sharedLayerOf(ctx, dir)
 	if err != nil {
 		return fmt.Errorf("building %s: %w", tag, err)
 	}
-	image, err := imageOf(layer, env)
+	image, err := imageOf(layer, runtime.GOARCH, env)
 	if err != nil {
 		return fmt.Errorf("packing %s: %w", tag, err)
 	}
 	return tarball.WriteToFile(archive, ref, image)
+}
+
+// ParseTag reads an image's name.
+func ParseTag(tag string) (name.Tag, error) {
+	ref, err := name.NewTag(tag)
+	if err != nil {
+		return ref, fmt.Errorf("%q is not an image name: %w", tag, err)
+	}
+	return ref, nil
+}
+
+// Image compiles the package in dir for any architecture.
+func Image(ctx context.Context, dir, arch string) (v1.Image, error) {
+	layer, err := layerOf(ctx, dir, arch)
+	if err != nil {
+		return nil, err
+	}
+	return imageOf(layer, arch, nil)
 }
 
 // built holds a layer for each folder, since every release of every leg may ask for the same program.
@@ -45,36 +64,41 @@ var built = struct {
 	layers map[string]v1.Layer
 }{layers: map[string]v1.Layer{}}
 
-func layerOf(ctx context.Context, dir, scratch string) (v1.Layer, error) {
+func sharedLayerOf(ctx context.Context, dir string) (_ v1.Layer, err error) {
 	built.Lock()
 	defer built.Unlock()
-	if layer := built.layers[dir]; layer != nil {
-		return layer, nil
+	if built.layers[dir] == nil {
+		built.layers[dir], err = layerOf(ctx, dir, runtime.GOARCH)
 	}
-	program, err := compile(ctx, dir, scratch)
+	return built.layers[dir], err
+}
+
+func layerOf(ctx context.Context, dir, arch string) (v1.Layer, error) {
+	program, err := compile(ctx, dir, arch)
 	if err != nil {
 		return nil, err
 	}
-	layer, err := pack(program)
-	if err == nil {
-		built.layers[dir] = layer
-	}
-	return layer, err
+	return pack(program)
 }
 
-func compile(ctx context.Context, dir, output string) ([]byte, error) {
+func compile(ctx context.Context, dir, arch string) ([]byte, error) {
 	if _, err := os.Stat(dir); err != nil {
 		return nil, err
 	}
+	scratch, err := os.MkdirTemp("", "midflight-build-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	output := filepath.Join(scratch, "app")
 	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", output, ".")
 	build.Dir = dir
-	build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+runtime.GOARCH, "GOWORK=off", "GOFLAGS=")
+	build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch, "GOWORK=off", "GOFLAGS=")
 	if said, err := build.CombinedOutput(); errors.Is(err, exec.ErrNotFound) {
 		return nil, errors.New("it is made from Go source, and there is no go on PATH")
 	} else if err != nil {
 		return nil, fmt.Errorf("go build: %w\n%s", err, bytes.TrimSpace(said))
 	}
-	defer os.Remove(output)
 	return os.ReadFile(output)
 }
 
@@ -95,12 +119,12 @@ func pack(program []byte) (v1.Layer, error) {
 	}, tarball.WithCompressedCaching)
 }
 
-func imageOf(layer v1.Layer, env map[string]string) (v1.Image, error) {
+func imageOf(layer v1.Layer, arch string, env map[string]string) (v1.Image, error) {
 	config := v1.Config{Entrypoint: []string{"/app"}}
 	for _, key := range slices.Sorted(maps.Keys(env)) {
 		config.Env = append(config.Env, key+"="+env[key])
 	}
-	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"}})
+	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: arch, Config: config, RootFS: v1.RootFS{Type: "layers"}})
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ const askEvery = 250 * time.Millisecond
 // ColdWork creates objects, and times how long it is until a request for them is served.
 type ColdWork struct {
 	*Objects
+	Way
 	// Request's timeout is that of the whole attempt.
 	Request traffic.Stream
 }
@@ -47,7 +48,7 @@ func (c ColdWork) untilServed(ctx context.Context, id string) results.Sample {
 		Kind: results.Timeout, Stage: results.Awaiting, RequestID: id, Detail: fmt.Sprintf("no answer within %s", c.Request.Timeout),
 	}}
 	for {
-		sample := traffic.Probe(ctx, requestFor(c.Request, id))
+		sample := c.Send(ctx, requestFor(c.Request, id))
 		if sample.Class == results.OK || ctx.Err() == nil {
 			last = sample
 		}

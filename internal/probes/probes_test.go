@@ -60,7 +60,7 @@ func forgetful(t *testing.T) *httptest.Server {
 func TestAWriteThatGotNoAnswerMayGoEitherWay(t *testing.T) {
 	for _, readBack := range []string{"/orders", "/orders?id=${{ id }}", "/search?id=${{ id }}"} {
 		server := forgetful(t)
-		writes := &Writes{Prefix: "p-", ReadBack: readBack, Request: traffic.Stream{
+		writes := &Writes{Way: Direct, Prefix: "p-", ReadBack: readBack, Request: traffic.Stream{
 			URL: "http://store/orders", Address: server.Listener.Addr().String(), Method: http.MethodPost, Body: []byte("${{ id }}"), Timeout: time.Second,
 		}}
 		writes.Attempt(t.Context(), "p-w1-x")

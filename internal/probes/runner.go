@@ -5,10 +5,12 @@ package probes
 import (
 	"context"
 	"fmt"
+	"net"
 	"sync"
 	"time"
 
 	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/traffic"
 )
 
 // Work is what a probe does.
@@ -16,6 +18,15 @@ type Work interface {
 	// Attempt does it once, within the timeout. Of the sample it fills in the class, the status and the failure.
 	Attempt(ctx context.Context, id string) results.Sample
 }
+
+// Way is how a probe's requests reach their target.
+type Way struct {
+	Send func(context.Context, traffic.Stream) results.Sample
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// Direct is the way from this machine.
+var Direct = Way{Send: traffic.Probe, Dial: (&net.Dialer{}).DialContext}
 
 // Probe is work on a schedule.
 type Probe struct {

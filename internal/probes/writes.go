@@ -20,6 +20,7 @@ import (
 
 // Writes sends numbered writes, remembers which were acknowledged, and reads them back.
 type Writes struct {
+	Way
 	Request traffic.Stream
 	// ReadBack is a path that lists every write, or that gives the one of ${{ id }}.
 	ReadBack string
@@ -33,7 +34,7 @@ type Writes struct {
 
 // Attempt sends one write, once.
 func (w *Writes) Attempt(ctx context.Context, id string) results.Sample {
-	sample := traffic.Probe(ctx, requestFor(w.Request, id))
+	sample := w.Send(ctx, requestFor(w.Request, id))
 	sample.Latency = 0
 	if number, err := strconv.Atoi(strings.TrimPrefix(id, w.Prefix)); err == nil {
 		w.mu.Lock()
@@ -144,7 +145,7 @@ func (w *Writes) client() *http.Client {
 		Timeout:       w.Request.Timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{TLSClientConfig: w.Request.TLS, DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
-			return (&net.Dialer{}).DialContext(ctx, network, w.Request.Address)
+			return w.Dial(ctx, network, w.Request.Address)
 		}},
 	}
 }

@@ -8,18 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/tools/remotecommand"
 	_ "modernc.org/sqlite" // the driver
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/podexec"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -99,7 +97,7 @@ func (p podFiles) copy(ctx context.Context, path, local string) error {
 	}
 	defer file.Close()
 	var said bytes.Buffer
-	err = p.catInside(ctx, path, file, &said)
+	err = podexec.Command{Pod: p.pod, Container: p.container, Args: []string{"cat", path}, Stdout: file, Stderr: &said}.Run(ctx, p.cluster)
 	if err != nil && strings.Contains(err.Error(), "executable file not found") {
 		err = p.catOnNode(ctx, path, file, &said)
 	}
@@ -107,16 +105,6 @@ func (p podFiles) copy(ctx context.Context, path, local string) error {
 		return fmt.Errorf("reading %s in pod %s: %w %s", path, p.pod.Name, err, bytes.TrimSpace(said.Bytes()))
 	}
 	return file.Close()
-}
-
-func (p podFiles) catInside(ctx context.Context, path string, out, said io.Writer) error {
-	address := p.cluster.Client().CoreV1().RESTClient().Post().Namespace(p.pod.Namespace).Resource("pods").Name(p.pod.Name).SubResource("exec").
-		VersionedParams(&corev1.PodExecOptions{Container: p.container, Command: []string{"cat", path}, Stdout: true, Stderr: true}, scheme.ParameterCodec).URL()
-	executor, err := remotecommand.NewSPDYExecutor(p.cluster.RESTConfig(), http.MethodPost, address)
-	if err != nil {
-		return err
-	}
-	return executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: out, Stderr: said})
 }
 
 // catScript takes a container's ID and a path.

@@ -107,6 +107,7 @@ func facts(j *verdict.Judgement) (all []fact) {
 	for _, access := range r.Access {
 		add("load", accessText(access))
 	}
+	add("agents", agentsText(r.Agents))
 	return all
 }
 
@@ -120,6 +121,19 @@ func accessText(a results.Access) string {
 		link = "traced to pods by conntrack"
 	}
 	return fmt.Sprintf("to Service %s at %s (%s), %s", a.Service, a.Address, a.Via, link)
+}
+
+func agentsText(agents []results.AgentResult) string {
+	var nodes, shares []string
+	var offset, clockError, away float64
+	for _, a := range agents {
+		if shares = append(shares, thousands(a.Sent())+when(a.Lost != "", " (lost)")); !slices.Contains(nodes, a.Node) {
+			nodes = append(nodes, a.Node)
+		}
+		offset, clockError, away = max(offset, a.ClockOffsetMs, -a.ClockOffsetMs), max(clockError, a.ClockErrorMs), max(away, a.AwaySeconds)
+	}
+	return when(len(agents) > 0, fmt.Sprintf("%d on %s, which sent %s. Clocks were off by up to %s, and are corrected to within %s.%s",
+		len(agents), plural(len(nodes), "node"), some(shares, 8), millis(offset), millis(clockError), when(away >= 1, " The longest that one went unheard was "+secondsText(away)+".")))
 }
 
 // exposure says what a zero is worth.

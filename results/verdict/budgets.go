@@ -72,12 +72,12 @@ func (j *judge) breaches(t *tally) []string {
 		allowances := []results.Allowance{a.budget.Transport, a.budget.Platform, a.budget.Unattributed}
 		for i, class := range []results.Class{results.Transport, results.Platform, results.Unattributed} {
 			if a.windows == nil || allowances[i].Ratio == 0 {
-				note(string(class)+" failure", a.Of(class)-a.injected.Of(class), a.Sent(), allowances[i])
+				note(string(class)+" failure", a.Of(class)-a.injected.Of(class), a.Scheduled, allowances[i])
 			} else if breach := j.windowBreach(t, a, class, allowances[i]); breach != "" {
 				breaches = append(breaches, breach)
 			}
 		}
-		if total := a.Sent(); a.budget.Stalls != nil {
+		if total := a.Scheduled; a.budget.Stalls != nil {
 			// Against the whole of a soak, so that one which has only begun is not lost to a single stall.
 			if a.windows != nil {
 				total = max(total, int64(t.Rate*j.Dir.Run.Rules.Soak.Seconds()))

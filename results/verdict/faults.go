@@ -126,7 +126,7 @@ func (j *judge) judgeFaults() {
 		for _, t := range j.tallies {
 			for key, account := range t.accounts {
 				if key.hop == f.Hop {
-					sent += account.Sent()
+					sent += account.Scheduled
 				}
 			}
 		}

@@ -20,6 +20,7 @@ type Judgement struct {
 type judge struct {
 	Judgement
 	tallies   []*tally
+	agents    []agentTally
 	churns    []Span
 	soak      Span
 	breach    stamped[*results.Breach]
@@ -51,6 +52,7 @@ func Judge(dir *results.Dir) *Judgement {
 	}}
 	j.Timeline.addFaults(run.Faults, dir.Events)
 	j.readEvents()
+	j.readAgents()
 	j.soak, _ = j.Timeline.soak()
 	for _, roll := range j.Timeline.Rolls {
 		j.churns = append(j.churns, j.Timeline.churn(roll))
@@ -64,6 +66,7 @@ func Judge(dir *results.Dir) *Judgement {
 		}
 	}
 	j.Result.Incidents = j.incidents()
+	j.judgeAgents()
 	j.account()
 	j.judgeFaults()
 	j.judgeSoak()

@@ -120,8 +120,13 @@ func (j *judge) tallySample(s *results.Sample) {
 	if s.Lag > lateAfter {
 		t.late++
 	}
+	if len(j.agents) > 0 && t.Probe == "" {
+		j.countForAgent(s)
+	}
 	if s.Class == results.Unsent {
-		t.unsent = s.Failure
+		if t.unsent = s.Failure; mayHaveGoneWell(s) {
+			j.giveTheBenefit(t, s)
+		}
 		return
 	}
 	if phase.latency == nil {
@@ -273,7 +278,7 @@ func (j *judge) exposure(t *tally) results.Exposure {
 			longest = max(longest, edges[k]-edges[k-1])
 		}
 	}
-	out.Connections, out.LongestGapMs = int64(len(t.exposedConns)), float64(longest.Microseconds())/1e3
+	out.Connections, out.LongestGapMs = int64(len(t.exposedConns)), millis(longest)
 	if t.Connections == 0 {
 		out.Connections = out.Requests
 	}

@@ -24,9 +24,13 @@ func web() http.HandlerFunc {
 		token    = os.Getenv("TOKEN")
 		accepted = strings.Split(os.Getenv("PROTOCOLS"), ",")
 		broken   = os.Getenv("BROKEN") == "true"
+		counted  = os.Getenv("LOG_REQUESTS") == "true"
 		database = &limiter{every: duration("ADMIT_EVERY")}
 	)
 	return func(w http.ResponseWriter, r *http.Request) {
+		if counted {
+			log.Printf("took %s %s", r.URL.Path, r.Header.Get("X-Request-Id"))
+		}
 		refuse := func(status int, why string) {
 			log.Printf("request %s: %d %s", r.Header.Get("X-Request-Id"), status, why)
 			http.Error(w, why, status)

@@ -1,0 +1,236 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/traffic"
+)
+
+const (
+	// sealEvery bounds the samples that die with an agent, beyond the requests that it had in flight.
+	sealEvery = 20 * time.Millisecond
+	// An agent that is told to leave gives its requests lastRequests to end, and the fleet lastWords to take them.
+	lastRequests = 15 * time.Second
+	lastWords    = 10 * time.Second
+	// Grace is how long Serve can take to return once its context has ended.
+	Grace = lastRequests + lastWords
+)
+
+// agent sends one share of the load.
+type agent struct {
+	born  time.Time
+	spool spool
+	// finished is closed once the last batch is in the spool.
+	finished chan struct{}
+
+	mu       sync.Mutex
+	heard    time.Time
+	patience time.Duration
+	quit     bool
+	link     *link[report, order]
+	streams  []traffic.Stream
+	load     *traffic.Load
+	begun    bool
+	stopping bool
+	abandon  context.CancelFunc
+	patient  context.Context // ends when requests in flight are to be abandoned
+}
+
+// Serve takes orders from whoever connects, until it is told to quit. It returns an error, with its load stopped,
+// if ctx ends or if no order comes for as long as the last one allowed. The first may take firstWait.
+func Serve(ctx context.Context, listener net.Listener, firstWait time.Duration) error {
+	a := &agent{born: time.Now(), heard: time.Now(), patience: firstWait, finished: make(chan struct{})}
+	a.patient, a.abandon = context.WithCancel(context.WithoutCancel(ctx))
+	go a.accept(listener)
+	defer func() {
+		listener.Close()
+		a.abandon()
+		a.stop("it quit")
+		a.replaceLink(nil)
+		<-a.finished
+	}()
+	ticker := time.NewTicker(sealEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			a.leave()
+			return errors.New("it was told to leave")
+		case <-ticker.C:
+		}
+		if a.spool.seal(nil); a.spool.held() > largestSpool {
+			a.stop(fmt.Sprintf("it had %d MiB of samples that the harness had not taken", largestSpool>>20))
+		}
+		a.mu.Lock()
+		quit, silence, patience := a.quit, time.Since(a.heard), a.patience
+		a.mu.Unlock()
+		if quit {
+			return nil
+		} else if silence > patience {
+			return fmt.Errorf("the harness has not been heard for %s", patience)
+		}
+	}
+}
+
+// leave hands over every request that has gone out, if the fleet is there to take them.
+func (a *agent) leave() {
+	a.stop("its pod was told to stop")
+	defer time.AfterFunc(lastRequests, a.abandon).Stop()
+	<-a.finished
+	for deadline := time.Now().Add(lastWords); a.spool.held() > 0 && time.Now().Before(deadline); time.Sleep(sealEvery) {
+		a.mu.Lock()
+		quit := a.quit || !a.begun
+		a.mu.Unlock()
+		if quit {
+			return
+		}
+	}
+}
+
+func (a *agent) accept(listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go a.converse(newLink[report, order](conn))
+	}
+}
+
+func (a *agent) replaceLink(with *link[report, order]) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.link != nil {
+		a.link.Close()
+	}
+	a.link = with
+}
+
+func (a *agent) converse(l *link[report, order]) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer l.Close()
+	// A link displaces the last one only once it has spoken, since one that the fleet gave up on may still get through.
+	for first := true; ; first = false {
+		order, err := l.receive()
+		switch {
+		case err != nil:
+			return
+		case order.Call != nil:
+			go func() { l.send(report{Answer: a.answer(ctx, order.Call)}) }()
+		case order.Ping != nil:
+			pong := &pong{Protocol: protocol, Sent: order.Ping.Sent, Clock: time.Since(a.born), Wall: time.Now()}
+			if a.obey(order.Ping); first {
+				a.replaceLink(l)
+			}
+			if l.send(report{Pong: pong}); first {
+				go a.ship(ctx, l)
+			}
+		}
+	}
+}
+
+// ship sends every batch that is not acknowledged, and each new one as it is sealed.
+func (a *agent) ship(ctx context.Context, l *link[report, order]) {
+	for sent := uint64(0); ctx.Err() == nil; {
+		if next := a.spool.after(sent); next == nil {
+			time.Sleep(sealEvery / 2)
+		} else if sent = next.Number; !l.send(report{Batch: next}) {
+			return
+		}
+	}
+}
+
+func (a *agent) obey(p *ping) {
+	a.spool.forget(p.Have)
+	a.mu.Lock()
+	a.heard, a.patience, a.quit = time.Now(), p.Patience, a.quit || p.Quit
+	a.mu.Unlock()
+	if p.Begin != nil {
+		if err := a.begin(p.Begin); err != nil {
+			a.stop(err.Error())
+		}
+	}
+	if p.Stop {
+		a.stop("")
+	}
+	if p.Abandon {
+		a.abandon()
+	}
+}
+
+func (a *agent) begin(b *begin) (err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.begun || a.stopping {
+		return nil
+	}
+	a.begun = true
+	a.load, err = traffic.Begin(a.streams, traffic.Options{
+		Start: a.born.Add(b.Zero), Share: b.Share, TracePorts: b.TracePorts,
+		Sink: func(sample *results.Sample, socket traffic.Socket) { a.spool.add(sample, socket, b.TracePorts) },
+	})
+	return err
+}
+
+// stop ends the schedule, and does not wait. The first call's reason stands.
+func (a *agent) stop(early string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.stopping {
+		return
+	}
+	a.stopping = true
+	go func(load *traffic.Load) {
+		last := &end{Early: early}
+		if load != nil {
+			last.Scheduled = load.Stop(a.patient)
+		} else {
+			last.Early = cmp.Or(early, "it was never told to begin")
+		}
+		a.spool.seal(last)
+		close(a.finished)
+	}(a.load)
+}
+
+func (a *agent) answer(ctx context.Context, c *call) *answer {
+	reply := &answer{ID: c.ID}
+	var err error
+	if c.Probe != nil {
+		reply.Sample, err = probe(ctx, *c.Probe)
+	} else {
+		err = a.prepare(c.Prepare)
+	}
+	if err != nil {
+		reply.Error = err.Error()
+	}
+	return reply
+}
+
+func probe(ctx context.Context, sent Stream) ([]byte, error) {
+	stream, err := sent.Open()
+	if err != nil {
+		return nil, err
+	}
+	return results.Batch{traffic.Probe(ctx, stream)}.MarshalBinary()
+}
+
+func (a *agent) prepare(sent []Stream) (err error) {
+	streams := make([]traffic.Stream, len(sent))
+	for i := range sent {
+		if streams[i], err = sent[i].Open(); err != nil {
+			return err
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.streams = streams
+	return nil
+}

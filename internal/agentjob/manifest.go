@@ -1,0 +1,93 @@
+package agentjob
+
+import (
+	"cmp"
+	"maps"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/midflight-dev/midflight/scenarios"
+)
+
+// Label is on the Job and its pods. Its value is the run's ID.
+const Label = "midflight.dev/agents"
+
+const (
+	container    = "agent"
+	program      = "/app"
+	socketFolder = "/socket"
+	socket       = socketFolder + "/agent"
+	nobody       = 65532
+	// keptFor is how long Kubernetes leaves a Job that has ended, if the harness is not there to remove it.
+	keptFor      = 2 * time.Minute
+	controlPlane = "node-role.kubernetes.io/control-plane"
+)
+
+// Spec is the Job to make.
+type Spec struct {
+	scenarios.Agents
+	Namespace, RunID string
+	// FirstWait is how long an agent waits to hear from the harness, and Grace how long it may take to leave.
+	FirstWait, Grace time.Duration
+	// OnControlPlane keeps the agents off the workers, which faults may take away.
+	OnControlPlane bool
+}
+
+func (s Spec) manifest() *batchv1.Job {
+	own, count := map[string]string{Label: s.RunID}, new(int32(s.Count))
+	labels := maps.Clone(own)
+	maps.Copy(labels, s.Labels)
+	return &batchv1.Job{
+		ObjectMeta: metav1.ObjectMeta{Name: "midflight-agents-" + s.RunID, Labels: own},
+		Spec: batchv1.JobSpec{
+			CompletionMode: new(batchv1.IndexedCompletion), Completions: count, Parallelism: count,
+			// An agent that ends is not replaced, and does not take the others with it.
+			BackoffLimitPerIndex: new(int32(0)), BackoffLimit: count,
+			TTLSecondsAfterFinished: new(int32(keptFor.Seconds())),
+			Template:                corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: s.pod(own)},
+		},
+	}
+}
+
+func (s Spec) pod(own map[string]string) corev1.PodSpec {
+	pod := corev1.PodSpec{
+		RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(s.Grace.Seconds()) + 5),
+		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false), NodeSelector: s.NodeSelector,
+		SecurityContext: &corev1.PodSecurityContext{
+			RunAsNonRoot: new(true), RunAsUser: new(int64(nobody)), RunAsGroup: new(int64(nobody)),
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+		TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
+			MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: &metav1.LabelSelector{MatchLabels: own},
+		}},
+		Volumes: []corev1.Volume{{Name: "socket", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}}},
+		Containers: []corev1.Container{{
+			Name: container, Image: s.Image, Command: []string{program, "serve", socket, s.FirstWait.String()},
+			VolumeMounts:             []corev1.VolumeMount{{Name: "socket", MountPath: socketFolder}},
+			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+			// With no limit, since an agent that is throttled falls behind.
+			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
+				corev1.ResourceCPU:    *resource.NewMilliQuantity(int64(cmp.Or(s.CPU, 100)), resource.DecimalSI),
+				corev1.ResourceMemory: resource.MustParse("64Mi"),
+			}},
+			SecurityContext: &corev1.SecurityContext{
+				AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			},
+		}},
+	}
+	if s.PullSecret != "" {
+		pod.ImagePullSecrets = []corev1.LocalObjectReference{{Name: s.PullSecret}}
+	}
+	taints := s.Tolerate
+	if s.OnControlPlane && len(s.NodeSelector) == 0 {
+		pod.NodeSelector, taints = map[string]string{controlPlane: ""}, append([]string{controlPlane}, taints...)
+	}
+	for _, key := range taints {
+		pod.Tolerations = append(pod.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists})
+	}
+	return pod
+}
