@@ -3,7 +3,7 @@ ENGINE := scripts/with-engine
 # More flags for go test, such as ARGS='-run Catalogue/no-endpoints -v'
 ARGS :=
 
-.PHONY: build demo test unit e2e lint modules browser
+.PHONY: build demo test unit e2e bench release lint modules browser
 
 build:
 	go build -o bin/midflight ./cmd/midflight
@@ -20,6 +20,11 @@ unit:
 e2e: modules browser
 	scripts/postgres-image
 	$(ENGINE) go test ./e2e/... -p 1 -count 1 -timeout 90m $(ARGS)
+
+# One benchmark is ARGS='-bench Memory'. Keep the machine idle meanwhile.
+bench: build modules
+	vegeta=$$(scripts/tool vegeta) && wrk=$$(scripts/tool wrk) && \
+	$(ENGINE) go test ./e2e/bench -bench . -benchtime 1x -timeout 60m $(ARGS) -vegeta "$$vegeta" -wrk "$$wrk"
 
 # A cache that checkouts share names another's files, and loses their nolint comments once that one is gone.
 lint:

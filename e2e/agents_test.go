@@ -109,7 +109,7 @@ func TestAgents(t *testing.T) {
 		"drain-node": {check: survived(false, passes)},
 		"no-image": {check: func(t *testing.T, outcome *harness.Outcome) {
 			wantVerdict(t, outcome, results.Inconclusive)
-			if reason := outcome.Result.Reasons[0]; !strings.HasPrefix(reason, "the agents did not start") || !strings.Contains(reason, "midflight.local/none:1") {
+			if reason := outcome.Result.Reasons[0]; !strings.HasPrefix(reason, "the agents did not start") || !strings.Contains(reason, "localhost:1/none:1") {
 				t.Errorf("the reason is %q", reason)
 			}
 		}},
@@ -136,7 +136,7 @@ func runHarmed(t *testing.T, leg *scenarios.Leg, do harm) *harness.Outcome {
 	var harming sync.WaitGroup
 	defer harming.Wait()
 	outcome := harness.TestLeg(t, leg, harness.Options{Cluster: cluster, Out: runDir(t), Progress: func(line string) {
-		if t.Log(line); !strings.Contains(line, "helm upgrade") {
+		if t.Log(line); !strings.Contains(line, "upgrade to") {
 			return
 		}
 		harming.Go(func() {

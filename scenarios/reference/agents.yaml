@@ -39,5 +39,5 @@ legs:
     faults: [drain-node@half-rolled]
 
   - name: no-image
-    agents: {image: "midflight.local/none:1"}
+    agents: {image: "localhost:1/none:1"}
     timing: {stuckAfter: 10s}

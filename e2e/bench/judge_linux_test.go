@@ -1,0 +1,56 @@
+package bench
+
+import (
+	"fmt"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/results/report/testdata/maderun"
+)
+
+// inFolder has a run made where a command can be pointed at it.
+type inFolder struct {
+	*testing.B
+	path string
+}
+
+func (f inFolder) TempDir() string { return f.path }
+
+// The run is made up, and is the hard case: nearly all of it is a roll, in which every request is looked at twice.
+func BenchmarkJudgeAndReport(b *testing.B) {
+	refuse := func(s *results.Sample) {
+		if s.Due > maderun.UpgradeAt {
+			s.Class, s.Status, s.Conn = results.Transport, 0, s.Seq+1
+			s.Failure = results.Failure{Kind: results.Refused, Stage: results.Dialing, Detail: "connection refused", RequestID: fmt.Sprintf("%016x%016x", s.Stream, s.Seq)}
+		}
+	}
+	for _, c := range []struct {
+		name   string
+		sample func(*results.Sample)
+	}{{"some fail", nil}, {"all fail", refuse}} {
+		b.Run(c.name, func(b *testing.B) {
+			run := inFolder{b, b.TempDir()}
+			var samples int64
+			for _, stream := range maderun.Upgrade(run, maderun.Shape{Pods: 18, Turn: 50 * time.Second, Rate: 5000, Abrupt: true, Sample: c.sample}).Result.Streams {
+				samples += stream.Scheduled
+			}
+			if samples < 10_000_000 {
+				b.Fatalf("the run has %d samples", samples)
+			}
+			for _, args := range [][]string{{"judge", run.path}, {"report", run.path, "--output", "html"}} {
+				took, err := measure(exec.CommandContext(b.Context(), *midflight, args...), 1)
+				if err != nil {
+					b.Fatal(err)
+				}
+				b.ReportMetric(took.wall.Seconds(), args[0]+"-s")
+				b.ReportMetric(took.peakMB, args[0]+"-MB")
+				row{
+					measure: fmt.Sprintf("%s on %.1f million samples, %s", args[0], float64(samples)/1e6, c.name), ours: fmt.Sprintf("%.1f s, %.0f MB", took.wall.Seconds(), took.peakMB),
+					target: "10 s and 300 MB", met: took.wall <= 10*time.Second && took.peakMB <= 300,
+				}.add()
+			}
+		})
+	}
+}

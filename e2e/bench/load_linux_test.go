@@ -1,0 +1,103 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+func (load ask) requests() float64 { return float64(load.rate) * load.length.Seconds() }
+
+func (a attack) microsecondsEach() float64 { return float64(a.cpu.Microseconds()) / float64(a.ok) }
+func (a attack) bytesEach() float64        { return float64(a.bytes) / float64(a.ok+a.failed) }
+
+func BenchmarkCPUAndDisk(b *testing.B) {
+	load := ask{url: startServer(b, answers), rate: 5000, length: 15 * time.Second, timeout: 10 * time.Second}
+	var cpu, disk [2][]float64
+	for range rounds {
+		for i, tool := range []tool{ours, stock} {
+			a := tool.run(b, load)
+			if a.failed > 0 || float64(a.ok) < 0.99*load.requests() {
+				b.Fatalf("tool %d did not hold the rate: %d ok, %d failed", i, a.ok, a.failed)
+			}
+			cpu[i], disk[i] = append(cpu[i], a.microsecondsEach()), append(disk[i], a.bytesEach())
+		}
+	}
+	ratio := median(cpu[0]) / median(cpu[1])
+	b.ReportMetric(ratio, "cpu/vegeta")
+	b.ReportMetric(median(disk[0]), "disk-B/request")
+	flatOut := tool(ceiling).run(b, ask{url: load.url, length: 5 * time.Second})
+	row{
+		"CPU µs a request at 5,000/s", spread("%.1f", cpu[0]), spread("%.1f", cpu[1]), fmt.Sprintf("%.1f, flat out", flatOut.microsecondsEach()),
+		fmt.Sprintf("%.2f× is at most 0.8×", ratio), ratio <= 0.8,
+	}.add()
+	row{"disk bytes a request", spread("%.1f", disk[0]), spread("%.0f", disk[1]), "", "at most 16", median(disk[0]) <= 16}.add()
+}
+
+// highest bisects to within 3%. A rate is held if none fail, and 99% of what it asks for end on time.
+func highest(b *testing.B, generator tool, load ask, most float64) float64 {
+	held, missed := 1000.0, most
+	for missed/held > 1.03 {
+		load.rate = int(math.Sqrt(held * missed))
+		if a := generator.run(b, load); a.failed == 0 && float64(a.onTime) >= 0.99*load.requests() {
+			held = float64(load.rate)
+		} else {
+			missed = float64(load.rate)
+		}
+	}
+	if held == 1000 {
+		b.Fatal("no rate was held")
+	}
+	return held
+}
+
+func BenchmarkHighestRate(b *testing.B) {
+	load := ask{url: startServer(b, answers), length: 3 * time.Second, timeout: 2 * time.Second, flatOut: true}
+	var mine, theirs, top []float64
+	for range rounds {
+		most := float64(tool(ceiling).run(b, load).ok) / load.length.Seconds()
+		top, mine, theirs = append(top, most), append(mine, highest(b, ours, load, most)), append(theirs, highest(b, stock, load, most))
+	}
+	ratio := median(mine) / median(theirs)
+	b.ReportMetric(ratio, "rate/vegeta")
+	row{"highest rate held", spread("%.0f", mine), spread("%.0f", theirs), spread("%.0f", top), fmt.Sprintf("%.2f× is at least 1.25×", ratio), ratio >= 1.25}.add()
+}
+
+func BenchmarkMemory(b *testing.B) {
+	for _, mode := range []string{answers, fails, hangs} {
+		b.Run(mode, func(b *testing.B) {
+			var peaks [2][2]attack
+			url := startServer(b, mode)
+			// Together, since they do not compete for memory and leave most of the core idle.
+			var both errgroup.Group
+			for i, generator := range []tool{ours, stock} {
+				both.Go(func() (err error) {
+					for k, length := range []time.Duration{8 * time.Second, 80 * time.Second} {
+						load := ask{url: url, rate: 1000, length: length, timeout: 2 * time.Second}
+						if peaks[i][k], err = generator(b, load); err != nil {
+							return err
+						}
+						if a := peaks[i][k]; float64(a.ok+a.failed) < 0.99*load.requests() || (mode == answers && a.failed > 0) || (mode != answers && a.ok > 0) {
+							return errors.New("the load was not the one asked for")
+						}
+					}
+					return nil
+				})
+			}
+			if err := both.Wait(); err != nil {
+				b.Fatal(err)
+			}
+			growth := peaks[0][1].peakMB/peaks[0][0].peakMB - 1
+			b.ReportMetric(100*growth, "%-growth")
+			cell := func(p [2]attack) string { return fmt.Sprintf("%.1f, then %.1f", p[0].peakMB, p[1].peakMB) }
+			row{"peak MB at 1× and 10×, target " + mode, cell(peaks[0]), cell(peaks[1]), "", fmt.Sprintf("%+.1f%% is within 10%%", 100*growth), growth <= 0.1}.add()
+			if mode == fails {
+				row{measure: "disk bytes a request that fails", ours: fmt.Sprintf("%.1f", peaks[0][1].bytesEach()), vegeta: fmt.Sprintf("%.0f", peaks[1][1].bytesEach())}.add()
+			}
+		})
+	}
+}

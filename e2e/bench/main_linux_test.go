@@ -1,0 +1,58 @@
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+	"text/tabwriter"
+)
+
+var (
+	midflight = flag.String("midflight", "../../bin/midflight", "the command to measure")
+	vegetaBin = flag.String("vegeta", "vegeta", "stock vegeta v12")
+	wrk       = flag.String("wrk", "wrk", "wrk")
+)
+
+// rows are the table that ends the output.
+var rows []string
+
+func TestMain(m *testing.M) {
+	if mode := os.Getenv(serverMode); mode != "" {
+		fmt.Fprintln(os.Stderr, serve(mode))
+		os.Exit(1)
+	}
+	code := m.Run()
+	if len(rows) > 0 {
+		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		for _, row := range append([]string{"\nmeasure\tmidflight\tvegeta\twrk\ttarget\t"}, rows...) {
+			fmt.Fprintln(table, row)
+		}
+		table.Flush()
+	}
+	os.Exit(code)
+}
+
+// row is one measure. Any cell may be empty.
+type row struct {
+	measure, ours, vegeta, wrk, target string
+	met                                bool
+}
+
+func (r row) add() {
+	outcome := map[bool]string{true: "met", false: "MISSED"}[r.met]
+	if r.target == "" {
+		outcome = ""
+	}
+	rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s", r.measure, r.ours, r.vegeta, r.wrk, r.target, outcome))
+}
+
+// rounds is how often a measure is taken. The tools take turns, so that a noisy stretch falls on both.
+const rounds = 3
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func spread(format string, values []float64) string {
+	return fmt.Sprintf(format+" ("+format+" to "+format+")", median(values), slices.Min(values), slices.Max(values))
+}

@@ -1,0 +1,151 @@
+package bench
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	vegeta "github.com/tsenart/vegeta/v12/lib"
+
+	"github.com/midflight-dev/midflight/results"
+)
+
+// ask is a load to put on a server.
+type ask struct {
+	url     string
+	rate    int
+	length  time.Duration
+	timeout time.Duration
+	flatOut bool
+}
+
+// flatOutConnections is what every tool gets when it is pushed to its limit.
+const flatOutConnections = "64"
+
+// onTime is how long after it was due a request may end, and still count as held.
+const onTime = 100 * time.Millisecond
+
+// attack is what came of an ask, by the tool's own record.
+type attack struct {
+	cost
+	ok, failed, onTime int
+	bytes              int64
+}
+
+func (a *attack) count(ok bool, afterDue time.Duration) {
+	if !ok {
+		a.failed++
+	} else if a.ok++; afterDue <= onTime {
+		a.onTime++
+	}
+}
+
+// A tool runs on the generators' cores, and records every request.
+type tool func(*testing.B, ask) (attack, error)
+
+func ours(b *testing.B, load ask) (a attack, err error) {
+	cores, _ := splitCores(b)
+	out := b.TempDir()
+	defer os.RemoveAll(out)
+	args := []string{*midflight, "load", load.url, "--rate", strconv.Itoa(load.rate), "--duration", load.length.String(), "--timeout", load.timeout.String(), "--out", out}
+	if load.flatOut {
+		args = append(args, "--connections", flatOutConnections)
+	}
+	const fail, inconclusive = 1, 3
+	if a.cost, err = measure(pinned(b, cores, args...), fail, inconclusive); err != nil {
+		return a, err
+	}
+	dir, err := results.Open(out)
+	if err != nil {
+		return a, err
+	}
+	err = dir.Samples(func(s *results.Sample) {
+		if s.Class != results.Unsent {
+			a.count(s.Class == results.OK, s.Latency)
+		}
+	})
+	return a, errors.Join(err, a.weigh(out))
+}
+
+func stock(b *testing.B, load ask) (a attack, err error) {
+	cores, _ := splitCores(b)
+	out := filepath.Join(b.TempDir(), "results.bin")
+	defer os.Remove(out)
+	args := []string{*vegetaBin, "attack", "-rate", strconv.Itoa(load.rate), "-duration", load.length.String(), "-timeout", load.timeout.String(), "-output", out}
+	if load.flatOut {
+		args = append(args, "-max-workers", flatOutConnections)
+	}
+	command := pinned(b, cores, args...)
+	command.Stdin = strings.NewReader("GET " + load.url)
+	if a.cost, err = measure(command); err != nil {
+		return a, err
+	}
+	file, err := os.Open(out)
+	if err != nil {
+		return a, err
+	}
+	defer file.Close()
+	// It keeps no time at which a request was due, so that is counted from the first to be recorded.
+	var began time.Time
+	for decode := vegeta.NewDecoder(bufio.NewReader(file)); ; {
+		var r vegeta.Result
+		if err := decode(&r); errors.Is(err, io.EOF) {
+			return a, a.weigh(out)
+		} else if err != nil {
+			return a, err
+		}
+		due := time.Duration(r.Seq) * time.Second / time.Duration(load.rate)
+		if began.IsZero() {
+			began = r.Timestamp.Add(-due)
+		}
+		a.count(r.Error == "", r.End().Sub(began)-due)
+	}
+}
+
+func (a *attack) weigh(path string) error {
+	return filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err == nil {
+			a.bytes += info.Size()
+		}
+		return err
+	})
+}
+
+var wrkCount = regexp.MustCompile(`(\d+) requests in`)
+
+// ceiling is wrk, which keeps no schedule and records no request.
+func ceiling(b *testing.B, load ask) (a attack, err error) {
+	cores, _ := splitCores(b)
+	threads := strconv.Itoa(strings.Count(cores, ",") + 1)
+	if a.cost, err = measure(pinned(b, cores, *wrk, "-t", threads, "-c", flatOutConnections, "-d", load.length.String(), load.url)); err != nil {
+		return a, err
+	}
+	found := wrkCount.FindStringSubmatch(a.output)
+	if found == nil || strings.Contains(a.output, "errors") || strings.Contains(a.output, "Non-2xx") {
+		return a, fmt.Errorf("wrk said:\n%s", a.output)
+	}
+	a.ok, err = strconv.Atoi(found[1])
+	return a, err
+}
+
+func (t tool) run(b *testing.B, load ask) attack {
+	b.Helper()
+	a, err := t(b, load)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return a
+}
