@@ -26,6 +26,10 @@ bench: build modules
 	vegeta=$$(scripts/tool vegeta) && wrk=$$(scripts/tool wrk) && \
 	$(ENGINE) go test ./e2e/bench -bench . -benchtime 1x -timeout 60m $(ARGS) -vegeta "$$vegeta" -wrk "$$wrk"
 
+# Archives in dist/. Nothing is published.
+release:
+	$$(scripts/tool goreleaser) release --snapshot --clean
+
 # A cache that checkouts share names another's files, and loses their nolint comments once that one is gone.
 lint:
 	go vet ./...

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
 )
@@ -40,7 +41,9 @@ func Attach(ctx context.Context, kubeconfig string) (*Cluster, error) {
 		return nil, fmt.Errorf("attaching to %s: %w", c.info.Name, err)
 	}
 	list, err := c.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
+	if apierrors.IsForbidden(err) { // the tenant of one namespace can still send load from inside it
+		return c, nil
+	} else if err != nil {
 		return nil, fmt.Errorf("attaching to %s: %w", c.info.Name, err)
 	}
 	c.info.Nodes = len(list.Items)

@@ -19,7 +19,10 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-const dialTimeout = 3 * time.Second
+const (
+	dialTimeout = 3 * time.Second
+	tryAgents   = "--agents N sends the load from inside the cluster"
+)
 
 type portRange struct{ first, count int32 }
 
@@ -148,9 +151,9 @@ func (c *Cluster) reachAnyNode(ctx context.Context, port int32) (string, error) 
 	const triesOfEachType = 3
 	list, err := c.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("%w; %s", err, tryAgents)
 	}
-	failures := []error{errors.New("no Ready node's address is within this host's reach")}
+	failures := []error{errors.New("no Ready node's address is within this host's reach; " + tryAgents)}
 	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
 		var hosts []string
 		for _, node := range list.Items {

@@ -206,3 +206,16 @@ func notWhenShort(t *testing.T) {
 	}
 	t.Parallel()
 }
+
+// Probes go through the agents too, and what they wrote is read back that way.
+func TestAgentsProbe(t *testing.T) {
+	notWhenShort(t)
+	for _, name := range []string{"cold-gap", "cold-gap-fixed", "write-lost", "write-lost-fixed"} {
+		legs, err := scenarios.Load("builtin:state", scenarios.Flags{Legs: []string{name}, Agents: 2, Vars: []string{operatorVariable(t)}})
+		must(t, err)
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			testUpgrade(t, legs[0], true, withTwins(stateDefects)(name).check)
+		})
+	}
+}

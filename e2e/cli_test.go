@@ -112,3 +112,21 @@ func TestInterrupt(t *testing.T) {
 		t.Errorf("the main incident is %+v", main)
 	}
 }
+
+// What is committed must be all that it needs: a file that Git ignores would be missing from the binary.
+func TestDemoInstalledFromAClone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("make e2e runs it")
+	}
+	checkout, err := filepath.Abs("..")
+	must(t, err)
+	in, clone := installed{t, t.TempDir()}, filepath.Join(t.TempDir(), "a clone")
+	for _, command := range []*exec.Cmd{exec.Command("git", "clone", "file://"+checkout, clone), exec.Command("go", "install", "-C", clone, "./cmd/midflight")} {
+		command.Env = append(os.Environ(), "GOBIN="+in.dir)
+		if said, err := command.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, said)
+		}
+	}
+	must(t, os.RemoveAll(clone))
+	in.leftNoCluster(in.run(0, "demo", "--out", runDir(t)))
+}

@@ -61,12 +61,14 @@ var stateDefects = map[string]check{
 	"sqlite-edited":   findsField("schema-drift", "Database/orders", "customers.name", "VARCHAR(80) NOT NULL in a fresh install"),
 }
 
+func operatorVariable(t *testing.T) string {
+	operator, err := filepath.Abs("../scenarios/reference/operator")
+	must(t, err)
+	return "operator=" + operator
+}
+
 // TestState has no quick leg, because its operator takes minutes to compile.
 func TestState(t *testing.T) {
-	operator, err := filepath.Abs("../scenarios/reference/operator")
-	if err != nil {
-		t.Fatal(err)
-	}
 	twins := withTwins(stateDefects)
 	testLegs(t, "builtin:state", func(leg string) expectation {
 		expected := twins(leg)
@@ -78,5 +80,5 @@ func TestState(t *testing.T) {
 			}
 		}
 		return expected
-	}, "operator="+operator)
+	}, operatorVariable(t))
 }

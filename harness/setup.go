@@ -96,6 +96,12 @@ func (r *runner) loadImages(ctx context.Context) error {
 
 func (r *runner) claimNamespace(ctx context.Context) error {
 	name, namespaces := r.plan.Namespace, r.cluster.Client().CoreV1().Namespaces()
+	if r.options.ExistingNamespace {
+		// Looked for first, since whoever is given one may have no right to make any.
+		if _, err := namespaces.Get(ctx, name, metav1.GetOptions{}); err == nil {
+			return nil
+		}
+	}
 	// Helm's marks let a chart that renders its own namespace adopt this one.
 	made, err := namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name:        name,

@@ -38,7 +38,7 @@ func (f *flow) run() {
 	blank := func(*vegeta.Target) error { return nil }
 	for range attacker.Attack(blank, f.schedule, 0, "") { //nolint:revive // drained only: samples go to the sink
 	}
-	if f.client.pool != nil {
+	if f.schedule.overdue.close(); f.client.pool != nil {
 		f.client.pool.close()
 	}
 }

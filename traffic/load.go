@@ -64,7 +64,7 @@ func Begin(streams []Stream, options Options) (*Load, error) {
 		options.Start = time.Now()
 	}
 	l := &Load{sink: options.Sink, stopped: make(chan struct{}), done: make(chan struct{})}
-	pulse := newPulse(options.Start)
+	var sockets int
 	for i, stream := range streams {
 		if err := stream.validateLoad(); err != nil {
 			return nil, stream.named(err)
@@ -74,8 +74,10 @@ func Begin(streams []Stream, options Options) (*Load, error) {
 		if err != nil {
 			return nil, err
 		}
-		l.flows = append(l.flows, &flow{index: i, client: c, pulse: pulse, deliver: l.deliver, maxInFlight: int64(stream.inFlightCap())})
+		l.flows = append(l.flows, &flow{index: i, client: c, deliver: l.deliver, maxInFlight: int64(stream.inFlightCap())})
+		sockets += stream.inFlightCap() + stream.Connections
 	}
+	reserveSockets(sockets)
 
 	ctx, abandon := context.WithCancel(context.Background())
 	l.abandon = abandon
@@ -83,10 +85,11 @@ func Begin(streams []Stream, options Options) (*Load, error) {
 	if options.Share.Of > 0 {
 		opens = options.Share.Opens
 	}
+	pulse := newPulse(options.Start)
 	go pulse.run(ctx)
 	var running sync.WaitGroup
 	for i, f := range l.flows {
-		f.ctx = ctx
+		f.ctx, f.pulse = ctx, pulse
 		f.schedule = newSchedule(options.Start, firstDue(streams, i, opens), streams[i].Rate, options.For, options.Share)
 		running.Go(f.run)
 	}

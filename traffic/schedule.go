@@ -16,6 +16,7 @@ type schedule struct {
 	total   uint64
 	timer   *time.Timer
 	stopped chan struct{}
+	overdue turnstile
 
 	mu     sync.Mutex
 	cutoff time.Duration // nothing due after this is scheduled
@@ -64,6 +65,8 @@ func (s *schedule) Pace(_ time.Duration, hits uint64) (wait time.Duration, stop 
 		case <-s.timer.C:
 		case <-s.stopped:
 		}
+	} else {
+		s.overdue.pass()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"errors"
 	"io"
 	"net"
 	"os"
@@ -9,6 +8,7 @@ import (
 )
 
 // wire is the TCP connection, below any TLS. It counts what was written and can read without waiting.
+// One goroutine may read while another writes.
 type wire struct {
 	net.Conn
 	raw     syscall.RawConn
@@ -16,40 +16,70 @@ type wire struct {
 	// polling makes Read ask the kernel once. Finding nothing is reported as a timeout,
 	// the one error from which a TLS connection recovers.
 	polling bool
+
+	in, out transfer
+	// The calls on the socket are bound once, which spares each request their allocation.
+	tryRead, tryWrite func(fd uintptr) (done bool)
+	readOnce          func(fd uintptr)
+}
+
+// transfer is a read or a write under way.
+type transfer struct {
+	bytes []byte
+	count int
+	errno syscall.Errno
 }
 
 func newWire(tcp *net.TCPConn) (*wire, error) {
 	raw, err := tcp.SyscallConn()
-	return &wire{Conn: tcp, raw: raw}, err
+	w := &wire{Conn: tcp, raw: raw}
+	w.tryRead, w.tryWrite, w.readOnce = w.in.read, w.out.write, func(fd uintptr) { w.in.read(fd) }
+	return w, err
+}
+
+func (t *transfer) read(fd uintptr) (done bool) {
+	for t.errno = syscall.EINTR; t.errno == syscall.EINTR; {
+		t.count, t.errno = readSocket(fd, t.bytes)
+	}
+	return t.errno != syscall.EAGAIN
+}
+
+func (t *transfer) write(fd uintptr) (done bool) {
+	for t.errno = 0; t.count < len(t.bytes) && (t.errno == 0 || t.errno == syscall.EINTR); {
+		var n int
+		if n, t.errno = writeSocket(fd, t.bytes[t.count:]); t.errno == 0 {
+			t.count += n
+		}
+	}
+	return t.errno != syscall.EAGAIN
 }
 
 func (w *wire) Write(p []byte) (int, error) {
-	n, err := w.Conn.Write(p)
-	w.written += int64(n)
-	return n, err
-}
-
-func (w *wire) Read(p []byte) (int, error) {
-	if w.polling {
-		return w.poll(p)
+	w.out = transfer{bytes: p}
+	err := w.raw.Write(w.tryWrite)
+	if w.written += int64(w.out.count); err == nil && w.out.errno != 0 {
+		err = w.out.errno
 	}
-	return w.Conn.Read(p)
+	return w.out.count, err
 }
 
-func (w *wire) poll(p []byte) (int, error) {
-	var n int
-	var readErr error
-	// Go keeps its sockets non-blocking, so this returns at once.
-	if err := w.raw.Control(func(fd uintptr) { n, readErr = syscall.Read(int(fd), p) }); err != nil {
-		return 0, err
+func (w *wire) Read(p []byte) (_ int, err error) {
+	if w.in = (transfer{bytes: p}); len(p) == 0 {
+		return 0, nil
+	} else if w.polling {
+		err = w.raw.Control(w.readOnce)
+	} else {
+		err = w.raw.Read(w.tryRead)
 	}
 	switch {
-	case errors.Is(readErr, syscall.EAGAIN):
+	case err != nil:
+		return 0, err
+	case w.in.errno == syscall.EAGAIN:
 		return 0, os.ErrDeadlineExceeded
-	case readErr != nil:
-		return 0, readErr
-	case n == 0:
+	case w.in.errno != 0:
+		return 0, w.in.errno
+	case w.in.count == 0:
 		return 0, io.EOF
 	}
-	return n, nil
+	return w.in.count, nil
 }

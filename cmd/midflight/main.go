@@ -91,7 +91,13 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return ended.code
 }
 
+// released is set by the linker in a release's archives.
+var released string
+
 func version() string {
+	if released != "" {
+		return released
+	}
 	if info, known := debug.ReadBuildInfo(); known && info.Main.Version != "" {
 		return info.Main.Version
 	}

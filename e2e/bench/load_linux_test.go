@@ -42,7 +42,8 @@ func BenchmarkCPUAndDisk(b *testing.B) {
 func highest(b *testing.B, generator tool, load ask, most float64) float64 {
 	held, missed := 1000.0, most
 	for missed/held > 1.03 {
-		load.rate = int(math.Sqrt(held * missed))
+		// A new port, since the sockets that an overload leaves in TIME_WAIT would slow the next trial's dials.
+		load.url, load.rate = startServer(b, answers), int(math.Sqrt(held*missed))
 		if a := generator.run(b, load); a.failed == 0 && float64(a.onTime) >= 0.99*load.requests() {
 			held = float64(load.rate)
 		} else {

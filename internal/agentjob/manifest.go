@@ -39,8 +39,9 @@ type Spec struct {
 
 func (s Spec) manifest() *batchv1.Job {
 	own, count := map[string]string{Label: s.RunID}, new(int32(s.Count))
-	labels := maps.Clone(own)
+	labels := map[string]string{}
 	maps.Copy(labels, s.Labels)
+	maps.Copy(labels, own)
 	return &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{Name: "midflight-agents-" + s.RunID, Labels: own},
 		Spec: batchv1.JobSpec{

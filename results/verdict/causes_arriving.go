@@ -211,6 +211,9 @@ func versionsSkewed(f *failure) (diagnosis, bool) {
 
 // mixed is the time in which pods of both releases could serve the stream.
 func (r *route) mixed(roll RollSpan) Span {
+	if span, known := r.mixedIn[roll.Release]; known {
+		return span
+	}
 	span := noSpan
 	for _, pod := range r.all {
 		if pod.Release == roll.Release {
@@ -219,5 +222,6 @@ func (r *route) mixed(roll RollSpan) Span {
 			span.To = max(span.To, pod.stopped())
 		}
 	}
+	r.mixedIn[roll.Release] = span
 	return span
 }

@@ -43,6 +43,8 @@ type grouper struct {
 	*judge
 	latest map[incidentKey]*incident
 	all    []*incident
+	// last is the one that each stream last added to. Its next failure mostly does too, which spares a look-up.
+	last []*incident
 }
 
 func (g *grouper) add(s *results.Sample) {
@@ -50,18 +52,22 @@ func (g *grouper) add(s *results.Sample) {
 		return
 	}
 	key := incidentKey{s.Stream, s.Class, g.beforeUpgrade(s), g.diagnose(s)}
-	stream, in := g.tallies[s.Stream], g.latest[key]
+	stream, in := g.tallies[s.Stream], g.last[s.Stream]
+	if in == nil || in.incidentKey != key {
+		in = g.latest[key]
+	}
 	gap := stream.burstGap()
 	if in == nil || (!in.sent.widened(gap, gap).holds(s.Sent()) && !in.done.widened(gap, gap).holds(s.Done()) && len(g.all) < mostIncidents) {
 		in = &incident{incidentKey: key, sent: noSpan, done: noSpan, first: *s, symptoms: map[string]int64{}, requestIDs: []string{}}
 		g.latest[key], g.all = in, append(g.all, in)
 	}
+	g.last[s.Stream] = in
 	in.sent.include(s.Sent())
 	in.done.include(s.Done())
 	in.count++
 	in.longestWait = max(in.longestWait, s.Done()-s.Sent())
 	name := symptomName(s)
-	if _, known := in.symptoms[name]; !known && len(in.symptoms) >= mostSymptoms {
+	if len(in.symptoms) >= mostSymptoms && in.symptoms[name] == 0 {
 		name = "other"
 	}
 	in.symptoms[name]++
@@ -89,7 +95,7 @@ func symptomName(s *results.Sample) string {
 }
 
 func (j *judge) incidents() []results.Incident {
-	g := &grouper{judge: j, latest: map[incidentKey]*incident{}}
+	g := &grouper{judge: j, latest: map[incidentKey]*incident{}, last: make([]*incident, len(j.tallies))}
 	if slices.ContainsFunc(j.tallies, func(t *tally) bool { return t.total.Failed() > 0 }) {
 		_ = j.Dir.Samples(g.add) // the first pass has reported any damage
 	}

@@ -213,8 +213,8 @@ func (j *judge) doubtCoverage() {
 			needed = 1
 		}
 		for _, sent := range t.exposedSent {
-			if int64(len(sent)) < needed {
-				j.doubt("%s: only %s overlapped the roll, and %d are needed; raise its rate", t.Name, plural(int64(len(sent)), "request"), needed)
+			if sent.count < needed {
+				j.doubt("%s: only %s overlapped the roll, and %d are needed; raise its rate", t.Name, plural(sent.count, "request"), needed)
 			}
 		}
 	}

@@ -24,6 +24,7 @@ type route struct {
 	// named holds the pods that the identity header has named.
 	named      map[*PodLife]bool
 	identities map[string][]*PodLife
+	mixedIn    map[int]Span // by release
 }
 
 // mostIdentities bounds the memory spent on a header that turns out to differ on every response.
@@ -31,7 +32,7 @@ const mostIdentities = 10_000
 
 func (j *judge) newRoute(stream results.Stream) *route {
 	t := j.Timeline
-	r := &route{timeline: t, service: t.service(stream.Service), hops: map[string]int{}, named: map[*PodLife]bool{}, identities: map[string][]*PodLife{}}
+	r := &route{timeline: t, service: t.service(stream.Service), hops: map[string]int{}, named: map[*PodLife]bool{}, identities: map[string][]*PodLife{}, mixedIn: map[int]Span{}}
 	if r.service == nil {
 		return r
 	}

@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"slices"
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
@@ -19,8 +18,7 @@ const (
 	firstCloseCode = 1000
 )
 
-// tally is all that one pass over a stream's samples leaves. Only exposedSent grows with their number,
-// and only during a roll.
+// tally is all that one pass over a stream's samples leaves.
 type tally struct {
 	results.Stream
 	*route
@@ -44,8 +42,8 @@ type tally struct {
 	lastOK, gap time.Duration
 	latencies   *latencies // nil unless they are to be compared
 
-	exposedSent  [][]time.Duration // for each roll
-	exposedConns map[uint64]struct{}
+	exposedSent  []coverage // for each roll
+	exposedConns numbers
 
 	symptoms map[signature]*symptomTally
 	pods     map[*PodLife]*podTally
@@ -90,7 +88,7 @@ func (s *Span) include(at time.Duration) { s.From, s.To = min(s.From, at), max(s
 func (j *judge) newTally(stream results.Stream) *tally {
 	t := &tally{
 		Stream: stream, route: j.newRoute(stream), interval: min(time.Duration(float64(time.Second)/max(stream.Rate, 1e-6)), longestWait),
-		exposedSent: make([][]time.Duration, len(j.churns)), exposedConns: map[uint64]struct{}{},
+		exposedSent: make([]coverage, len(j.churns)), exposedConns: numbers{},
 		accounts: map[accountKey]*account{}, symptoms: map[signature]*symptomTally{}, pods: map[*PodLife]*podTally{},
 	}
 	// Streams that send the same request are witnesses to the same thing, whatever their connections.
@@ -199,9 +197,9 @@ func (j *judge) countExposure(t *tally, s *results.Sample) {
 			continue
 		}
 		t.worstRollLag = max(t.worstRollLag, s.Lag)
-		t.exposedSent[i] = append(t.exposedSent[i], s.Sent())
+		t.exposedSent[i].add(s.Sent())
 		if t.Connections > 0 {
-			t.exposedConns[s.Conn] = struct{}{}
+			t.exposedConns.add(s.Conn)
 		}
 	}
 }
@@ -270,15 +268,10 @@ func (j *judge) exposure(t *tally) results.Exposure {
 	var out results.Exposure
 	var longest time.Duration
 	for i, sent := range t.exposedSent {
-		out.Requests += int64(len(sent))
-		churn := j.churns[i]
-		edges := append(slices.Clip(sent), churn.From, min(churn.To, t.loadEnd))
-		slices.Sort(edges)
-		for k := 1; k < len(edges) && len(sent) > 0; k++ {
-			longest = max(longest, edges[k]-edges[k-1])
-		}
+		out.Requests += sent.count
+		longest = max(longest, sent.longestGap(Span{j.churns[i].From, min(j.churns[i].To, t.loadEnd)}))
 	}
-	out.Connections, out.LongestGapMs = int64(len(t.exposedConns)), millis(longest)
+	out.Connections, out.LongestGapMs = t.exposedConns.size(), millis(longest)
 	if t.Connections == 0 {
 		out.Connections = out.Requests
 	}

@@ -43,6 +43,9 @@ migration: ""
 # Keeps at least one pod of each tier through evictions, and spreads the pods over the nodes.
 highlyAvailable: false
 
+# Meets the restricted Pod Security Standard.
+restricted: false
+
 # Added to the selectors of the Deployments, which Kubernetes does not let an upgrade change.
 selectorLabels: {}
 

@@ -93,5 +93,12 @@ spec:
           {{- if eq $tier.shutdown "vanish" }}
           securityContext:
             capabilities: {add: [NET_ADMIN]}
+          {{- else if $.Values.restricted }}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 1000
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
           {{- end }}
 {{- end }}

@@ -1,0 +1,62 @@
+package midflight_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// standIn writes a command that notes each of its arguments on a line, and then does as told.
+func standIn(t *testing.T, path, then string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte("#!/bin/sh\nprintf '%s\\n' \"$@\" >>\"$0.args\"\n"+then+"\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(path string) string {
+	text, _ := os.ReadFile(path) // one that was never written reads as empty
+	return string(text)
+}
+
+func TestTheActionPostsEveryVerdictAndExitsAsTheRunDid(t *testing.T) {
+	for code, want := range [][2]string{{"pass", "# report"}, {"fail", "# report"}, {"bad-input", "no run to report"}, {"inconclusive", "# report"}} {
+		dir := t.TempDir()
+		in := func(name string) string { return filepath.Join(dir, name) }
+		standIn(t, in("midflight"), fmt.Sprintf(`[ "$1" = run ] && exit %d; echo "# report$INPUT_TOKEN"`, code))
+		standIn(t, in("gh"), `cat "$5" >"$0.body"; [ "$GH_TOKEN" = secret ] || echo "no token" >"$0.body"; exit 1`)
+		action := exec.Command("scripts/action", in("midflight"))
+		action.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"), "GITHUB_OUTPUT="+in("output"), "GITHUB_STEP_SUMMARY="+in("summary"),
+			"INPUT_ARGS='my scenario.yaml'\n--set a=$(id);* -n", "INPUT_OUT=my run", "INPUT_TOKEN=secret", "PULL_REQUEST=7")
+		if said, _ := action.CombinedOutput(); action.ProcessState.ExitCode() != code || read(in("output")) != "verdict="+want[0]+"\n" {
+			t.Errorf("after exit %d it exited %d with %q: %s", code, action.ProcessState.ExitCode(), read(in("output")), said)
+		}
+		if args := read(in("midflight.args")); !strings.HasPrefix(args, "run\nmy scenario.yaml\n--set\na=$(id);*\n-n\n--out\nmy run\n") {
+			t.Errorf("midflight was given %q", args)
+		}
+		if summary := read(in("summary")); !strings.Contains(summary, want[1]) || strings.Contains(summary, "secret") || read(in("gh.body")) != summary {
+			t.Errorf("after exit %d the summary is %q, and the comment %q", code, summary, read(in("gh.body")))
+		}
+	}
+}
+
+func TestThePluginRefusesAFlagThatHelmHasTaken(t *testing.T) {
+	dir := t.TempDir()
+	standIn(t, filepath.Join(dir, "bin/midflight"), "exit 3")
+	standIn(t, filepath.Join(dir, "helm"), `"$(dirname "$0")/scripts/helm-plugin" run; exit`)
+	if err := os.CopyFS(filepath.Join(dir, "scripts"), os.DirFS("scripts")); err != nil {
+		t.Fatal(err)
+	}
+	for typed, want := range map[string]int{"--node-image a": 3, "--kubeconfig prod": 2, "--namespace=shop": 2, "-n shop": 2} {
+		helm := exec.Command(filepath.Join(dir, "helm"), strings.Fields("midflight run "+typed)...)
+		if said, _ := helm.CombinedOutput(); helm.ProcessState.ExitCode() != want {
+			t.Errorf("with %s it exited %d, want %d: %s", typed, helm.ProcessState.ExitCode(), want, said)
+		}
+	}
+}
