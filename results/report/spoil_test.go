@@ -12,16 +12,19 @@ var jsonValue = regexp.MustCompile(`":\s*(-?[\d.]+|true|"[^"\\]*"|\[[^\[\]{}]*\]
 
 // spoil changes one value, or drops or repeats a line, and mostly leaves valid JSON. A fuzzer's bytes seldom do.
 func spoil(random *rand.Rand, text []byte) []byte {
-	if lines := bytes.SplitAfter(text, []byte("\n")); random.IntN(4) == 0 {
-		at := random.IntN(len(lines))
-		return bytes.Join(slices.Replace(lines, at, at+1, slices.Repeat(lines[at:at+1], 2*random.IntN(2))...), nil)
+	lines := bytes.SplitAfter(text, []byte("\n"))
+	chosen := random.IntN(len(lines))
+	line, values := lines[chosen], jsonValue.FindAllSubmatchIndex(lines[chosen], -1)
+	if len(values) == 0 || random.IntN(4) == 0 {
+		lines[chosen] = bytes.Repeat(line, 2*random.IntN(2))
+		return bytes.Join(lines, nil)
 	}
-	values := jsonValue.FindAllSubmatchIndex(text, -1)
 	at, odd := values[random.IntN(len(values))], []string{"null"}
-	if first := text[at[2]]; first == '-' || (first >= '0' && first <= '9') {
+	if first := line[at[2]]; first == '-' || (first >= '0' && first <= '9') {
 		odd = []string{"0", "-1", "1", "99", "300000000000000000", "9223372036854775807", "-9223372036854775808"}
 	}
-	return slices.Concat(text[:at[2]], []byte(odd[random.IntN(len(odd))]), text[at[3]:])
+	lines[chosen] = slices.Concat(line[:at[2]], []byte(odd[random.IntN(len(odd))]), line[at[3]:])
+	return bytes.Join(lines, nil)
 }
 
 func TestARunWithOddValuesIsStillJudgedAndReported(t *testing.T) {
