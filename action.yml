@@ -36,4 +36,4 @@ runs:
         INPUT_OUT: ${{ inputs.out }}
         INPUT_TOKEN: ${{ inputs.token }}
         PULL_REQUEST: ${{ inputs.comment == 'true' && github.event.pull_request.html_url || '' }}
-      run: '"$GITHUB_ACTION_PATH/scripts/action" "$GITHUB_ACTION_PATH/bin/midflight"'
+      run: exec "$GITHUB_ACTION_PATH/scripts/action" "$GITHUB_ACTION_PATH/bin/midflight"

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"time"
 
@@ -20,6 +21,9 @@ import (
 
 // errAgents marks trouble that says nothing of the release.
 var errAgents = errors.New("the agents")
+
+// lacksRoom is how the scheduler and a quota refuse a pod that would fit if others left.
+var lacksRoom = regexp.MustCompile(`exceeded quota|Insufficient (cpu|memory)|Too many pods`)
 
 // agents are the origin of a load that comes from inside the cluster.
 type agents struct {

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/midflight-dev/midflight/internal/agentjob"
 	"github.com/midflight-dev/midflight/internal/probes"
 	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/internal/sqlschema"
@@ -117,7 +118,7 @@ func (r *runner) follow(ctx context.Context) error {
 			"apiVersion": wanted.APIVersion, "kind": wanted.Kind, "metadata": scenarios.Values{"name": "*"},
 		}})
 		if err == nil {
-			err = r.stored.tracker.Follow(ctx, resource, wanted.Condition, probes.Label)
+			err = r.stored.tracker.Follow(ctx, resource, wanted.Condition, probes.Label, agentjob.Label)
 		}
 		if err != nil {
 			return err

@@ -159,6 +159,8 @@ func (r *runner) blame(ctx context.Context, step scenarios.Step, err error) {
 		r.problem(fmt.Errorf("the old release did not install: %w", err))
 	case step.Kind == scenarios.Recover, step.Kind == scenarios.CompareFresh:
 		r.problem(fmt.Errorf("%s: %w", step.Title, err))
+	case isStuck && r.leg.Agents.Count > 0 && lacksRoom.MatchString(stuck.Reason):
+		r.problem(fmt.Errorf("%w may have taken the room that the rollout needs: %w", errAgents, err))
 	case isStuck:
 		find("rollout-stuck", stuck.Object, stuck.Reason)
 	case errors.Is(err, release.ErrRejected), step.Kind == scenarios.Apply && apierrors.IsInvalid(err):

@@ -20,6 +20,7 @@ func TestAgentsComeFromTheFileItsLegsAndTheFlags(t *testing.T) {
 		"a leg's number":    {text: "agents: {image: a:1, cpu: 0.5}\nlegs: [{name: a, agents: 3}]", count: 3, image: "a:1", cpu: 500},
 		"a flag's number":   {text: "agents: {image: a:1, cpu: 250m}", flags: Flags{Agents: 2}, count: 2, image: "a:1", cpu: 250},
 		"the flag's image":  {text: "agents: 4", flags: Flags{AgentImage: "b:2"}, count: 4, image: "b:2"},
+		"a variable's name": {text: "vars: {agents: 1}\nagents: ${{ agents }}\nlegs: [{name: a, vars: {agents: 3}}]", count: 3},
 		"a leg that has no": {text: "agents: 4\nlegs: [{name: a, agents: 0}]"},
 	} {
 		dir := t.TempDir()

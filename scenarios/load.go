@@ -99,9 +99,9 @@ func legOverlays(text []byte, flags Flags) ([]legNode, error) {
 		return nil, err
 	}
 	for i, leg := range legs {
-		legs[i].root = overlay(root, leg.root, false)
+		legs[i].root = overlay(root, leg.root, atRoot)
 		for _, option := range options {
-			legs[i].root = overlay(legs[i].root, option, false)
+			legs[i].root = overlay(legs[i].root, option, atRoot)
 		}
 	}
 	if legs, err = multiply(legs, flags); err != nil {

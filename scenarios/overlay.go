@@ -25,8 +25,17 @@ var addedTo = []string{"before", "after", "images", "set", "valuesFiles"}
 // shortKeys gives the field that a plain value stands for, under the keys of a leg that take one.
 var shortKeys = map[string]string{"from": Stop{}.shortField(), "to": Stop{}.shortField(), "agents": Agents{}.shortField()}
 
+// level is where in a scenario a mapping is.
+type level int
+
+const (
+	atRoot level = iota
+	nested
+	inValues
+)
+
 // overlay returns base with top laid over it, and changes neither.
-func overlay(base, top *yaml.Node, inValues bool) *yaml.Node {
+func overlay(base, top *yaml.Node, where level) *yaml.Node {
 	if base.Kind != yaml.MappingNode || top.Kind != yaml.MappingNode {
 		return top
 	}
@@ -40,14 +49,14 @@ func overlay(base, top *yaml.Node, inValues bool) *yaml.Node {
 		}
 		under := out.Content[at+1]
 		switch {
-		case inValues:
-			value = overlay(under, value, true)
-		case shortKeys[key.Value] != "":
-			value = overlay(longhand(under, shortKeys[key.Value]), longhand(value, shortKeys[key.Value]), false)
+		case where == inValues || key.Value == "values":
+			value = overlay(under, value, inValues)
+		case where == atRoot && shortKeys[key.Value] != "":
+			value = overlay(longhand(under, shortKeys[key.Value]), longhand(value, shortKeys[key.Value]), nested)
 		case slices.Contains(addedTo, key.Value) && under.Kind != yaml.MappingNode && value.Kind != yaml.MappingNode:
 			value = &yaml.Node{Kind: yaml.SequenceNode, Line: value.Line, Content: slices.Concat(items(under), items(value))}
 		default:
-			value = overlay(under, value, key.Value == "values")
+			value = overlay(under, value, nested)
 		}
 		out.Content[at], out.Content[at+1] = key, value
 	}

@@ -103,7 +103,7 @@ func mergeNodes(under, over *yaml.Node) *yaml.Node {
 	if under == nil || over == nil {
 		return cmp.Or(under, over)
 	}
-	return overlay(under, over, true)
+	return overlay(under, over, inValues)
 }
 
 // literal keeps text from outside a scenario from being read as references once it is in one.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 
@@ -61,9 +62,7 @@ func (f *flow) RoundTrip(*http.Request) (*http.Response, error) {
 		socket = f.client.send(f.ctx, &sample)
 		f.inFlight.Add(-1)
 		sample.Conn = f.schedule.share.conn(sample.Conn)
-		if f.pulse.missedSince(sample.Due + sample.Lag) {
-			discount(&sample)
-		}
+		f.pulse.discount(&sample, time.Since(f.pulse.start))
 	}
 	f.deliver(sample, socket)
 	f.schedule.settle(sample.Seq)

@@ -85,11 +85,10 @@ func Begin(streams []Stream, options Options) (*Load, error) {
 	if options.Share.Of > 0 {
 		opens = options.Share.Opens
 	}
-	pulse := newPulse(options.Start)
-	go pulse.run(ctx)
 	var running sync.WaitGroup
 	for i, f := range l.flows {
-		f.ctx, f.pulse = ctx, pulse
+		f.ctx, f.pulse = ctx, newPulse(options.Start, f.client.timeout)
+		go f.pulse.run(ctx)
 		f.schedule = newSchedule(options.Start, firstDue(streams, i, opens), streams[i].Rate, options.For, options.Share)
 		running.Go(f.run)
 	}

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -10,21 +11,27 @@ import (
 
 const (
 	beatEvery = 100 * time.Millisecond
-	// frozenAfter is the gap between beats that shows that the process was stopped, suspended or starved.
-	frozenAfter = time.Second
+	// A gap between beats shows that the process was stopped, suspended or starved if it is half of a stream's timeout,
+	// within these bounds.
+	shortestFreeze, longestGap = 250 * time.Millisecond, time.Second
 )
 
 // pulse notices when this process stands still. A deadline that passes then fires even though the response is waiting.
 type pulse struct {
-	start time.Time
+	start       time.Time
+	frozenAfter time.Duration
 	// beat is the offset of the latest, and thawed that of the latest to follow a gap.
 	beat, thawed atomic.Int64
+
+	mu      sync.Mutex
+	freezes []freeze
 }
 
-func newPulse(start time.Time) *pulse {
-	p := &pulse{start: start}
+type freeze struct{ from, to time.Duration }
+
+func newPulse(start time.Time, timeout time.Duration) *pulse {
+	p := &pulse{start: start, frozenAfter: min(max(timeout/2, shortestFreeze), longestGap)}
 	p.beat.Store(int64(time.Since(start)))
-	p.thawed.Store(p.beat.Load() - int64(time.Hour))
 	return p
 }
 
@@ -36,25 +43,40 @@ func (p *pulse) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+			p.note(time.Since(p.start))
 		}
-		now := time.Since(p.start)
-		if now-time.Duration(p.beat.Load()) > frozenAfter {
-			p.thawed.Store(int64(now))
-		}
-		p.beat.Store(int64(now))
 	}
 }
 
-// missedSince reports whether the process has stood still since an offset. The caller may wake before the pulse does.
-func (p *pulse) missedSince(offset time.Duration) bool {
-	return time.Since(p.start)-time.Duration(p.beat.Load()) > frozenAfter || time.Duration(p.thawed.Load()) >= offset
+func (p *pulse) note(now time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	last := time.Duration(p.beat.Load())
+	if now-last > p.frozenAfter {
+		p.freezes = append(p.freezes, freeze{last, now})
+		p.thawed.Store(int64(now))
+	}
+	p.beat.Store(int64(max(last, now)))
 }
 
-// discount takes from the target what a request met while the process stood still. A response counts, but not its wait.
-func discount(sample *results.Sample) {
-	if sample.Class == results.Transport {
+// discount takes from the target what a request that has just ended met while the process stood still:
+// that part of its wait, a timeout, and a connection that was found broken on waking.
+func (p *pulse) discount(sample *results.Sample, now time.Duration) {
+	if now-time.Duration(p.beat.Load()) > p.frozenAfter {
+		p.note(now) // a worker can wake before the pulse does
+	}
+	thawed, sent := time.Duration(p.thawed.Load()), sample.Due+sample.Lag
+	if thawed <= sent {
+		return
+	}
+	if sample.Class == results.Transport && (sample.Failure.Kind == results.Timeout || now-thawed < longestGap) {
 		markUnsent(sample, results.Frozen, "the generator stood still while the request was under way")
-	} else {
-		sample.Lag, sample.Queued = sample.Latency, 0
+		return
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, f := range p.freezes {
+		sample.Lag += max(0, min(f.to, sample.Done())-max(f.from, sent))
+	}
+	sample.Queued = min(sample.Queued, sample.Latency-sample.Lag)
 }

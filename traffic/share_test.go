@@ -35,20 +35,32 @@ func TestAShareThatIsFarBehindDoesNotBurst(t *testing.T) {
 }
 
 func TestWhatARequestMetWhileTheGeneratorStoodStillIsNotTheTargets(t *testing.T) {
-	p := newPulse(time.Now().Add(-time.Minute))
-	if p.missedSince(0) {
-		t.Error("it has stood still from the start")
-	}
-	if p.beat.Add(-int64(2 * time.Second)); !p.missedSince(50 * time.Second) {
-		t.Error("a worker that wakes before the pulse does not see the gap")
-	}
-	p.beat.Store(int64(time.Hour))
-	if p.thawed.Store(int64(55 * time.Second)); !p.missedSince(50*time.Second) || p.missedSince(56*time.Second) {
-		t.Error("want only a request from before the thaw to have met it")
-	}
-	timedOut, slow := results.Sample{Class: results.Transport}, results.Sample{Class: results.OK, Latency: 3 * time.Second}
-	discount(&timedOut)
-	if discount(&slow); timedOut.Class != results.Unsent || slow.Class != results.OK || slow.Lag != slow.Latency {
-		t.Errorf("they came to %+v and %+v", timedOut, slow)
+	const s = time.Second
+	for name, c := range map[string]struct {
+		kind             results.Kind
+		sent, ended, lag time.Duration
+		unsent           bool
+	}{
+		"a timeout":                 {kind: results.Timeout, sent: 9 * s, ended: 19 * s, unsent: true},
+		"a reset, found on waking":  {kind: results.Reset, sent: 9 * s, ended: 12 * s, unsent: true},
+		"a reset, long after":       {kind: results.Reset, sent: 9 * s, ended: 40 * s, lag: 2 * s},
+		"a timeout, sent after":     {kind: results.Timeout, sent: 13 * s, ended: 23 * s},
+		"a response that was slow":  {sent: 9 * s, ended: 17 * s, lag: 2 * s},
+		"one that was only waiting": {sent: 10 * s, ended: 12 * s, lag: 2 * s},
+	} {
+		// It stands still from 10 s to 12 s.
+		p := newPulse(time.Now(), 10*s)
+		for beat := time.Duration(0); beat < c.ended; beat += beatEvery {
+			if beat <= 10*s || beat >= 12*s {
+				p.note(beat)
+			}
+		}
+		sample := results.Sample{Class: results.OK, Due: c.sent, Latency: c.ended - c.sent, Failure: results.Failure{Kind: c.kind}}
+		if c.kind != "" {
+			sample.Class = results.Transport
+		}
+		if p.discount(&sample, c.ended); sample.Lag != c.lag || (sample.Class == results.Unsent) != c.unsent {
+			t.Errorf("%s came to %+v", name, sample)
+		}
 	}
 }

@@ -58,7 +58,7 @@ func (w *wire) Write(p []byte) (int, error) {
 	w.out = transfer{bytes: p}
 	err := w.raw.Write(w.tryWrite)
 	if w.written += int64(w.out.count); err == nil && w.out.errno != 0 {
-		err = w.out.errno
+		err = &net.OpError{Op: "write", Net: "tcp", Err: w.out.errno}
 	}
 	return w.out.count, err
 }
@@ -77,7 +77,7 @@ func (w *wire) Read(p []byte) (_ int, err error) {
 	case w.in.errno == syscall.EAGAIN:
 		return 0, os.ErrDeadlineExceeded
 	case w.in.errno != 0:
-		return 0, w.in.errno
+		return 0, &net.OpError{Op: "read", Net: "tcp", Err: w.in.errno} // as net's own, which HTTP/2 looks for after a GOAWAY
 	case w.in.count == 0:
 		return 0, io.EOF
 	}

@@ -99,6 +99,8 @@ func (b *bench) supports(ctx context.Context, kind string) error {
 		return fmt.Errorf("with --kubeconfig only pods may be hit, and %s does more", kind)
 	case !onCluster:
 		return nil
+	case kind == "apiserver-outage" && b.leg.Agents.Count > 0 && slices.ContainsFunc(b.leg.Probes, func(p scenarios.Probe) bool { return p.Kind != results.APIWrite }):
+		return fmt.Errorf("%s would keep the probes from their agents", kind)
 	case b.leg.Cluster.Nodes < traits.MinNodes:
 		return fmt.Errorf("%s needs --nodes %d", kind, traits.MinNodes)
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -163,6 +164,20 @@ func TestWithNoEngineARunIsInconclusiveAndDoctorSaysWhy(t *testing.T) {
 	}
 	if code, stdout, _ := midflight(t.Context(), "doctor"); code != exitFail || !strings.Contains(stdout, "engine") {
 		t.Errorf("doctor exits %d:\n%s", code, stdout)
+	}
+}
+
+func TestTheRoundsOfSeveralLegsAreAllFound(t *testing.T) {
+	out, want := t.TempDir(), []string(nil)
+	for _, round := range []string{"a/1", "a/2", "b/1"} {
+		want = append(want, filepath.Join(out, round))
+		writer, err := results.Create(filepath.Join(out, round), results.Run{})
+		if err != nil || writer.Close() != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, dirs, err := judgeSaved([]string{out}); err != nil || !slices.Equal(dirs, want) {
+		t.Errorf("it found %q: %v", dirs, err)
 	}
 }
 

@@ -23,7 +23,7 @@ func replayCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx, out := command.Context(), newConsole(command)
-			if inside := legsIn(args[0]); inside[0] != args[0] {
+			if inside := runsIn(args[0], outDepth); len(inside) > 0 && inside[0] != args[0] {
 				return fmt.Errorf("replay takes one run; name one of those inside, such as %s", inside[0])
 			}
 			job, err := harness.PrepareReplay(ctx, args[0], replay, out.note)

@@ -18,7 +18,10 @@ import (
 // judgeSaved judges each folder, or each leg inside it if it is the --out of several.
 func judgeSaved(paths []string) (judged []*verdict.Judgement, dirs []string, err error) {
 	for _, path := range paths {
-		found := legsIn(path)
+		found := runsIn(path, outDepth)
+		if len(found) == 0 {
+			found = []string{path}
+		}
 		for _, leg := range found {
 			dir, err := results.Open(leg)
 			if err != nil {
@@ -30,17 +33,20 @@ func judgeSaved(paths []string) (judged []*verdict.Judgement, dirs []string, err
 	return judged, dirs, nil
 }
 
-func legsIn(path string) (legs []string) {
-	entries, _ := os.ReadDir(path) // opening the path as a run reports what is wrong with it
-	for _, entry := range entries {
-		if leg := filepath.Join(path, entry.Name()); entry.IsDir() && results.HoldsRun(leg) {
-			legs = append(legs, leg)
-		}
-	}
-	if results.HoldsRun(path) || len(legs) == 0 {
+// outDepth is how deep --out goes: with --repeat, to a folder for each round of each leg.
+const outDepth = 2
+
+func runsIn(path string, depth int) (runs []string) {
+	if results.HoldsRun(path) {
 		return []string{path}
 	}
-	return legs
+	entries, _ := os.ReadDir(path) // opening the path as a run reports what is wrong with it
+	for _, entry := range entries {
+		if entry.IsDir() && depth > 0 {
+			runs = append(runs, runsIn(filepath.Join(path, entry.Name()), depth-1)...)
+		}
+	}
+	return runs
 }
 
 func judgeCommand() *cobra.Command {

@@ -21,7 +21,7 @@ func BenchmarkCPUAndDisk(b *testing.B) {
 	for range rounds {
 		for i, tool := range []tool{ours, stock} {
 			a := tool.run(b, load)
-			if a.failed > 0 || float64(a.ok) < 0.99*load.requests() {
+			if a.failed+a.unsent > 0 || float64(a.ok) < 0.99*load.requests() {
 				b.Fatalf("tool %d did not hold the rate: %d ok, %d failed", i, a.ok, a.failed)
 			}
 			cpu[i], disk[i] = append(cpu[i], a.microsecondsEach()), append(disk[i], a.bytesEach())
@@ -38,13 +38,13 @@ func BenchmarkCPUAndDisk(b *testing.B) {
 	row{"disk bytes a request", spread("%.1f", disk[0]), spread("%.0f", disk[1]), "", "at most 16", median(disk[0]) <= 16}.add()
 }
 
-// highest bisects to within 3%. A rate is held if none fail, and 99% of what it asks for end on time.
+// highest bisects to within 3%. A rate is held if all are sent, none fail, and 99% of what it asks for end on time.
 func highest(b *testing.B, generator tool, load ask, most float64) float64 {
 	held, missed := 1000.0, most
 	for missed/held > 1.03 {
 		// A new port, since the sockets that an overload leaves in TIME_WAIT would slow the next trial's dials.
 		load.url, load.rate = startServer(b, answers), int(math.Sqrt(held*missed))
-		if a := generator.run(b, load); a.failed == 0 && float64(a.onTime) >= 0.99*load.requests() {
+		if a := generator.run(b, load); a.failed+a.unsent == 0 && float64(a.onTime) >= 0.99*load.requests() {
 			held = float64(load.rate)
 		} else {
 			missed = float64(load.rate)

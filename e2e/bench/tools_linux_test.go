@@ -28,7 +28,7 @@ type ask struct {
 	flatOut bool
 }
 
-// flatOutConnections is what every tool gets when it is pushed to its limit.
+// flatOutConnections is what each tool is told to use when it is pushed to its limit. Without a bound, vegeta holds less.
 const flatOutConnections = "64"
 
 // onTime is how long after it was due a request may end, and still count as held.
@@ -37,8 +37,8 @@ const onTime = 100 * time.Millisecond
 // attack is what came of an ask, by the tool's own record.
 type attack struct {
 	cost
-	ok, failed, onTime int
-	bytes              int64
+	ok, failed, unsent, onTime int
+	bytes                      int64
 }
 
 func (a *attack) count(ok bool, afterDue time.Duration) {
@@ -69,7 +69,9 @@ func ours(b *testing.B, load ask) (a attack, err error) {
 		return a, err
 	}
 	err = dir.Samples(func(s *results.Sample) {
-		if s.Class != results.Unsent {
+		if s.Class == results.Unsent {
+			a.unsent++
+		} else {
 			a.count(s.Class == results.OK, s.Latency)
 		}
 	})
@@ -80,11 +82,12 @@ func stock(b *testing.B, load ask) (a attack, err error) {
 	cores, _ := splitCores(b)
 	out := filepath.Join(b.TempDir(), "results.bin")
 	defer os.Remove(out)
-	args := []string{*vegetaBin, "attack", "-rate", strconv.Itoa(load.rate), "-duration", load.length.String(), "-timeout", load.timeout.String(), "-output", out}
+	args, length := []string{*vegetaBin, "attack", "-rate", strconv.Itoa(load.rate), "-timeout", load.timeout.String(), "-output", out}, load.length
 	if load.flatOut {
-		args = append(args, "-max-workers", flatOutConnections)
+		// It drops its backlog when its time is up, so it gets as long as midflight does to send it.
+		args, length = append(args, "-max-workers", flatOutConnections), length+onTime
 	}
-	command := pinned(b, cores, args...)
+	command := pinned(b, cores, append(args, "-duration", length.String())...)
 	command.Stdin = strings.NewReader("GET " + load.url)
 	if a.cost, err = measure(command); err != nil {
 		return a, err
@@ -107,7 +110,9 @@ func stock(b *testing.B, load ask) (a attack, err error) {
 		if began.IsZero() {
 			began = r.Timestamp.Add(-due)
 		}
-		a.count(r.Error == "", r.End().Sub(began)-due)
+		if due < load.length {
+			a.count(r.Error == "", r.End().Sub(began)-due)
+		}
 	}
 }
 

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	defaultSilence = 5 * time.Second
+	// deadAfter is how long a link may carry nothing before another is made.
+	deadAfter = 5 * time.Second
 	// lead is how long the order to begin has to arrive, beyond the slowest agent's round trips.
 	lead = 200 * time.Millisecond
 	// lastCall is how long agents get to hand over what they have, once the run is interrupted.
@@ -40,9 +41,7 @@ type Config struct {
 	Start time.Time
 	// Patience is how long each end goes on without hearing the other.
 	Patience time.Duration
-	// Silence is how long a link may carry nothing before another is made. The default is 5 s.
-	Silence time.Duration
-	Record  func(results.Agent)
+	Record   func(results.Agent)
 }
 
 // Sink is a traffic.Sink that is also told whose request it was.
@@ -69,7 +68,6 @@ type Fleet struct {
 // Gather returns once every agent has answered and had its clock measured.
 func Gather(ctx context.Context, pods []Pod, config Config) (*Fleet, error) {
 	f := &Fleet{Config: config}
-	f.Silence = cmp.Or(f.Silence, defaultSilence)
 	f.life, f.end = context.WithCancel(context.WithoutCancel(ctx))
 	for i, pod := range pods {
 		m := &member{fleet: f, pod: pod, about: pod.About(), nudge: make(chan struct{}, 1), calls: map[uint64]chan *answer{}, heard: f.now()}
@@ -77,6 +75,7 @@ func Gather(ctx context.Context, pods []Pod, config Config) (*Fleet, error) {
 	}
 	for _, m := range f.members {
 		f.running.Go(func() { m.keepInTouch(f.life) })
+		f.running.Go(func() { m.watch(f.life) })
 	}
 	var err error
 	if !f.await(ctx, func(m *member) bool { return m.clock.readings >= firstReadings || m.gone != "" }) {

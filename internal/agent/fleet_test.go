@@ -68,7 +68,7 @@ func TestWhatFailsWhileAnAgentAloneIsCutOffIsNotTheTargets(t *testing.T) {
 	pod.set(func() { pod.cut = true })
 	time.Sleep(100 * time.Millisecond)
 	tr.locked(func() { tr.failing = true })
-	time.Sleep(3 * time.Second)
+	time.Sleep(4 * time.Second)
 	tr.locked(func() { tr.failing = false })
 	time.Sleep(100 * time.Millisecond)
 	pod.set(func() { pod.cut = false })

@@ -123,7 +123,7 @@ func startTrial(t *testing.T, size int, patience time.Duration) *trial {
 		pods = append(pods, tr.pods[len(pods)])
 	}
 	var err error
-	tr.Fleet, err = Gather(t.Context(), pods, Config{Start: time.Now().Add(-time.Hour), Patience: patience, Silence: 2 * time.Second, Record: func(a results.Agent) {
+	tr.Fleet, err = Gather(t.Context(), pods, Config{Start: time.Now().Add(-time.Hour), Patience: patience, Record: func(a results.Agent) {
 		tr.locked(func() { tr.agents[a.Index] = a })
 	}})
 	if err != nil {

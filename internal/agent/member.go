@@ -13,6 +13,8 @@ import (
 
 const (
 	pingEvery = 250 * time.Millisecond
+	// suspectAfter is the silence that has an agent looked into. It is cut off once the API server has answered for as long again.
+	suspectAfter = 4 * pingEvery
 	// firstReadings is how many exchanges, one straight after another, set an agent's clock.
 	firstReadings = 16
 )
@@ -56,31 +58,51 @@ func (m *member) hurry() {
 
 // keepInTouch makes one link after another, until the agent is gone or ctx ends.
 func (m *member) keepInTouch(ctx context.Context) {
+	for m.converse(ctx); pause(ctx, pingEvery); m.converse(ctx) {
+		if _, gone := m.silence(); gone {
+			return
+		}
+	}
+}
+
+// silence is how long the agent has not been heard.
+func (m *member) silence() (_ time.Duration, gone bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.fleet.now() - m.heard, m.gone != ""
+}
+
+// watch asks the API server about an agent that is silent, to tell one that has ended from one that is cut off,
+// and both from an outage of the API server itself.
+func (m *member) watch(ctx context.Context) {
 	f := m.fleet
-	// blind is when the API server last failed to answer, and seen when it first did since then with the agent silent.
+	// blind is when the API server last failed to answer promptly, and seen when it first did since then with the agent silent.
 	var blind, seen time.Duration
-	for m.converse(ctx); ctx.Err() == nil; m.converse(ctx) {
-		brief, cancel := context.WithTimeout(ctx, f.Silence)
+	for pause(ctx, pingEvery) {
+		if silence, gone := m.silence(); gone {
+			return
+		} else if silence < suspectAfter {
+			continue
+		}
+		asked := f.now()
+		brief, cancel := context.WithTimeout(ctx, deadAfter)
 		ended, err := m.pod.Fate(brief)
 		cancel()
 		m.mu.Lock()
 		switch now := f.now(); {
+		case m.heard > asked || ctx.Err() != nil:
 		case ended != "":
 			m.lose(ended)
 		case now-m.heard > f.Patience:
 			m.lose(fmt.Sprintf("it was not heard for %s: %v", f.Patience, m.trouble))
-		case err != nil:
+		case err != nil || now-asked > suspectAfter:
 			blind = now
 		case seen <= max(blind, m.heard):
 			seen = now
-		case now-seen >= f.Silence/2 && !m.wasCutOff(span{now, now}):
+		case now-seen >= suspectAfter && m.arrivals != nil && !m.wasCutOff(span{now, now}):
 			m.cutOff = append(m.cutOff, span{max(blind, m.heard), forever})
 		}
-		gone := m.gone != ""
 		m.mu.Unlock()
-		if gone || !pause(ctx, pingEvery) {
-			return
-		}
 	}
 }
 
@@ -89,14 +111,14 @@ const forever = time.Duration(1<<63 - 1)
 // converse returns when the link has broken, or fallen silent.
 func (m *member) converse(ctx context.Context) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	silent := time.AfterFunc(m.fleet.Silence, func() { cancel(errors.New("no answer came")) })
+	silent := time.AfterFunc(deadAfter, func() { cancel(errors.New("no answer came")) })
 	defer silent.Stop()
 	l := newLink[order, report](m.pod.Connect(ctx))
 	context.AfterFunc(ctx, func() { l.Close() })
 	go m.keepPinging(ctx, l)
 	said, err := l.receive()
 	for ; err == nil; said, err = l.receive() {
-		silent.Reset(m.fleet.Silence)
+		silent.Reset(deadAfter)
 		if gone := m.hear(l, said); gone {
 			l.send(order{Ping: &ping{Quit: true}}) // so that it neither goes on sending, nor waits to be acknowledged
 			break

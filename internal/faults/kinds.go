@@ -68,7 +68,7 @@ func allowed(f facts, name string) (kind, error) {
 		return k, fmt.Errorf("%s is refused on a cluster that midflight did not make: it breaks a service that every namespace shares", name)
 	case len(k.needs) > 0 && len(f.reachable) == 0:
 		return k, fmt.Errorf("%s runs on a node, and %w", name, clusters.ErrNoNodeAccess)
-	case f.size < k.MinNodes:
+	case k.MinNodes > 1 && f.size < k.MinNodes:
 		return k, fmt.Errorf("%s needs %d nodes, so that a worker is left to serve, and the cluster has %d", name, k.MinNodes, f.size)
 	}
 	return k, nil

@@ -52,7 +52,7 @@ func (c ColdWork) untilServed(ctx context.Context, id string) results.Sample {
 		if sample.Class == results.OK || ctx.Err() == nil {
 			last = sample
 		}
-		if sample.Class == results.OK || !pause(ctx) {
+		if sample.Class == results.OK || sample.Failure.Kind == results.AgentLost || !pause(ctx) {
 			return last
 		}
 	}

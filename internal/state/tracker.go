@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -98,9 +99,9 @@ func (t *Tracker) Seed(ctx context.Context, objects *release.Objects, seed Seed)
 	return nil
 }
 
-// Follow takes on every object of a resource, but those with a label.
-func (t *Tracker) Follow(ctx context.Context, resource release.Resource, condition, exceptLabel string) error {
-	list, err := resource.List(ctx, metav1.ListOptions{LabelSelector: "!" + exceptLabel})
+// Follow takes on every object of a resource, but those with any of some labels.
+func (t *Tracker) Follow(ctx context.Context, resource release.Resource, condition string, exceptLabels ...string) error {
+	list, err := resource.List(ctx, metav1.ListOptions{LabelSelector: "!" + strings.Join(exceptLabels, ",!")})
 	if err != nil {
 		return err
 	}

@@ -151,7 +151,7 @@ func provenance(j *verdict.Judgement) (all []fact) {
 		all = append(all, fact{"stream", fmt.Sprintf("%s: %s %s at %g/s, %s", stream.Name, stream.Method, stream.Target, stream.Rate, connectionsText(stream))})
 	}
 	if c := j.Result.Cluster; c != nil {
-		all = append(all, fact{"cluster", fmt.Sprintf("%s, Kubernetes %s, %s", c.Name, c.Kubernetes, plural(c.Nodes, "node"))})
+		all = append(all, fact{"cluster", joined(", ", c.Name, "Kubernetes "+c.Kubernetes, when(c.Nodes > 0, plural(c.Nodes, "node")))})
 	}
 	return append(all, fact{"run", joined(", ", j.Dir.Run.ID, "started "+j.Dir.Run.Started.UTC().Format("2006-01-02 15:04:05 UTC"))})
 }

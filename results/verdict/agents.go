@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/midflight-dev/midflight/results"
@@ -10,7 +11,8 @@ import (
 type agentTally struct {
 	about results.Agent
 	results.Ledger
-	late int64
+	late     int64
+	worstLag time.Duration
 }
 
 // mostAgents bounds what a damaged directory can make us hold.
@@ -18,6 +20,32 @@ const mostAgents = 1000
 
 // A request's place among the cluster's events is no surer than its agent's clock.
 const worstClockError = 250 * time.Millisecond
+
+// usualSilence is the time between an agent's pings.
+const usualSilence = 250 * time.Millisecond
+
+func (a *agentTally) fellBehind() bool { return float64(a.late) > mostLate*float64(a.Scheduled) }
+
+// unsteady names an agent whose own trouble may be why something took longer than a limit, if there is one.
+func (j *judge) unsteady(limit time.Duration) string {
+	for i, a := range j.agents {
+		if a.about.Lost != "" || a.Unsent > 0 || a.fellBehind() || max(a.worstLag, a.about.Away-usualSilence) > limit/2 {
+			return fmt.Sprintf("agent %d was lost, behind or out of touch in this run", i)
+		}
+	}
+	return ""
+}
+
+// timed gives a breach of a limit on time, unless an agent may be to blame. It is then a doubt.
+func (j *judge) timed(t *tally, limit time.Duration, breach string) []string {
+	if breach == "" {
+		return nil
+	} else if j.unsteady(limit) == "" {
+		return []string{breach}
+	}
+	j.doubt("%s: %s, but %s", t.Name, breach, j.unsteady(limit))
+	return nil
+}
 
 func (j *judge) readAgents() {
 	j.agents = make([]agentTally, min(max(0, j.Dir.Run.Agents), mostAgents))
@@ -31,7 +59,7 @@ func (j *judge) readAgents() {
 func (j *judge) countForAgent(s *results.Sample) {
 	a := &j.agents[s.Seq%uint64(len(j.agents))]
 	if a.Add(s.Class, 1); s.Lag > lateAfter {
-		a.late++
+		a.late, a.worstLag = a.late+1, max(a.worstLag, s.Lag)
 	}
 }
 
@@ -44,7 +72,7 @@ func (j *judge) judgeAgents() {
 		switch {
 		case a.about.Lost != "":
 			j.doubt("agent %d (pod %s) was lost: %s", i, a.about.Pod, a.about.Lost)
-		case float64(a.late) > mostLate*float64(a.Scheduled):
+		case a.fellBehind():
 			j.doubt("agent %d (pod %s) fell behind: %d of its %d requests were over %s late; give it more CPU, or add agents", i, a.about.Pod, a.late, a.Scheduled, brief(lateAfter))
 		case a.about.ClockError > worstClockError:
 			j.doubt("agent %d (pod %s): its clock is known only to within %s", i, a.about.Pod, brief(a.about.ClockError))
@@ -59,17 +87,8 @@ func (j *judge) judgeAgents() {
 func millis(d time.Duration) float64 { return float64(d.Microseconds()) / 1e3 }
 
 // mayHaveGoneWell reports whether a request is unsent for a reason that has nothing to do with the target.
+// Such a one still counts towards what a budget's ratio is of.
 func mayHaveGoneWell(s *results.Sample) bool {
 	kind := s.Failure.Kind
 	return kind == results.AgentLost || kind == results.AgentCutOff || kind == results.TooLate || kind == results.Frozen
-}
-
-// giveTheBenefit keeps such a request from shrinking what a ratio is of, and from lengthening a gap.
-func (j *judge) giveTheBenefit(t *tally, s *results.Sample) {
-	if !j.beforeUpgrade(s) {
-		j.accountOf(t, s).Add(results.Unsent, 1)
-	}
-	if t.lastOK > 0 {
-		t.lastOK = max(t.lastOK, s.Done())
-	}
 }

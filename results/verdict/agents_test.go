@@ -53,6 +53,11 @@ func TestAnAgentsTroubleIsNeverTheCharts(t *testing.T) {
 		"clock is known only to within": func(f *fixture) {
 			f.add(31, results.Event{Agent: &results.Agent{Index: 3, Pod: "agent-3", ClockError: time.Second}})
 		},
+		"3 stalls in 220 requests, over the budget of 0, but agent 3 was": func(f *fixture) {
+			f.run.Streams[0].Budget.Stalls = &results.Allowance{}
+			f.change(20, 20.3, func(s *results.Sample) { s.Latency = at(4) })
+			f.add(31, results.Event{Agent: &results.Agent{Index: 3, Pod: "agent-3", Away: at(4)}})
+		},
 		// Two failures are within 1% of the hop, and not of the little that was sent.
 		"could not send 150 requests": func(f *fixture) {
 			f.run.Streams[0].Budget.Transport, f.run.Streams[0].MaxGap = results.Allowance{Ratio: 0.01}, 5*time.Second

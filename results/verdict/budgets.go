@@ -59,21 +59,25 @@ func (a *account) count(s *results.Sample) {
 func (j *judge) breaches(t *tally) []string {
 	breaches := []string{}
 	for _, a := range slices.SortedFunc(maps.Values(t.accounts), func(a, b *account) int { return cmp.Compare(a.name, b.name) }) {
-		note := func(what string, count, total int64, allowed results.Allowance) {
+		over := func(what string, count, total int64, allowed results.Allowance) string {
 			if allowed.Permits(count, total) {
-				return
+				return ""
 			}
 			breach := fmt.Sprintf("%s in %d requests, over the budget of %s", plural(count, what), a.Sent(), allowed)
 			if len(t.accounts) > 1 {
 				breach += ", in " + a.name
 			}
-			breaches = append(breaches, breach)
+			return breach
 		}
 		allowances := []results.Allowance{a.budget.Transport, a.budget.Platform, a.budget.Unattributed}
 		for i, class := range []results.Class{results.Transport, results.Platform, results.Unattributed} {
+			var breach string
 			if a.windows == nil || allowances[i].Ratio == 0 {
-				note(string(class)+" failure", a.Of(class)-a.injected.Of(class), a.Scheduled, allowances[i])
-			} else if breach := j.windowBreach(t, a, class, allowances[i]); breach != "" {
+				breach = over(string(class)+" failure", a.Of(class)-a.injected.Of(class), a.Scheduled, allowances[i])
+			} else {
+				breach = j.windowBreach(t, a, class, allowances[i])
+			}
+			if breach != "" {
 				breaches = append(breaches, breach)
 			}
 		}
@@ -82,11 +86,11 @@ func (j *judge) breaches(t *tally) []string {
 			if a.windows != nil {
 				total = max(total, int64(t.Rate*j.Dir.Run.Rules.Soak.Seconds()))
 			}
-			note("stall", a.stalls, total, *a.budget.Stalls)
+			breaches = append(breaches, j.timed(t, a.budget.StallOver, over("stall", a.stalls, total, *a.budget.Stalls))...)
 		}
 	}
 	if gap := t.longestGap(); t.MaxGap > 0 && gap > t.MaxGap {
-		breaches = append(breaches, fmt.Sprintf("no new work came to serve for %s, over the limit of %s", brief(gap), brief(t.MaxGap)))
+		breaches = append(breaches, j.timed(t, t.MaxGap, fmt.Sprintf("no new work came to serve for %s, over the limit of %s", brief(gap), brief(t.MaxGap)))...)
 	}
 	return breaches
 }

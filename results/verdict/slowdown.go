@@ -94,6 +94,8 @@ func (j *judge) compareLatency(t *tally) (compared []results.Slowdown) {
 			j.find(checkSlowdown, results.SeverityWarning, object, "", "%s. That may be the machine's noise.", said)
 		case j.starvedShare(j.soak) > j.starvedShare(Span{j.Timeline.Phases[0].From, j.Timeline.upgradeAt()})+0.5:
 			j.doubt("%s: %s, but the machine was starved of CPU then and not in the baseline", t.Name, said)
+		case j.unsteady(Never) != "":
+			j.doubt("%s: %s, but %s", t.Name, said, j.unsteady(Never))
 		default:
 			j.find(checkSlowdown, results.SeverityError, object, "Profile the candidate against the old release.", "%s.", said)
 		}

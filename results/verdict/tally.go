@@ -122,8 +122,8 @@ func (j *judge) tallySample(s *results.Sample) {
 		j.countForAgent(s)
 	}
 	if s.Class == results.Unsent {
-		if t.unsent = s.Failure; mayHaveGoneWell(s) {
-			j.giveTheBenefit(t, s)
+		if t.unsent = s.Failure; mayHaveGoneWell(s) && !j.beforeUpgrade(s) {
+			j.accountOf(t, s).Add(results.Unsent, 1)
 		}
 		return
 	}
