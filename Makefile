@@ -35,6 +35,7 @@ lint:
 	go vet ./...
 	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" $$(scripts/tool golangci-lint) run ./...
 	$$(scripts/tool actionlint) .github/workflows/*.yaml
+	$$(scripts/tool goreleaser) check
 
 # The sealed network has no module proxy.
 modules:

@@ -17,13 +17,13 @@ jobs:
       fail-fast: false
       matrix:
         kubernetes: [v1.32.11, v1.34.3, v1.37.0]
-        leg: [Reference, Catalogue, Edges, Paths, Faults, Soak, State, Fission/n-1, Fission/n-2]
+        leg: [Reference, Catalogue, Edges, Paths, Faults, Soak, State, Agents, Fission/n-1, Fission/n-2]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
-      - if: matrix.leg == 'State'
+      - if: matrix.leg == 'State' || matrix.leg == 'Agents'
         run: scripts/postgres-image
       - name: Upgrade under load
         env:
