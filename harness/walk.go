@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -139,12 +140,18 @@ func (r *runner) beginRoll(ctx context.Context, step scenarios.Step) error {
 	return nil
 }
 
+var lacksImage = regexp.MustCompile(`ErrImage(Never)?Pull|ImagePullBackOff`)
+
 // blame records a failed step: as a finding if the candidate is at fault, and otherwise as a problem of the run.
 func (r *runner) blame(ctx context.Context, step scenarios.Step, err error) {
 	find := func(check, object, message string) {
 		r.find(results.Finding{Check: check, Severity: results.SeverityError, Object: object, Message: message})
 	}
 	stuck, isStuck := errors.AsType[*observe.Stuck](err)
+	hint := ""
+	if isStuck && lacksImage.MatchString(stuck.Reason) && len(r.cluster.Nodes()) > 0 {
+		hint = "; if the image is only in your engine, give it as --load-image, or under images:"
+	}
 	switch {
 	case errors.Is(err, errDirtyBaseline):
 	case ctx.Err() != nil:
@@ -156,13 +163,13 @@ func (r *runner) blame(ctx context.Context, step scenarios.Step, err error) {
 	case step.Stop == 0 && (step.Kind == scenarios.SeedObjects || step.Kind == scenarios.Inspect):
 		r.problem(fmt.Errorf("the stored state of the old release: %w", err))
 	case step.Stop == 0:
-		r.problem(fmt.Errorf("the old release did not install: %w", err))
+		r.problem(fmt.Errorf("the old release did not install: %w%s", err, hint))
 	case step.Kind == scenarios.Recover, step.Kind == scenarios.CompareFresh:
 		r.problem(fmt.Errorf("%s: %w", step.Title, err))
 	case isStuck && r.leg.Agents.Count > 0 && lacksRoom.MatchString(stuck.Reason):
 		r.problem(fmt.Errorf("%w may have taken the room that the rollout needs: %w", errAgents, err))
 	case isStuck:
-		find("rollout-stuck", stuck.Object, stuck.Reason)
+		find("rollout-stuck", stuck.Object, stuck.Reason+hint)
 	case errors.Is(err, release.ErrRejected), step.Kind == scenarios.Apply && apierrors.IsInvalid(err):
 		find("upgrade-rejected", "Release/"+r.plan.Release, err.Error())
 	default:

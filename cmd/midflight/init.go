@@ -50,7 +50,7 @@ func initCommand() *cobra.Command {
 
 func firstScenario(job *harness.Job, dir, from, to string, values []string) (string, error) {
 	_, objects := job.Rendered()
-	chart := starter.Chart{From: seenFrom(dir, from), To: seenFrom(dir, to), Objects: objects}
+	chart := starter.Chart{From: seenFrom(dir, from), To: seenFrom(dir, to), Objects: objects, AppVersion: job.Plan().Releases[0].AppVersion}
 	for _, path := range values {
 		chart.ValuesFiles = append(chart.ValuesFiles, seenFrom(dir, path))
 	}

@@ -21,6 +21,7 @@ import (
 type Chart struct {
 	From, To    string
 	ValuesFiles []string
+	AppVersion  string
 	// Objects have no namespace if they are in the release's.
 	Objects []*unstructured.Unstructured
 }
@@ -30,8 +31,8 @@ type stream struct {
 	name, target string
 	probe        *corev1.HTTPGetAction
 	// likely is true if it is known, or named, to speak HTTP.
-	likely bool
-	why    string
+	likely, grpc bool
+	why          string
 }
 
 // Scenario returns commented YAML that loads as it is.
@@ -51,6 +52,10 @@ func Scenario(chart Chart) (string, error) {
 	}
 	out.WriteString("\n# The cluster pulls these itself. List one that is only in your engine, and it is loaded.\n# images:\n")
 	for _, image := range imagesOf(chart.Objects) {
+		// So that the old release's is loaded too.
+		if name, follows := strings.CutSuffix(image, chart.AppVersion); follows && chart.AppVersion != "" && strings.HasSuffix(strings.TrimSuffix(name, "v"), ":") {
+			image = name + "${{ appVersion }}"
+		}
 		fmt.Fprintf(&out, "#   - %s\n", quote(image))
 	}
 	out.WriteString("\n# Aim these at routes that your users call. A probe's path may do too little, or fail on purpose while a pod drains.\nstreams:\n")
@@ -72,6 +77,9 @@ func (s stream) write(out *strings.Builder) {
 	more, margin := "", "  "
 	if s.probe != nil && s.probe.Scheme == corev1.URISchemeHTTPS {
 		more += ", tls: {insecure: true}"
+	}
+	if s.grpc {
+		more += ", protocol: grpc"
 	}
 	if s.probe != nil && len(s.probe.HTTPHeaders) > 0 {
 		s.why += " Its probe also sends headers, which you may need here."
@@ -132,6 +140,8 @@ func streamsOf(chart Chart) (streams []stream) {
 			s := stream{name: fmt.Sprintf("%s:%d", host, port.Port), probe: probeOf(containers, port), why: "No HTTP probe uses this port."}
 			if s.target = s.name + "/"; s.probe != nil {
 				s.target, s.why = s.target+strings.TrimPrefix(s.probe.Path, "/"), "From its pods' probe."
+			} else if s.grpc = strings.HasPrefix(port.Name, "grpc"); s.grpc {
+				s.target, s.why = s.target+"grpc.health.v1.Health/Check", "A guess, from the port's name."
 			}
 			s.likely = (s.probe != nil || webPort.MatchString(port.Name) || port.Port == 80) && !backOffice.MatchString(service.Name+port.Name)
 			streams = append(streams, s)
