@@ -193,6 +193,12 @@ func (d *blockDecoder) duration(microseconds uint64) time.Duration {
 }
 
 func (d *blockDecoder) unsigned() uint64 {
+	// Most are one byte.
+	if len(d.buf) > 0 && d.buf[0] < 0x80 {
+		v := d.buf[0]
+		d.buf = d.buf[1:]
+		return uint64(v)
+	}
 	v, n := binary.Uvarint(d.buf)
 	d.skip(n)
 	return v

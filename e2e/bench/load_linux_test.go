@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"testing"
@@ -72,18 +71,18 @@ func BenchmarkMemory(b *testing.B) {
 	for _, mode := range []string{answers, fails, hangs} {
 		b.Run(mode, func(b *testing.B) {
 			var peaks [2][2]attack
-			url := startServer(b, mode)
 			// Together, since they do not compete for memory and leave most of the core idle.
 			var both errgroup.Group
 			for i, generator := range []tool{ours, stock} {
+				url := startServer(b, mode)
 				both.Go(func() (err error) {
 					for k, length := range []time.Duration{8 * time.Second, 80 * time.Second} {
-						load := ask{url: url, rate: 1000, length: length, timeout: 2 * time.Second}
+						load := ask{url: url, rate: 1000, length: length, timeout: 2 * time.Second, hangs: mode == hangs}
 						if peaks[i][k], err = generator(b, load); err != nil {
 							return err
 						}
 						if a := peaks[i][k]; float64(a.ok+a.failed) < 0.99*load.requests() || (mode == answers && a.failed > 0) || (mode != answers && a.ok > 0) {
-							return errors.New("the load was not the one asked for")
+							return fmt.Errorf("tool %d did not send what was asked for: %d ok, %d failed, %d unsent", i, a.ok, a.failed, a.unsent)
 						}
 					}
 					return nil

@@ -35,6 +35,7 @@ func serve(mode string) error {
 		}
 		go func() {
 			defer conn.Close()
+			_ = conn.(*net.TCPConn).SetLinger(0) // or a generator that gives up a thousand a second runs out of ports
 			for request := make([]byte, 1024); ; {
 				n, err := conn.Read(request)
 				if err != nil {

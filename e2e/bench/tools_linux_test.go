@@ -21,15 +21,16 @@ import (
 
 // ask is a load to put on a server.
 type ask struct {
-	url     string
-	rate    int
-	length  time.Duration
-	timeout time.Duration
-	flatOut bool
+	url            string
+	rate           int
+	length         time.Duration
+	timeout        time.Duration
+	flatOut, hangs bool
 }
 
-// flatOutConnections is what each tool is told to use when it is pushed to its limit. Without a bound, vegeta holds less.
-const flatOutConnections = "64"
+// connections bounds vegeta's workers, since once behind it would dial without end and waste its CPU on that.
+// midflight and wrk use as many when they are pushed to their limit.
+const connections = "64"
 
 // onTime is how long after it was due a request may end, and still count as held.
 const onTime = 100 * time.Millisecond
@@ -58,7 +59,7 @@ func ours(b *testing.B, load ask) (a attack, err error) {
 	defer os.RemoveAll(out)
 	args := []string{*midflight, "load", load.url, "--rate", strconv.Itoa(load.rate), "--duration", load.length.String(), "--timeout", load.timeout.String(), "--out", out}
 	if load.flatOut {
-		args = append(args, "--connections", flatOutConnections)
+		args = append(args, "--connections", connections)
 	}
 	const fail, inconclusive = 1, 3
 	if a.cost, err = measure(pinned(b, cores, args...), fail, inconclusive); err != nil {
@@ -83,9 +84,9 @@ func stock(b *testing.B, load ask) (a attack, err error) {
 	out := filepath.Join(b.TempDir(), "results.bin")
 	defer os.Remove(out)
 	args, length := []string{*vegetaBin, "attack", "-rate", strconv.Itoa(load.rate), "-timeout", load.timeout.String(), "-output", out}, load.length
-	if load.flatOut {
+	if !load.hangs {
 		// It drops its backlog when its time is up, so it gets as long as midflight does to send it.
-		args, length = append(args, "-max-workers", flatOutConnections), length+onTime
+		args, length = append(args, "-max-workers", connections), length+onTime
 	}
 	command := pinned(b, cores, append(args, "-duration", length.String())...)
 	command.Stdin = strings.NewReader("GET " + load.url)
@@ -135,7 +136,7 @@ var wrkCount = regexp.MustCompile(`(\d+) requests in`)
 func ceiling(b *testing.B, load ask) (a attack, err error) {
 	cores, _ := splitCores(b)
 	threads := strconv.Itoa(strings.Count(cores, ",") + 1)
-	if a.cost, err = measure(pinned(b, cores, *wrk, "-t", threads, "-c", flatOutConnections, "-d", load.length.String(), load.url)); err != nil {
+	if a.cost, err = measure(pinned(b, cores, *wrk, "-t", threads, "-c", connections, "-d", load.length.String(), load.url)); err != nil {
 		return a, err
 	}
 	found := wrkCount.FindStringSubmatch(a.output)

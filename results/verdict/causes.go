@@ -48,7 +48,8 @@ var rules = []func(*failure) (diagnosis, bool){
 // diagnose gives a failure its cause, and if that is a fault, moves it to the fault's budget.
 func (j *judge) diagnose(s *results.Sample) diagnosis {
 	t := j.tallies[s.Stream]
-	f := &failure{Sample: s, stream: t, life: Span{s.Sent(), s.Done()}, roll: j.Timeline.rollAt(s.Done()), symptom: t.symptoms[signatureOf(s)]}
+	f := &j.failure
+	*f = failure{Sample: s, stream: t, life: Span{s.Sent(), s.Done()}, roll: j.Timeline.rollAt(s.Done()), symptom: t.symptomOf(s)}
 	f.pod, f.link = t.linked(s)
 	// Every cause is something that an upgrade does.
 	if (t.service == nil && t.Probe == "") || j.beforeUpgrade(s) || f.symptom == nil {

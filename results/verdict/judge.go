@@ -30,6 +30,7 @@ type judge struct {
 	ended     bool
 	survival  map[string]float64
 	logs      map[string]string
+	failure   failure // the one being diagnosed, which spares each an allocation
 	// dirty says why the baseline was not clean, and doubts why else the run cannot pass.
 	dirty, doubts []string
 }

@@ -47,6 +47,9 @@ type tally struct {
 
 	symptoms map[signature]*symptomTally
 	pods     map[*PodLife]*podTally
+	// Failures come in runs of one kind, so the last look-up is kept.
+	lastSignature signature
+	lastSymptom   *symptomTally
 }
 
 type phaseTally struct {
@@ -62,6 +65,14 @@ type signature struct {
 }
 
 func signatureOf(s *results.Sample) signature { return signature{s.Class, s.Failure.Kind, s.Status} }
+
+// symptomOf returns nil for a symptom that has not been counted.
+func (t *tally) symptomOf(s *results.Sample) *symptomTally {
+	if now := signatureOf(s); t.lastSymptom == nil || now != t.lastSignature {
+		t.lastSignature, t.lastSymptom = now, t.symptoms[now]
+	}
+	return t.lastSymptom
+}
 
 type symptomTally struct {
 	bursts bursts
@@ -226,7 +237,7 @@ func (j *judge) countFailure(t *tally, s *results.Sample, pod *PodLife) {
 	if j.beforeUpgrade(s) {
 		return
 	}
-	symptom := t.symptoms[signatureOf(s)]
+	symptom := t.symptomOf(s)
 	if symptom == nil {
 		symptom = &symptomTally{}
 		t.symptoms[signatureOf(s)] = symptom
