@@ -71,12 +71,17 @@ func BenchmarkMemory(b *testing.B) {
 	for _, mode := range []string{answers, fails, hangs} {
 		b.Run(mode, func(b *testing.B) {
 			var peaks [2][2]attack
+			// Go's collector takes some six cycles to find its pace, and with thousands of requests held they are 5 s apart.
+			once := 8 * time.Second
+			if mode == hangs {
+				once = 40 * time.Second
+			}
 			// Together, since they do not compete for memory and leave most of the core idle.
 			var both errgroup.Group
 			for i, generator := range []tool{ours, stock} {
 				url := startServer(b, mode)
 				both.Go(func() (err error) {
-					for k, length := range []time.Duration{8 * time.Second, 80 * time.Second} {
+					for k, length := range []time.Duration{once, 10 * once} {
 						load := ask{url: url, rate: 1000, length: length, timeout: 2 * time.Second, hangs: mode == hangs}
 						if peaks[i][k], err = generator(b, load); err != nil {
 							return err
