@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -82,21 +84,47 @@ func matchesTheServers(t *testing.T, outcome *harness.Outcome, unheard int) {
 	}
 }
 
+// TestAgentsMatchTheServers has a cluster to itself, since three more nodes beside the other tests starve a small machine.
+func TestAgentsMatchTheServers(t *testing.T) {
+	cluster, err := clusters.Create(t.Context(), clusters.Config{Kubernetes: *kubernetes, Nodes: 3})
+	must(t, err)
+	defer func() { must(t, cluster.Delete()) }()
+	t.Run("undisturbed", func(t *testing.T) {
+		outcome := harness.TestLeg(t, agentsLeg(t, "sound"), harness.Options{Cluster: cluster, Out: runDir(t)})
+		accounted(t, outcome)
+		passes(t, outcome)
+		matchesTheServers(t, outcome, 0)
+		nodes, agents := map[string]bool{}, outcome.Result.Agents
+		for _, agent := range agents {
+			if nodes[agent.Node] = true; max(agent.OK-agents[0].OK, agents[0].OK-agent.OK) > 10 || agent.ClockErrorMs <= 0 {
+				t.Errorf("want an even share, and a clock that was measured: %+v", agent)
+			}
+		}
+		if len(agents) != 4 || len(nodes) != 2 || outcome.Result.Access[0].Via != "cluster-ip" {
+			t.Errorf("the load came from %+v by %+v", agents, outcome.Result.Access)
+		}
+	})
+	t.Run("killed", func(t *testing.T) {
+		outcome := runHarmed(t, cluster, agentsLeg(t, "sound"), signal("SIGKILL"))
+		wantReason(t, outcome, `agent 2 .* was lost: .*137`)
+		matchesTheServers(t, outcome, underWay(outcome))
+	})
+}
+
+// underWay is the most requests that one agent can have sent and not yet told of. It follows how slow the machine was:
+// each takes up to the run's worst latency to end, then waits for a batch, whose way to the harness is as slow.
+func underWay(outcome *harness.Outcome) (requests int) {
+	const batching = 0.03
+	for i, stream := range outcome.Result.Streams {
+		worst := slices.MaxFunc(stream.Phases, func(a, b results.PhaseResult) int { return cmp.Compare(a.MaxMs, b.MaxMs) }).MaxMs / 1e3
+		requests += int(math.Ceil((2*worst + batching) * outcome.Dir.Run.Streams[i].Rate / float64(outcome.Dir.Run.Agents)))
+	}
+	return requests
+}
+
 func TestAgents(t *testing.T) {
 	expected := map[string]expectation{
-		"sound": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
-			passes(t, outcome)
-			matchesTheServers(t, outcome, 0)
-			nodes, agents := map[string]bool{}, outcome.Result.Agents
-			for _, agent := range agents {
-				if nodes[agent.Node] = true; max(agent.OK-agents[0].OK, agents[0].OK-agent.OK) > 10 || agent.ClockErrorMs <= 0 {
-					t.Errorf("want an even share, and a clock that was measured: %+v", agent)
-				}
-			}
-			if len(agents) != 4 || len(nodes) != 2 || outcome.Result.Access[0].Via != "cluster-ip" {
-				t.Errorf("the load came from %+v by %+v", agents, outcome.Result.Access)
-			}
-		}},
+		"sound":                      {elsewhere: true},
 		"exit-before-deregistration": {check: catalogue["exit-before-deregistration"].check},
 		"ready-too-early":            {check: catalogue["ready-too-early"].check},
 		"apiserver-outage": {check: survived(false, passes, func(t *testing.T, outcome *harness.Outcome) {
@@ -130,9 +158,8 @@ func signal(name string) harm {
 }
 
 // runHarmed does something to one agent as the upgrade begins.
-func runHarmed(t *testing.T, leg *scenarios.Leg, do harm) *harness.Outcome {
+func runHarmed(t *testing.T, cluster *clusters.Cluster, leg *scenarios.Leg, do harm) *harness.Outcome {
 	leg.Namespace = fmt.Sprint("agents-", time.Now().UnixNano())
-	cluster := borrow(t.Context(), t, leg)
 	var harming sync.WaitGroup
 	defer harming.Wait()
 	outcome := harness.TestLeg(t, leg, harness.Options{Cluster: cluster, Out: runDir(t), Progress: func(line string) {
@@ -166,17 +193,10 @@ func wantReason(t *testing.T, outcome *harness.Outcome, pattern string) {
 	}
 }
 
-func TestAgentsKilled(t *testing.T) {
-	t.Parallel()
-	outcome := runHarmed(t, agentsLeg(t, "sound"), signal("SIGKILL"))
-	wantReason(t, outcome, `agent 2 .* was lost: .*137`)
-	// A quarter of a second of its share: those in flight, and a batch on its way.
-	matchesTheServers(t, outcome, 7)
-}
-
 func TestAgentsDeleted(t *testing.T) {
 	notWhenShort(t)
-	outcome := runHarmed(t, agentsLeg(t, "sound"), func(ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod) error {
+	leg := agentsLeg(t, "sound")
+	outcome := runHarmed(t, borrow(t.Context(), t, leg), leg, func(ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod) error {
 		return cluster.Client().CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
 	})
 	wantReason(t, outcome, `agent 2 .* was lost: its pod was told to stop`)
@@ -190,7 +210,7 @@ func TestAgentsFrozen(t *testing.T) {
 		leg.Streams[i].Timeout, leg.Streams[i].Budget.Stalls = 3*time.Second, &scenarios.Allowance{}
 		leg.Streams[i].Budget.StallOver = 2 * time.Second
 	}
-	outcome := runHarmed(t, leg, func(ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod) error {
+	outcome := runHarmed(t, borrow(t.Context(), t, leg), leg, func(ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod) error {
 		if err := signal("SIGSTOP")(ctx, cluster, pod); err != nil {
 			return err
 		}
