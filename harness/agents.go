@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"regexp"
 	"slices"
 	"time"
@@ -111,8 +112,12 @@ func (a *agents) way(tls *agent.TLS) probes.Way {
 }
 
 func (a *agents) begin(ctx context.Context, streams []agent.Stream, _ time.Time, tracePorts bool, take sink) (generator, error) {
+	clients := make([]netip.Addr, len(a.pods))
+	for i, pod := range a.pods {
+		clients[i] = pod.Address()
+	}
 	err := a.fleet.Begin(ctx, streams, tracePorts, func(index int, sample *results.Sample, dialed traffic.Socket) {
-		take(sample, socket{dialed, a.pods[index].Address()})
+		take(sample, socket{dialed, clients[index]})
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%w did not begin: %w", errAgents, err)

@@ -24,12 +24,11 @@ import (
 type Job struct {
 	cluster podexec.Cluster
 	spec    Spec
-	name    string
 }
 
 // New makes nothing yet, so that its removal can be arranged first.
 func New(cluster podexec.Cluster, spec Spec) *Job {
-	return &Job{cluster: cluster, spec: spec, name: spec.manifest().Name}
+	return &Job{cluster: cluster, spec: spec}
 }
 
 // Start makes the Job, and returns its pods by index once all are running. One that is refused, or whose image
@@ -112,7 +111,7 @@ func waitOf(pod *corev1.Pod) (why string, stuck bool) {
 
 // refusal is what a quota or an admission policy said to the Job's controller.
 func (j *Job) refusal(ctx context.Context) string {
-	events, err := j.cluster.Client().CoreV1().Events(j.spec.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=FailedCreate,involvedObject.name=" + j.name})
+	events, err := j.cluster.Client().CoreV1().Events(j.spec.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=FailedCreate,involvedObject.name=" + j.spec.name()})
 	if err != nil || len(events.Items) == 0 {
 		return ""
 	}
@@ -121,9 +120,9 @@ func (j *Job) refusal(ctx context.Context) string {
 
 // Remove deletes the Job, if it was made. Kubernetes then removes its pods.
 func (j *Job) Remove(ctx context.Context) error {
-	err := j.cluster.Client().BatchV1().Jobs(j.spec.Namespace).Delete(ctx, j.name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	err := j.cluster.Client().BatchV1().Jobs(j.spec.Namespace).Delete(ctx, j.spec.name(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("removing Job %s: %w", j.name, err)
+		return fmt.Errorf("removing Job %s: %w", j.spec.name(), err)
 	}
 	return nil
 }

@@ -37,13 +37,15 @@ type Spec struct {
 	OnControlPlane bool
 }
 
+func (s Spec) name() string { return "midflight-agents-" + s.RunID }
+
 func (s Spec) manifest() *batchv1.Job {
 	own, count := map[string]string{Label: s.RunID}, new(int32(s.Count))
 	labels := map[string]string{}
 	maps.Copy(labels, s.Labels)
 	maps.Copy(labels, own)
 	return &batchv1.Job{
-		ObjectMeta: metav1.ObjectMeta{Name: "midflight-agents-" + s.RunID, Labels: own},
+		ObjectMeta: metav1.ObjectMeta{Name: s.name(), Labels: own},
 		Spec: batchv1.JobSpec{
 			CompletionMode: new(batchv1.IndexedCompletion), Completions: count, Parallelism: count,
 			// An agent that ends is not replaced, and does not take the others with it.

@@ -24,12 +24,10 @@ const worstClockError = 250 * time.Millisecond
 // usualSilence is the time between an agent's pings.
 const usualSilence = 250 * time.Millisecond
 
-func (a *agentTally) fellBehind() bool { return float64(a.late) > mostLate*float64(a.Scheduled) }
-
 // unsteady names an agent whose own trouble may be why something took longer than a limit, if there is one.
 func (j *judge) unsteady(limit time.Duration) string {
 	for i, a := range j.agents {
-		if a.about.Lost != "" || a.Unsent > 0 || a.fellBehind() || max(a.worstLag, a.about.Away-usualSilence) > limit/2 {
+		if a.about.Lost != "" || a.Unsent > 0 || fellBehind(a.late, a.Scheduled) || max(a.worstLag, a.about.Away-usualSilence) > limit/2 {
 			return fmt.Sprintf("agent %d was lost, behind or out of touch in this run", i)
 		}
 	}
@@ -40,10 +38,12 @@ func (j *judge) unsteady(limit time.Duration) string {
 func (j *judge) timed(t *tally, limit time.Duration, breach string) []string {
 	if breach == "" {
 		return nil
-	} else if j.unsteady(limit) == "" {
+	}
+	excuse := j.unsteady(limit)
+	if excuse == "" {
 		return []string{breach}
 	}
-	j.doubt("%s: %s, but %s", t.Name, breach, j.unsteady(limit))
+	j.doubt("%s: %s, but %s", t.Name, breach, excuse)
 	return nil
 }
 
@@ -72,7 +72,7 @@ func (j *judge) judgeAgents() {
 		switch {
 		case a.about.Lost != "":
 			j.doubt("agent %d (pod %s) was lost: %s", i, a.about.Pod, a.about.Lost)
-		case a.fellBehind():
+		case fellBehind(a.late, a.Scheduled):
 			j.doubt("agent %d (pod %s) fell behind: %d of its %d requests were over %s late; give it more CPU, or add agents", i, a.about.Pod, a.late, a.Scheduled, brief(lateAfter))
 		case a.about.ClockError > worstClockError:
 			j.doubt("agent %d (pod %s): its clock is known only to within %s", i, a.about.Pod, brief(a.about.ClockError))

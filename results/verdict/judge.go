@@ -41,6 +41,8 @@ const (
 	worstRollLag = time.Second
 )
 
+func fellBehind(late, scheduled int64) bool { return float64(late) > mostLate*float64(scheduled) }
+
 // Judge gives the verdict on a run, however it ended.
 func Judge(dir *results.Dir) *Judgement {
 	run := dir.Run
@@ -125,7 +127,7 @@ func (j *judge) account() {
 			j.doubt("%s: %d requests were scheduled and %d were recorded", t.Name, j.scheduled[i], t.total.Scheduled)
 			t.total.Add(results.Unsent, max(0, j.scheduled[i]-t.total.Scheduled))
 		}
-		if float64(t.late) > mostLate*float64(t.total.Scheduled) {
+		if fellBehind(t.late, t.total.Scheduled) {
 			j.doubt("%s: the generator fell behind: %d of %d requests went out over %s late", t.Name, t.late, t.total.Scheduled, brief(lateAfter))
 		} else if t.worstRollLag > worstRollLag {
 			j.doubt("%s: the generator fell behind by %s during the roll", t.Name, brief(t.worstRollLag))
