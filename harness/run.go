@@ -166,6 +166,9 @@ func (j *Job) Run(ctx context.Context, options Options) (outcome *Outcome, err e
 	if err := errors.Join(j.allowsFaults(options), j.suits(options.Cluster), j.PrepareImages(ctx)); err != nil {
 		return nil, err
 	}
+	if err := j.checkClashes(ctx, options); err != nil {
+		return nil, err
+	}
 	if err := j.prepareAgents(ctx, options.Cluster); err != nil {
 		return nil, err
 	}
