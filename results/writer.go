@@ -44,8 +44,8 @@ type Writer struct {
 
 // Create starts a run directory and its clock. It refuses a folder that already holds a run.
 func Create(dir string, run Run) (*Writer, error) {
-	if err := os.MkdirAll(filepath.Join(dir, logsFolder), 0o755); err != nil {
-		return nil, fmt.Errorf("making the run directory: %w", err)
+	if err := claim(dir); err != nil {
+		return nil, err
 	}
 	w := &Writer{dir: dir, start: time.Now(), stop: make(chan struct{}), done: make(chan struct{}), block: newBlockEncoder(len(run.Streams))}
 	run.FormatVersion, run.Started = FormatVersion, w.start.UTC()
@@ -80,24 +80,6 @@ func (w *Writer) create(name string) (*os.File, error) {
 		return nil, fmt.Errorf("making the run directory: %w", err)
 	}
 	return file, nil
-}
-
-func taken(dir string) error {
-	return fmt.Errorf("%s already holds a run; choose another folder, or remove this one", dir)
-}
-
-// HoldsRun reports whether a folder is a run directory.
-func HoldsRun(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, runFile))
-	return err == nil
-}
-
-// CheckFree returns the error that Create would give for a folder that already holds a run.
-func CheckFree(dir string) error {
-	if HoldsRun(dir) {
-		return taken(dir)
-	}
-	return nil
 }
 
 // Start is the instant from which every offset counts.
