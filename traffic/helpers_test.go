@@ -3,11 +3,13 @@ package traffic
 import (
 	"bufio"
 	"context"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,6 +19,27 @@ import (
 
 // patience bounds waits for things that must happen. Only a broken test uses it up.
 const patience = 30 * time.Second
+
+// counter is how a handler tells a test what it saw. A response that has arrived does not order their memory.
+type counter struct {
+	mu   sync.Mutex
+	seen map[string]int
+}
+
+func (c *counter) add(key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.seen == nil {
+		c.seen = map[string]int{}
+	}
+	c.seen[key]++
+}
+
+func (c *counter) counts() map[string]int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.seen)
+}
 
 // recording is a load and what its sink got. It takes no lock, so -race catches concurrent calls.
 type recording struct {

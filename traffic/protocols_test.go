@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -40,13 +39,10 @@ func outcomeOf(s results.Sample) string {
 
 func TestHTTP2CountsEqualTheServersAndAGoAwayIsNoFailure(t *testing.T) {
 	for _, secure := range []bool{false, true} {
-		var mu sync.Mutex
-		seen := map[string]int{}
+		var seen counter
 		_, stream := serveHTTP2(t, secure, func(w http.ResponseWriter, r *http.Request) {
 			id := r.Header.Get(defaultIDHeader)
-			mu.Lock()
-			seen[id]++
-			mu.Unlock()
+			seen.add(id)
 			switch number, _ := strconv.ParseUint(id[idLength/2:], 16, 64); {
 			case r.ProtoMajor != 2:
 				w.WriteHeader(http.StatusHTTPVersionNotSupported)
@@ -68,9 +64,13 @@ func TestHTTP2CountsEqualTheServersAndAGoAwayIsNoFailure(t *testing.T) {
 		if want := map[string]int{"ok 200": 160, "transport 0 reset": 20, "transport 200 truncated": 20}; !maps.Equal(got, want) {
 			t.Errorf("TLS %t: got %v, want %v", secure, got, want)
 		}
-		for id, times := range seen {
-			if times != 1 || len(seen) != 200 {
-				t.Fatalf("TLS %t: of %d requests, %s came %d times", secure, len(seen), id, times)
+		ids := seen.counts()
+		if len(ids) != 200 {
+			t.Errorf("TLS %t: the server saw %d requests, want 200", secure, len(ids))
+		}
+		for id, times := range ids {
+			if times != 1 {
+				t.Fatalf("TLS %t: %s came %d times", secure, id, times)
 			}
 		}
 	}
@@ -118,9 +118,18 @@ func TestAHeldResponseIsCutOrEndsPolitely(t *testing.T) {
 	for _, stream := range []Stream{{URL: plain.URL}, second} {
 		base := stream.URL
 		for path, want := range map[string]string{"/lasts": "ok 200", "/ends": "ok 200", "/cut": "transport 200 truncated"} {
-			stream.URL, stream.Hold = base+path, time.Second
-			if got := Probe(t.Context(), stream); outcomeOf(got) != want || got.Latency >= stream.Hold {
-				t.Errorf("%s %s: got %+v, want %s with the latency of its header", stream.Protocol, path, got, want)
+			// Only a response that lasts may reach the end of its hold, however slow the machine is.
+			stream.URL, stream.Hold = base+path, patience
+			if path == "/lasts" {
+				stream.Hold = 300 * time.Millisecond
+			}
+			began := time.Now()
+			got := Probe(t.Context(), stream)
+			if outcomeOf(got) != want {
+				t.Errorf("%s %s: got %+v, want %s", stream.Protocol, path, got, want)
+			}
+			if path == "/lasts" && got.Latency > time.Since(began)-stream.Hold {
+				t.Errorf("%s: the latency of %s includes the hold", stream.Protocol, got.Latency)
 			}
 		}
 	}
@@ -166,7 +175,16 @@ func TestAWebSocketIsCutOrClosedPolitely(t *testing.T) {
 		"lasts": "ok 101", "1001": "ok 1001", "1011": "unattributed 1011 status", "cut": "transport 101 truncated", "silent": "transport 101 timeout",
 		"refuses": "unattributed 503 status", "ignores": "unattributed 200 status",
 	} {
-		got := Probe(t.Context(), Stream{URL: server.URL + "/" + ending, Protocol: WebSocket, Body: []byte("hello"), Hold: 1200 * time.Millisecond, Timeout: 2 * time.Second})
+		// Only the cases that wait for a limit get a short one.
+		stream := Stream{URL: server.URL + "/" + ending, Protocol: WebSocket, Body: []byte("hello")}
+		stream.Hold, stream.Timeout = patience, patience
+		switch ending {
+		case "lasts":
+			stream.Hold = 1200 * time.Millisecond
+		case "silent":
+			stream.Hold, stream.Timeout = 1200*time.Millisecond, 3*time.Second
+		}
+		got := Probe(t.Context(), stream)
 		if outcomeOf(got) != want {
 			t.Errorf("%s: got %+v, want %s", ending, got, want)
 		}
@@ -186,16 +204,14 @@ func TestVegetasTargetsAreSentInTurn(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var mu sync.Mutex
-		got := map[string]int{}
+		var seen counter
 		server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			mu.Lock()
-			defer mu.Unlock()
-			got[fmt.Sprint(r.Method, " ", r.RequestURI, " ", r.Header["X-Team"], " ", string(body))]++
+			seen.add(fmt.Sprint(r.Method, " ", r.RequestURI, " ", r.Header["X-Team"], " ", string(body)))
 		}))
 		begin(t, Options{For: 100 * time.Millisecond}, Stream{URL: server.URL + "/unused", Header: http.Header{"X-Team": {"blue"}}, Variants: variants, Rate: 100, Connections: 1}).finish(t)
 		server.Close()
+		got := seen.counts()
 		if want := map[string]int{"GET /a?b=1 [red] ": 5, "POST /c [blue] order": 5}; !maps.Equal(got, want) {
 			t.Errorf("%s: got %v", format, got)
 		}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -42,6 +43,15 @@ func judgeDir(t *testing.T, path string) results.Result {
 	return verdict.Judge(dir).Result
 }
 
+// savedSoFar counts the requests that a run under way has written.
+func savedSoFar(path string) int64 {
+	dir, err := results.Open(path)
+	if err != nil {
+		return 0
+	}
+	return verdict.Judge(dir).Result.Streams[0].Scheduled
+}
+
 func TestAKilledRunIsInconclusiveUnlessItHadFailed(t *testing.T) {
 	for every, want := range map[int]results.Verdict{1_000_000: results.Inconclusive, 10: results.Fail} {
 		server, out := startSpoiler(t, every, spoiler.BareError), t.TempDir()
@@ -49,8 +59,8 @@ func TestAKilledRunIsInconclusiveUnlessItHadFailed(t *testing.T) {
 		if err := command.Start(); err != nil {
 			t.Fatal(err)
 		}
-		for deadline := time.Now().Add(time.Minute); server.Tally().Requests < 250 && time.Now().Before(deadline); {
-			time.Sleep(10 * time.Millisecond)
+		for deadline := time.Now().Add(time.Minute); savedSoFar(out) < 100 && time.Now().Before(deadline); {
+			time.Sleep(100 * time.Millisecond)
 		}
 		if err := command.Process.Kill(); err != nil || command.Wait() == nil {
 			t.Fatal("it was not killed: ", err)
@@ -90,7 +100,8 @@ func TestMetricsShowTheLiveCounts(t *testing.T) {
 	go func() { defer close(ended); midflight(ctx, args...) }()
 	defer func() { stop(); <-ended }()
 	var page []byte
-	for !strings.Contains(string(page), `midflight_requests_total{class="unattributed",stream="load"} 1`) {
+	someFailed := regexp.MustCompile(`midflight_requests_total\{class="unattributed",stream="load"\} [1-9]`)
+	for !someFailed.Match(page) {
 		select {
 		case <-ended:
 			t.Fatalf("no failure was ever shown:\n%s", page)

@@ -16,13 +16,20 @@ import (
 
 func TestAgentsKeepOneScheduleBetweenThem(t *testing.T) {
 	tr := startTrial(t, 4, time.Minute)
+	got := tr.end()
 	stopped := tr.now()
-	if ends := tr.end(); len(ends) != 1 || ends[wentWell] != len(tr.took) {
-		t.Errorf("the server took %d, and they came to %v", len(tr.took), ends)
+	if len(got.ends) != 1 || got.ends[wentWell] != got.took {
+		t.Errorf("the server took %d, and they came to %v", got.took, got.ends)
 	}
-	conns, first := map[uint64]uint64{}, tr.samples[0].Due
-	for seq, s := range tr.samples {
-		if off := (s.Due - first - time.Duration(seq)*time.Second/trialRate).Abs(); off > 50*time.Millisecond || s.Due > stopped+5*time.Second || s.Due < time.Hour {
+	// Two agents' clocks can each be off by as much as their measure allows.
+	var clockError time.Duration
+	for _, about := range got.agents {
+		clockError = max(clockError, about.ClockError)
+	}
+	conns, first := map[uint64]uint64{}, got.samples[0].Due
+	for seq, s := range got.samples {
+		off := (s.Due - first - time.Duration(seq)*time.Second/trialRate).Abs()
+		if off > 2*clockError+time.Millisecond || s.Due > stopped+2*clockError || s.Due < time.Hour {
 			t.Fatalf("request %d is due at %s, and the first at %s", seq, s.Due, first)
 		}
 		if agent, seen := conns[s.Conn]; seen && agent != seq%4 {
@@ -32,8 +39,8 @@ func TestAgentsKeepOneScheduleBetweenThem(t *testing.T) {
 	}
 	tr.Close()
 	for i, pod := range tr.pods {
-		if <-pod.exited; pod.exit != nil || tr.agents[i].Lost != "" {
-			t.Errorf("agent %d ended with %v, as %+v", i, pod.exit, tr.agents[i])
+		if <-pod.exited; pod.exit != nil || got.agents[i].Lost != "" {
+			t.Errorf("agent %d ended with %v, as %+v", i, pod.exit, got.agents[i])
 		}
 	}
 }
@@ -43,6 +50,7 @@ func TestSamplesOutlastAnOutageOfTheAPIServer(t *testing.T) {
 	for _, pod := range tr.pods {
 		pod.set(func() { pod.cut, pod.apiDown = true, true })
 	}
+	tr.awaitAll("the links are down", isOutOfTouch)
 	time.Sleep(time.Second)
 	tr.locked(func() { tr.failing = true })
 	time.Sleep(time.Second)
@@ -54,10 +62,11 @@ func TestSamplesOutlastAnOutageOfTheAPIServer(t *testing.T) {
 	}
 	tr.flow(200 * time.Millisecond)
 	// What failed meanwhile is still the target's failure.
-	if ends := tr.end(); ends[wentWell] != len(tr.took) || ends[results.EOF] == 0 || ends[results.AgentLost]+ends[results.AgentCutOff] > 0 {
-		t.Errorf("the server took %d, and they came to %v", len(tr.took), ends)
+	got := tr.end()
+	if got.ends[wentWell] != got.took || got.ends[results.EOF] == 0 || got.ends[results.AgentLost]+got.ends[results.AgentCutOff] > 0 {
+		t.Errorf("the server took %d, and they came to %v", got.took, got.ends)
 	}
-	if about := tr.agents[1]; about.Lost != "" || about.Away < 2*time.Second {
+	if about := got.agents[1]; about.Lost != "" || about.Away < 2*time.Second {
 		t.Errorf("it is recorded as %+v", about)
 	}
 }
@@ -66,15 +75,17 @@ func TestWhatFailsWhileAnAgentAloneIsCutOffIsNotTheTargets(t *testing.T) {
 	tr := startTrial(t, 1, time.Minute)
 	pod := tr.pods[0]
 	pod.set(func() { pod.cut = true })
+	tr.awaitAll("the link is down", isOutOfTouch)
 	time.Sleep(100 * time.Millisecond)
 	tr.locked(func() { tr.failing = true })
-	time.Sleep(4 * time.Second)
+	tr.awaitAll("it is known to be cut off", func(m *member) bool { return len(m.cutOff) > 0 })
 	tr.locked(func() { tr.failing = false })
 	time.Sleep(100 * time.Millisecond)
 	pod.set(func() { pod.cut = false })
 	tr.flow(200 * time.Millisecond)
-	if ends := tr.end(); ends[results.AgentCutOff] == 0 || ends[results.EOF] > 0 {
-		t.Errorf("they came to %v", ends)
+	got := tr.end()
+	if got.ends[results.AgentCutOff] == 0 || got.ends[results.EOF] > 0 {
+		t.Errorf("they came to %v", got.ends)
 	}
 }
 
@@ -83,11 +94,12 @@ func TestAnAgentThatIsToldToLeaveHandsOverAllThatItSent(t *testing.T) {
 	tr.pods[2].terminate()
 	<-tr.pods[2].exited
 	tr.flow(300 * time.Millisecond)
-	if ends := tr.end(); len(ends) != 2 || ends[wentWell] != len(tr.took) || ends[results.AgentLost] == 0 {
-		t.Errorf("the server took %d, and they came to %v", len(tr.took), ends)
+	got := tr.end()
+	if len(got.ends) != 2 || got.ends[wentWell] != got.took || got.ends[results.AgentLost] == 0 {
+		t.Errorf("the server took %d, and they came to %v", got.took, got.ends)
 	}
-	if !strings.Contains(tr.agents[2].Lost, "told to stop") || tr.agents[1].Lost != "" {
-		t.Errorf("they are recorded as %+v", tr.agents)
+	if !strings.Contains(got.agents[2].Lost, "told to stop") || got.agents[1].Lost != "" {
+		t.Errorf("they are recorded as %+v", got.agents)
 	}
 }
 
@@ -96,10 +108,11 @@ func TestAKilledAgentsRequestsAreUnsent(t *testing.T) {
 	pod := tr.pods[1]
 	pod.set(func() { pod.cut, pod.killed = true, true })
 	tr.flow(500 * time.Millisecond)
-	if ends := tr.end(); len(ends) != 2 || ends[results.AgentLost] == 0 || tr.agents[1].Lost != "it was killed" {
-		t.Errorf("they came to %v, and it is recorded as %+v", ends, tr.agents[1])
+	got := tr.end()
+	if len(got.ends) != 2 || got.ends[results.AgentLost] == 0 || got.agents[1].Lost != "it was killed" {
+		t.Errorf("they came to %v, and it is recorded as %+v", got.ends, got.agents[1])
 	}
-	for seq, s := range tr.samples {
+	for seq, s := range got.samples {
 		if s.Class != results.OK && (seq%4 != 1 || s.Class != results.Unsent) {
 			t.Fatalf("request %d came to %+v", seq, s)
 		}
@@ -118,8 +131,9 @@ func TestBothEndsGiveUpWhenTheirPatienceIsOver(t *testing.T) {
 	if <-pod.exited; pod.exit == nil || !strings.Contains(pod.exit.Error(), "has not been heard for 2s") {
 		t.Errorf("it ended with %v", pod.exit)
 	}
-	if ends := tr.end(); ends[results.AgentLost] == 0 || !strings.Contains(tr.agents[0].Lost, "not heard for 2s") {
-		t.Errorf("they came to %v, and it is recorded as %+v", ends, tr.agents[0])
+	got := tr.end()
+	if got.ends[results.AgentLost] == 0 || !strings.Contains(got.agents[0].Lost, "not heard for 2s") {
+		t.Errorf("they came to %v, and it is recorded as %+v", got.ends, got.agents[0])
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -171,8 +172,29 @@ func (tr *trial) flow(length time.Duration) {
 	}
 }
 
-// end stops the load, checks the ledger against the server's own count, and returns how many requests came to each end.
-func (tr *trial) end() map[results.Kind]int {
+// awaitAll returns once something holds of every member of the fleet.
+func (tr *trial) awaitAll(what string, holds func(*member) bool) {
+	tr.Helper()
+	ctx, cancel := context.WithTimeout(tr.Context(), time.Minute)
+	defer cancel()
+	if !tr.await(ctx, holds) {
+		tr.Fatalf("gave up waiting until %s", what)
+	}
+}
+
+func isOutOfTouch(m *member) bool { return m.link == nil }
+
+// outcome is a copy of what a trial saw, since its server and its fleet outlive the load.
+type outcome struct {
+	// ends counts the requests that came to each end, and took those that the server answered.
+	ends    map[results.Kind]int
+	took    int
+	samples map[uint64]results.Sample
+	agents  map[int]results.Agent
+}
+
+// end stops the load, and checks the ledger against the server's own count.
+func (tr *trial) end() outcome {
 	tr.Helper()
 	scheduled := tr.Stop(tr.Context())
 	tr.mu.Lock()
@@ -186,7 +208,7 @@ func (tr *trial) end() map[results.Kind]int {
 			tr.Errorf("request %d is ok, and the server took it %d times", seq, tr.took[seq])
 		}
 	}
-	return ends
+	return outcome{ends: ends, took: len(tr.took), samples: maps.Clone(tr.samples), agents: maps.Clone(tr.agents)}
 }
 
 const wentWell results.Kind = ""

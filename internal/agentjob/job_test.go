@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -40,12 +41,14 @@ func TestAJobThatCannotStartSaysWhy(t *testing.T) {
 		// It waits to the end, since a cluster may add a node.
 		"Insufficient cpu: context deadline": podIn(corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: "Insufficient cpu"}}}),
 	} {
-		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
-		job := New(fakeCluster{fake.NewClientset(object)}, Spec{Agents: scenarios.Agents{Count: 1}, Namespace: "shop", RunID: "run"})
-		if _, err := job.Start(ctx, 0); err == nil || !strings.Contains(err.Error(), want) || (ctx.Err() != nil) != strings.Contains(want, "deadline") {
-			t.Errorf("got %v, want %s", err, want)
-		}
-		cancel()
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+			job := New(fakeCluster{fake.NewClientset(object)}, Spec{Agents: scenarios.Agents{Count: 1}, Namespace: "shop", RunID: "run"})
+			if _, err := job.Start(ctx, 0); err == nil || !strings.Contains(err.Error(), want) || (ctx.Err() != nil) != strings.Contains(want, "deadline") {
+				t.Errorf("got %v, want %s", err, want)
+			}
+			cancel()
+		})
 	}
 }
 

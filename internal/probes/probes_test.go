@@ -59,26 +59,30 @@ func forgetful(t *testing.T) *httptest.Server {
 
 func TestAWriteThatGotNoAnswerMayGoEitherWay(t *testing.T) {
 	for _, readBack := range []string{"/orders", "/orders?id=${{ id }}", "/search?id=${{ id }}"} {
-		server := forgetful(t)
-		writes := &Writes{Way: Direct, Prefix: "p-", ReadBack: readBack, Request: traffic.Stream{
-			URL: "http://store/orders", Address: server.Listener.Addr().String(), Method: http.MethodPost, Body: []byte("${{ id }}"), Timeout: time.Second,
-		}}
-		writes.Attempt(t.Context(), "p-w1-x")
-		if err := writes.Calibrate(t.Context(), "p-w1-x"); err != nil {
-			t.Fatal(err)
-		}
-		for number := range 12 {
-			writes.Attempt(t.Context(), fmt.Sprint("p-", number))
-		}
-		audit, err := writes.Audit(t.Context())
-		if got := fmt.Sprint(audit); err != nil || got != "{10 [p-1] [p-2]}" {
-			t.Errorf("%s: got %s, %v", readBack, got, err)
-		}
-		soon, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
-		if err := writes.Calibrate(soon, "p-w2-x"); err == nil {
-			t.Errorf("%s: a write that is not there passed for proof that reading back works", readBack)
-		}
-		cancel()
+		t.Run(readBack, func(t *testing.T) {
+			// An audit that misses a write waits out the timeout, so the cases wait together.
+			t.Parallel()
+			server := forgetful(t)
+			writes := &Writes{Way: Direct, Prefix: "p-", ReadBack: readBack, Request: traffic.Stream{
+				URL: "http://store/orders", Address: server.Listener.Addr().String(), Method: http.MethodPost, Body: []byte("${{ id }}"), Timeout: 5 * time.Second,
+			}}
+			writes.Attempt(t.Context(), "p-w1-x")
+			if err := writes.Calibrate(t.Context(), "p-w1-x"); err != nil {
+				t.Fatal(err)
+			}
+			for number := range 12 {
+				writes.Attempt(t.Context(), fmt.Sprint("p-", number))
+			}
+			audit, err := writes.Audit(t.Context())
+			if got := fmt.Sprint(audit); err != nil || got != "{10 [p-1] [p-2]}" {
+				t.Errorf("%s: got %s, %v", readBack, got, err)
+			}
+			soon, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+			if err := writes.Calibrate(soon, "p-w2-x"); err == nil {
+				t.Errorf("%s: a write that is not there passed for proof that reading back works", readBack)
+			}
+			cancel()
+		})
 	}
 }
 
