@@ -34,11 +34,21 @@ func newClassifier(stream Stream, query string) classifier {
 
 // ofResponse classes a complete response.
 func (c *classifier) ofResponse(r response) (results.Class, results.Failure) {
-	kind, missed := c.expect.missedBy(r)
-	if !missed {
+	kind, missed := c.expect.missedByHead(r)
+	if !missed && c.expect.Body == nil {
 		return results.OK, results.Failure{}
 	}
-	failure := results.Failure{Kind: kind, Stage: results.Reading, Detail: c.detail(string(r.body[:min(len(r.body), c.detailSpan())]))}
+	// Decoding waits until here, so that it is no part of the latency and a body that nobody reads costs nothing.
+	var undecodable error
+	r.body, undecodable = r.decodedBody(c.bodyNeeded)
+	if !missed && undecodable == nil && c.expect.Body.Match(r.body) {
+		return results.OK, results.Failure{}
+	}
+	excerpt := string(r.body[:min(len(r.body), c.detailSpan())])
+	if !missed && undecodable != nil {
+		excerpt = undecodable.Error()
+	}
+	failure := results.Failure{Kind: cmp.Or(kind, results.WrongBody), Stage: results.Reading, Detail: c.detail(excerpt)}
 	for _, rule := range c.rules {
 		if component, ok := rule.match(r); ok {
 			failure.Component = clip(component)
@@ -49,7 +59,7 @@ func (c *classifier) ofResponse(r response) (results.Class, results.Failure) {
 	return results.Unattributed, failure
 }
 
-func (e Expect) missedBy(r response) (results.Kind, bool) {
+func (e Expect) missedByHead(r response) (results.Kind, bool) {
 	if !slices.Contains(e.Status, r.status) && (len(e.Status) > 0 || r.status/100 != 2) {
 		return results.WrongStatus, true
 	}
@@ -57,9 +67,6 @@ func (e Expect) missedBy(r response) (results.Kind, bool) {
 		if _, ok := matchHeader(r.header, name, pattern); !ok {
 			return results.WrongHeader, true
 		}
-	}
-	if e.Body != nil && !e.Body.Match(r.body) {
-		return results.WrongBody, true
 	}
 	return "", false
 }

@@ -64,7 +64,7 @@ func newClient(stream Stream, start time.Time, tracePorts bool) (*client, error)
 func Probe(ctx context.Context, stream Stream) results.Sample {
 	var sample results.Sample
 	stream.Connections = 0
-	c, err := newClient(stream, time.Now(), false)
+	c, err := newClient(stream.First(), time.Now(), false)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		markUnsent(&sample, results.Abandoned, err.Error())
 		return sample

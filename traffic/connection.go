@@ -11,6 +11,8 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"net/http/httputil"
+	"net/textproto"
 	"os"
 	"sync"
 	"time"
@@ -26,7 +28,7 @@ var (
 	// errIdleClosed means that a kept connection was dead before any byte of the request was written.
 	errIdleClosed     = errors.New("closed while idle")
 	errMalformed      = errors.New("bad response")
-	errHeaderTooLarge = fmt.Errorf("%w: its header is over 1 MiB", errMalformed)
+	errHeaderTooLarge = fmt.Errorf("%w: its header or trailer is over 1 MiB", errMalformed)
 
 	readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
 )
@@ -54,8 +56,10 @@ type connection struct {
 type response struct {
 	status int // 0 if the header is incomplete
 	header http.Header
-	body   []byte
-	ended  time.Time
+	// body is still encoded, and partial says that more of it may have followed.
+	body    []byte
+	partial bool
+	ended   time.Time
 	// opened is when a response that was held began, and closedBy the code of a WebSocket that the server closed politely.
 	opened   time.Time
 	closedBy int
@@ -175,7 +179,7 @@ func (c *connection) exchange(r *request, buffers *buffers, keep int64, deadline
 func (c *connection) readResponse(r *request, body *bytes.Buffer, keep int64) (response, error) {
 	template := r.template
 	for {
-		parsed, err := http.ReadResponse(c.reader, template)
+		parsed, err := http.ReadResponse(c.reader, template) //nolint:bodyclose // closing would only read on
 		if err != nil {
 			return response{}, c.cause(err)
 		}
@@ -192,13 +196,17 @@ func (c *connection) readResponse(r *request, body *bytes.Buffer, keep int64) (r
 			answer.opened = time.Now()
 			_ = c.wire.SetReadDeadline(answer.opened.Add(r.hold)) // fails only if closed, which the read reports
 		}
-		err = readBody(parsed.Body, body, keep)
-		if answer.body = body.Bytes(); r.hold > 0 && errors.Is(c.readErr, os.ErrDeadlineExceeded) {
+		if parsed.TransferEncoding != nil && parsed.Body != http.NoBody {
+			err = c.readChunks(&answer, body, keep)
+		} else {
+			err = answer.readBody(parsed.Body, body, keep)
+		}
+		if r.hold > 0 && errors.Is(c.readErr, os.ErrDeadlineExceeded) {
 			return answer, nil
 		} else if err != nil {
 			return answer, c.cause(err)
 		}
-		if parsed.Body.Close(); r.hold > 0 && errors.Is(c.readErr, io.EOF) && parsed.ContentLength < 0 && parsed.TransferEncoding == nil {
+		if r.hold > 0 && errors.Is(c.readErr, io.EOF) && parsed.ContentLength < 0 && parsed.TransferEncoding == nil {
 			return answer, c.readErr
 		}
 		answer.reusable = r.hold == 0 && !parsed.Close && !template.Close && !switched && c.readErr == nil
@@ -206,12 +214,13 @@ func (c *connection) readResponse(r *request, body *bytes.Buffer, keep int64) (r
 	}
 }
 
-func readBody(body io.Reader, kept *bytes.Buffer, keep int64) error {
-	kept.Reset()
-	n, err := kept.ReadFrom(io.LimitReader(body, keep))
-	if err == nil && n == keep {
-		_, err = io.Copy(io.Discard, body)
+// readChunks reads a chunked body and its trailer. net/http refuses a trailer that is larger than the reader's buffer.
+func (c *connection) readChunks(answer *response, body *bytes.Buffer, keep int64) error {
+	if err := answer.readBody(httputil.NewChunkedReader(c.reader), body, keep); err != nil {
+		return err
 	}
+	c.readBudget = maxHeaderBytes
+	_, err := textproto.NewReader(c.reader).ReadMIMEHeader()
 	return err
 }
 

@@ -63,8 +63,8 @@ func (c *connection) exchangeHTTP2(r *request, seq uint64, kept *bytes.Buffer, k
 		answer.opened = time.Now()
 		limit.Reset(r.hold)
 	}
-	err = readBody(parsed.Body, kept, keep)
-	if answer.body = kept.Bytes(); err != nil && (r.hold == 0 || ctx.Err() == nil) {
+	err = answer.readBody(parsed.Body, kept, keep)
+	if err != nil && (r.hold == 0 || ctx.Err() == nil) {
 		// A request that has been answered was processed, whatever the server says now.
 		if err = ofHTTP2(ctx, err); errors.Is(err, errUnprocessed) {
 			err = syscall.ECONNRESET

@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,11 +65,14 @@ func Begin(streams []Stream, options Options) (*Load, error) {
 		options.Start = time.Now()
 	}
 	l := &Load{sink: options.Sink, stopped: make(chan struct{}), done: make(chan struct{})}
-	var sockets int
-	for i, stream := range streams {
-		if err := stream.validateLoad(); err != nil {
+	var footprint Footprint
+	for _, stream := range streams {
+		if err := cmp.Or(stream.validateLoad(), footprint.Add(stream)); err != nil {
 			return nil, stream.named(err)
 		}
+	}
+	var sockets int
+	for i, stream := range streams {
 		stream = options.Share.of(stream)
 		c, err := newClient(stream, options.Start, options.TracePorts)
 		if err != nil {
@@ -85,11 +89,12 @@ func Begin(streams []Stream, options Options) (*Load, error) {
 	if options.Share.Of > 0 {
 		opens = options.Share.Opens
 	}
+	timetable := NewTimetable(streams, opens)
 	var running sync.WaitGroup
 	for i, f := range l.flows {
 		f.ctx, f.pulse = ctx, newPulse(options.Start, f.client.timeout)
 		go f.pulse.run(ctx)
-		f.schedule = newSchedule(options.Start, firstDue(streams, i, opens), streams[i].Rate, options.For, options.Share)
+		f.schedule = newSchedule(options.Start, timetable.first(i), streams[i].Rate, options.For, options.Share)
 		running.Go(f.run)
 	}
 	go func() {

@@ -168,7 +168,8 @@ func (r *request) render() error {
 	}
 	wire := buffer.Bytes()
 	split := min(len(wire), max(firstWrite, len(wire)-int(r.template.ContentLength)))
-	r.first, r.rest = wire[:split], wire[split:]
+	// The rest is the end of the body, so a large one is not kept twice.
+	r.first, r.rest = bytes.Clone(wire[:split]), r.body[len(r.body)-(len(wire)-split):]
 	if r.idAt = bytes.Index(r.first, []byte(placeholder)); r.idAt < 0 && r.fixedID == "" {
 		return fmt.Errorf("header %s cannot carry a request ID", r.idHeader)
 	}

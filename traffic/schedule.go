@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"math"
+	"slices"
 	"sync"
 	"time"
 )
@@ -44,14 +45,29 @@ func dueAt(first time.Duration, rate float64, seq uint64) time.Duration {
 	return (first + time.Duration(float64(seq)*float64(time.Second)/rate)).Truncate(time.Microsecond)
 }
 
-// firstDue spreads the streams over the shortest interval, which keeps them apart even if one's rate is a multiple of another's.
-func firstDue(streams []Stream, stream int, opens time.Duration) time.Duration {
-	var fastest float64
-	for i := range streams {
-		fastest = max(fastest, streams[i].Rate)
-	}
-	return opens + time.Duration(stream)*time.Duration(float64(time.Second)/fastest/float64(len(streams)))
+// Timetable says when each request of a load's streams is due.
+type Timetable struct {
+	opens, stagger time.Duration
+	rates          []float64
 }
+
+// NewTimetable spreads the streams over the shortest interval from the offset at which they open.
+// That keeps them apart even if one's rate is a multiple of another's. There must be at least one.
+func NewTimetable(streams []Stream, opens time.Duration) Timetable {
+	rates := make([]float64, len(streams))
+	for i := range streams {
+		rates[i] = streams[i].Rate
+	}
+	stagger := time.Duration(float64(time.Second) / slices.Max(rates) / float64(len(rates)))
+	return Timetable{opens: opens, stagger: stagger, rates: rates}
+}
+
+// Due is the offset of one of a stream's requests.
+func (t Timetable) Due(stream int, seq uint64) time.Duration {
+	return dueAt(t.first(stream), t.rates[stream], seq)
+}
+
+func (t Timetable) first(stream int) time.Duration { return t.opens + time.Duration(stream)*t.stagger }
 
 // includes reports whether the request is part of the schedule. The caller holds mu.
 func (s *schedule) includes(seq uint64) bool { return seq < s.total && s.due(seq) <= s.cutoff }

@@ -16,11 +16,6 @@ type Share struct {
 // Seq is the number, within its stream, of the share's nth request.
 func (s Share) Seq(n uint64) uint64 { return n*s.stride() + uint64(s.Index) }
 
-// Due is when a request of one of the streams is.
-func (s Share) Due(streams []Stream, stream int, seq uint64) time.Duration {
-	return dueAt(firstDue(streams, stream, s.Opens), streams[stream].Rate, seq)
-}
-
 func (s Share) stride() uint64 { return uint64(max(1, s.Of)) }
 
 // conn keeps the shares' dials apart. They count from 1, and 0 stands for none.

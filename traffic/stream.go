@@ -20,10 +20,6 @@ import (
 const (
 	defaultTimeout  = 10 * time.Second
 	defaultIDHeader = "X-Request-Id"
-	minRate         = 1e-6
-	maxRate         = 1e6 // samples are timed to the microsecond
-	// inFlightCeiling bounds the sockets and goroutines that a hanging target can tie up in one stream.
-	inFlightCeiling = 16384
 )
 
 // The protocols. A connection carries one request at a time in all of them.
@@ -73,7 +69,7 @@ type Stream struct {
 type Expect struct {
 	Status []int                     // empty means any 2xx
 	Header map[string]*regexp.Regexp // a nil pattern asks only that the header is present
-	Body   *regexp.Regexp            // matched against the first MiB
+	Body   *regexp.Regexp            // matched against the first MiB, once any Content-Encoding is undone
 }
 
 // Rule lays a failed response to a component of the platform. Every condition that is set must hold.
@@ -100,18 +96,6 @@ func (s Stream) Validate() error {
 }
 
 func (s Stream) named(err error) error { return fmt.Errorf("stream %q: %w", s.Name, err) }
-
-func (s Stream) validateLoad() error {
-	switch {
-	case !(s.Rate >= minRate && s.Rate <= maxRate): // so phrased to catch NaN
-		return fmt.Errorf("rate is %v; it must be from %f to %.0f per second", s.Rate, minRate, maxRate)
-	case s.Connections < 0 || s.Connections > inFlightCeiling:
-		return fmt.Errorf("connections is %d; it must be from 0 to %d", s.Connections, inFlightCeiling)
-	case s.MaxInFlight < 0 || s.MaxInFlight > inFlightCeiling:
-		return fmt.Errorf("the in-flight cap is %d; it must be from 0 to %d", s.MaxInFlight, inFlightCeiling)
-	}
-	return nil
-}
 
 // validateResponse checks the settings by which a response is awaited and classed.
 func (s Stream) validateResponse() error {

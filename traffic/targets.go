@@ -1,86 +1,148 @@
 package traffic
 
 import (
-	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	vegeta "github.com/tsenart/vegeta/v12/lib"
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// Variant is one of several requests that a stream sends in turn. Its headers win over the stream's.
-type Variant struct {
-	Method string
-	// URI is a path with its query. The request goes to the stream's host.
-	URI    string
-	Header http.Header
-	Body   []byte
-}
+const (
+	largestTargets  = 16 << 20
+	largestBodyFile = 4 << 20
+)
 
-const largestTargets = 16 << 20
-
-var bodyFileLine = regexp.MustCompile(`(?m)^[ \t]*@(.*?)\r?$`)
+// requestStart matches a method and the space after it. A header's name is followed by a colon instead.
+var requestStart = regexp.MustCompile(`^[A-Z]+[ \t]+[^: \t]`)
 
 // ReadTargets reads a file in either of vegeta's formats. The path of a body starts at the file's folder.
+// Comments and blank lines may stand anywhere. An error gives its line and does not quote it, as it may hold a token.
 func ReadTargets(path string) ([]Variant, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > largestTargets {
-		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, largestTargets>>20)
-	}
-	text, err := os.ReadFile(path)
+	saved, err := readAtMost(path, largestTargets)
 	if err != nil {
 		return nil, err
 	}
-	// vegeta takes a last line of JSON only if it is ended.
-	text = append(bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\xef\xbb\xbf"))), '\n')
-	targeter := vegeta.NewJSONTargeter(bytes.NewReader(text), nil, nil)
-	if text[0] != '{' {
-		targeter = vegeta.NewHTTPTargeter(bytes.NewReader(bodyFileLine.ReplaceAllFunc(text, func(line []byte) []byte {
-			if body := string(bodyFileLine.FindSubmatch(line)[1]); !filepath.IsAbs(body) {
-				return []byte("@" + filepath.Join(filepath.Dir(path), body))
-			}
-			return line
-		})), nil, nil)
-	}
-	targets, err := vegeta.ReadAllTargets(targeter)
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	variants := make([]Variant, len(targets))
-	for i, target := range targets {
-		address, err := url.Parse(target.URL)
-		if err != nil {
-			return nil, fmt.Errorf("%s: target %d has a bad URL", path, i+1)
+	reader := targetsReader{dir: filepath.Dir(path), bodies: map[string][]byte{}}
+	number := 0
+	for line := range strings.Lines(string(text)) {
+		number++
+		if err := reader.readLine(strings.TrimSpace(line)); err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", path, number, err)
 		}
-		variants[i] = Variant{Method: target.Method, URI: address.RequestURI(), Header: target.Header, Body: target.Body}
 	}
-	return variants, nil
+	if len(reader.variants) == 0 {
+		return nil, fmt.Errorf("%s holds no target", path)
+	}
+	return reader.variants, nil
 }
 
-// requests renders each request that the stream sends.
-func (s Stream) requests() ([]*request, error) {
-	base, err := newRequest(s)
-	if err != nil || len(s.Variants) == 0 {
-		return []*request{base}, err
+// targetsReader takes a targets file line by line. vegeta's own reader will not do: it reads bodies without a bound,
+// takes a target after a comment for a header, and drops all that follows a line of 64 KiB.
+type targetsReader struct {
+	dir       string
+	bodies    map[string][]byte // by path
+	variants  []Variant
+	footprint Footprint
+}
+
+func (r *targetsReader) readLine(line string) error {
+	switch {
+	case line == "" || line[0] == '#':
+		return nil
+	case line[0] == '{':
+		return r.readJSON(line)
+	case requestStart.MatchString(line):
+		end := strings.IndexAny(line, " \t")
+		return r.add(vegeta.Target{Method: line[:end], URL: strings.TrimSpace(line[end:])})
+	case len(r.variants) == 0:
+		return errors.New("a target begins with a method in capitals and a URL, such as GET http://shop/")
+	case line[0] == '@':
+		return r.readBody(line[1:])
 	}
-	origin := url.URL{Scheme: base.template.URL.Scheme, User: base.template.URL.User, Host: base.template.URL.Host}
-	var all []*request
-	for i, variant := range s.Variants {
-		one := s
-		one.Method, one.URL, one.Body, one.Header = variant.Method, origin.String()+variant.URI, variant.Body, http.Header{}
-		for _, header := range []http.Header{s.Header, variant.Header} {
-			for name, values := range header {
-				one.Header[http.CanonicalHeaderKey(name)] = values
-			}
-		}
-		r, err := newRequest(one)
+	return r.readHeader(line)
+}
+
+func (r *targetsReader) readJSON(line string) error {
+	var target vegeta.Target
+	if err := json.Unmarshal([]byte(line), &target); err != nil {
+		return err
+	}
+	if target.Method == "" || target.URL == "" {
+		return errors.New("a target needs a method and a url")
+	}
+	return r.add(target)
+}
+
+func (r *targetsReader) add(target vegeta.Target) error {
+	address, err := url.Parse(target.URL)
+	if err != nil || !strings.HasPrefix(address.RequestURI(), "/") {
+		return errors.New("the URL must be like http://shop/path")
+	}
+	variant := Variant{Method: target.Method, URI: address.RequestURI(), Header: target.Header, Body: target.Body}
+	r.variants = append(r.variants, variant)
+	return r.footprint.addTarget(len(variant.URI) + headerSize(variant.Header) + len(variant.Body))
+}
+
+func (r *targetsReader) latest() *Variant { return &r.variants[len(r.variants)-1] }
+
+func (r *targetsReader) readHeader(line string) error {
+	name, value, found := strings.Cut(line, ":")
+	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+	if !found || !httpguts.ValidHeaderFieldName(name) {
+		return errors.New("the line is not METHOD URL, NAME: VALUE, @FILE or a # comment")
+	}
+	variant := r.latest()
+	if variant.Header == nil {
+		variant.Header = http.Header{}
+	}
+	variant.Header.Add(name, value)
+	return r.footprint.addBytes(fieldSize(name, value))
+}
+
+func (r *targetsReader) readBody(path string) error {
+	variant := r.latest()
+	if variant.Body != nil {
+		return errors.New("the target already has a body")
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(r.dir, path)
+	}
+	if r.bodies[path] == nil {
+		body, err := readAtMost(path, largestBodyFile)
 		if err != nil {
-			return nil, fmt.Errorf("target %d: %w", i+1, err)
+			return err
 		}
-		all = append(all, r)
+		r.bodies[path] = body
 	}
-	return all, nil
+	variant.Body = r.bodies[path]
+	return r.footprint.addBytes(len(variant.Body))
+}
+
+// readAtMost does not trust a file's size, which a pipe or a device does not have.
+func readAtMost(path string, limit int) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if err == nil && len(content) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, limit>>20)
+	}
+	return content, err
 }

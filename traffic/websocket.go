@@ -42,6 +42,7 @@ func (c *connection) holdSocket(r *request, seq uint64, kept *bytes.Buffer, keep
 			return answer, fmt.Errorf("%w: %w", errMalformed, err)
 		}
 		answer.body, _ = io.ReadAll(opened.Body) // the start of it, already in memory
+		answer.partial = true
 		return answer, nil
 	}
 	answer.opened = time.Now()

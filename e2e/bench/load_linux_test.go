@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/midflight-dev/midflight/traffic"
 )
 
 func (load ask) requests() float64 { return float64(load.rate) * load.length.Seconds() }
@@ -39,7 +41,7 @@ func BenchmarkCPUAndDisk(b *testing.B) {
 
 // highest bisects to within 3%. A rate is held if all are sent, none fail, and 99% of what it asks for end on time.
 func highest(b *testing.B, generator tool, load ask, most float64) float64 {
-	held, missed := 1000.0, most
+	held, missed := 1000.0, min(most, traffic.HighestRate)
 	for missed/held > 1.03 {
 		// A new port, since the sockets that an overload leaves in TIME_WAIT would slow the next trial's dials.
 		load.url, load.rate = startServer(b, answers), int(math.Sqrt(held*missed))

@@ -3,9 +3,11 @@ package agent
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -35,6 +37,7 @@ type agent struct {
 	patience time.Duration
 	quit     bool
 	link     *link[report, order]
+	parts    [][]byte // of the streams, until the last has come
 	streams  []traffic.Stream
 	load     *traffic.Load
 	begun    bool
@@ -206,7 +209,7 @@ func (a *agent) answer(ctx context.Context, c *call) *answer {
 	if c.Probe != nil {
 		reply.Sample, err = probe(ctx, *c.Probe)
 	} else {
-		err = a.prepare(c.Prepare)
+		err = a.prepare(c.Part, c.Last)
 	}
 	if err != nil {
 		reply.Error = err.Error()
@@ -222,7 +225,22 @@ func probe(ctx context.Context, sent Stream) ([]byte, error) {
 	return results.Batch{traffic.Probe(ctx, stream)}.MarshalBinary()
 }
 
-func (a *agent) prepare(sent []Stream) (err error) {
+// prepare collects the parts of the streams, and opens them once it has the last.
+func (a *agent) prepare(part []byte, last bool) (err error) {
+	a.mu.Lock()
+	a.parts = append(a.parts, part)
+	parts := a.parts
+	if last {
+		a.parts = nil
+	}
+	a.mu.Unlock()
+	if !last {
+		return nil
+	}
+	var sent []Stream
+	if err := json.Unmarshal(slices.Concat(parts...), &sent); err != nil {
+		return fmt.Errorf("reading the streams: %w", err)
+	}
 	streams := make([]traffic.Stream, len(sent))
 	for i := range sent {
 		if streams[i], err = sent[i].Open(); err != nil {

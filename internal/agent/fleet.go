@@ -3,8 +3,11 @@ package agent
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +26,8 @@ const (
 	// lastCall is how long agents get to hand over what they have, once the run is interrupted.
 	lastCall  = time.Second
 	pollEvery = 10 * time.Millisecond
+	// largestPart keeps the streams from holding up a link's pings for so long that it is taken for dead.
+	largestPart = 256 << 10
 )
 
 // Pod is where one agent runs.
@@ -57,7 +62,8 @@ type Fleet struct {
 	end     context.CancelFunc
 	running sync.WaitGroup
 
-	streams []traffic.Stream
+	streams   []traffic.Stream
+	timetable traffic.Timetable
 	// stoppedAt is the offset of Stop, or 0 before it.
 	stoppedAt atomic.Int64
 
@@ -118,14 +124,7 @@ func (f *Fleet) await(ctx context.Context, holds func(*member) bool) bool {
 
 // Begin splits the streams among the agents, and returns as their schedule opens. It may be called once.
 func (f *Fleet) Begin(ctx context.Context, streams []Stream, tracePorts bool, sink Sink) error {
-	preparing, soon := errgroup.WithContext(ctx)
-	for _, m := range f.members {
-		preparing.Go(func() error {
-			_, err := m.ask(soon, call{Prepare: streams})
-			return err
-		})
-	}
-	if err := preparing.Wait(); err != nil {
+	if err := f.prepare(ctx, streams); err != nil {
 		return err
 	}
 	f.sink = sink
@@ -135,6 +134,7 @@ func (f *Fleet) Begin(ctx context.Context, streams []Stream, tracePorts bool, si
 	var slowest time.Duration
 	f.each(func(m *member) { slowest = max(slowest, m.clock.err) })
 	opens := f.now() + lead + 4*slowest
+	f.timetable = traffic.NewTimetable(f.streams, opens)
 	f.each(func(m *member) {
 		m.clock.fixed, m.arrivals = true, make([]arrivals, len(streams))
 		m.wanted.Begin = &begin{Zero: m.clock.ahead, TracePorts: tracePorts, Share: traffic.Share{Index: m.about.Index, Of: len(f.members), Opens: opens}}
@@ -144,6 +144,36 @@ func (f *Fleet) Begin(ctx context.Context, streams []Stream, tracePorts bool, si
 	f.running.Go(f.coverForTheLost)
 	pause(ctx, opens-f.now())
 	return nil
+}
+
+// prepare gives every agent the streams, from one copy.
+func (f *Fleet) prepare(ctx context.Context, streams []Stream) error {
+	if len(streams) == 0 {
+		return errors.New("a load needs at least one stream")
+	}
+	var footprint traffic.Footprint
+	for _, stream := range streams {
+		if err := footprint.Add(stream.Stream); err != nil {
+			return err
+		}
+	}
+	encoded, err := json.Marshal(streams)
+	if err != nil {
+		return fmt.Errorf("encoding the streams: %w", err)
+	}
+	preparing, ctx := errgroup.WithContext(ctx)
+	for _, m := range f.members {
+		preparing.Go(func() error {
+			for part := range slices.Chunk(encoded, largestPart) {
+				if _, err := m.ask(ctx, call{Part: part}); err != nil {
+					return err
+				}
+			}
+			_, err := m.ask(ctx, call{Last: true})
+			return err
+		})
+	}
+	return preparing.Wait()
 }
 
 // coverForTheLost keeps the ledger whole, request by request, so that nothing waits for an agent that is gone.
@@ -226,6 +256,7 @@ func (f *Fleet) Next() int {
 // Probe is traffic.Probe, by one agent. The sample is unsent if that agent does not say what became of it.
 func (f *Fleet) Probe(ctx context.Context, agent int, stream Stream) results.Sample {
 	var samples results.Batch
+	stream.Stream = stream.First()
 	reply, err := f.members[agent].ask(ctx, call{Probe: &stream})
 	if err == nil {
 		err = samples.UnmarshalBinary(reply.Sample)

@@ -81,7 +81,7 @@ func (m *member) wasCutOff(life span) bool {
 // due is when the first of a stream's requests that has not been merged is. The caller holds mu.
 func (m *member) due(stream int) time.Duration {
 	share := m.wanted.Begin.Share
-	return max(0, share.Due(m.fleet.streams, stream, share.Seq(m.arrivals[stream].next))+m.clock.drift)
+	return max(0, m.fleet.timetable.Due(stream, share.Seq(m.arrivals[stream].next))+m.clock.drift)
 }
 
 // writeOff records as unsent each request of a lost agent that is due by now and never came. The caller holds mu.

@@ -15,7 +15,7 @@ import (
 )
 
 // protocol changes with any type that crosses a link, since an image may have been built by another release.
-const protocol = 1
+const protocol = 2
 
 // order is what the fleet says. Exactly one pointer is set.
 type order struct {
@@ -43,9 +43,11 @@ type begin struct {
 // call is answered once, on the link that brought it, or not at all.
 type call struct {
 	ID uint64
-	// Prepare gives the streams that Begin starts, and Probe one request to send at once.
-	Prepare []Stream `json:",omitempty"`
-	Probe   *Stream  `json:",omitempty"`
+	// Part is the next piece of the streams that Begin starts, as JSON. Last says that they are then complete.
+	Part []byte `json:",omitempty"`
+	Last bool   `json:",omitempty"`
+	// Probe is one request to send at once.
+	Probe *Stream `json:",omitempty"`
 }
 
 // report is what an agent says. Exactly one pointer is set.
