@@ -33,17 +33,36 @@ func Test[Self T[Self]](t Self, scenario string, flags scenarios.Flags, options 
 	if err != nil {
 		t.Fatal(err)
 	}
+	var runs []string
+	for _, leg := range legs {
+		runs = append(runs, cmp.Or(leg.Name, "."))
+	}
+	folder, err := reserve(options.Out, runs, scenario)
+	if err != nil {
+		t.Fatal(err)
+		return
+	}
+	defer folder.Release()
 	for _, leg := range legs {
 		t.Run(cmp.Or(leg.Name, "upgrade"), func(t Self) {
 			options := options
 			if options.Out != "" {
 				options.Out = filepath.Join(options.Out, leg.Name)
 			}
-			if verdict := TestLeg(t, leg, options).Result.Verdict; verdict == results.Inconclusive || (verdict != results.Pass && leg.Gate) {
+			verdict := testLeg(t, leg, options).Result.Verdict
+			if verdict == results.Inconclusive || (verdict != results.Pass && leg.Gate) {
 				t.Fatal("the verdict is ", verdict)
 			}
 		})
 	}
+}
+
+// reserve lets the runs replace those of an earlier test. With no Out, each gets a new folder.
+func reserve(out string, runs []string, inputs ...string) (*results.Folder, error) {
+	if out == "" {
+		return nil, nil
+	}
+	return results.Reserve(out, runs, inputs...)
 }
 
 // deadlineMargin is the time left for cleaning up before go test's own deadline, which would skip it.
@@ -52,6 +71,17 @@ const deadlineMargin = 30 * time.Second
 // TestLeg runs one leg, logs its report, and leaves the verdict to the caller.
 // On Ctrl-C, or as the test's deadline nears, it cleans up and fails the test.
 func TestLeg[Self T[Self]](t Self, leg *scenarios.Leg, options Options) *Outcome {
+	t.Helper()
+	folder, err := reserve(options.Out, []string{"."})
+	if err != nil {
+		t.Fatal(err)
+		return nil
+	}
+	defer folder.Release()
+	return testLeg(t, leg, options)
+}
+
+func testLeg[Self T[Self]](t Self, leg *scenarios.Leg, options Options) *Outcome {
 	t.Helper()
 	ctx, stop := testContext(t)
 	defer stop()

@@ -22,14 +22,20 @@ func demoCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, out := command.Context(), newConsole(command)
+			legs := []string{"sound", "abrupt"}
+			folder, err := reserveOut(place.Out, legs)
+			if err != nil {
+				return err
+			}
+			defer folder.Release()
 			out.line("building the reference app")
-			jobs, err := prepare(ctx, []string{"builtin:reference"}, scenarios.Flags{Legs: []string{"sound", "abrupt"}}, out)
+			jobs, err := prepare(ctx, []string{"builtin:reference"}, scenarios.Flags{Legs: legs}, out)
 			defer closeAll(jobs)
 			if err != nil {
 				return err
 			}
 			slices.Reverse(jobs)
-			if err := errors.Join(prepareImages(ctx, jobs), checkOut(place.Out, jobs)); err != nil {
+			if err := prepareImages(ctx, jobs); err != nil {
 				return err
 			}
 			if err := place.attach(ctx, command); err != nil {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -30,9 +29,10 @@ type exploration struct {
 	file  string
 	kinds []string
 
-	out   *console
-	began time.Time
-	bench *bench
+	out    *console
+	began  time.Time
+	bench  *bench
+	folder *results.Folder
 }
 
 func exploreCommand() *cobra.Command {
@@ -57,7 +57,13 @@ func exploreCommand() *cobra.Command {
 				return err
 			}
 			e.bench = &bench{leg: leg, out: e.out, began: e.began}
-			space, err := e.space(command.Context(), &place.Out)
+			// How many runs there will be is not known. Any beyond these is checked as it starts.
+			runs := layout([]*scenarios.Leg{leg}, mostRepeats)
+			if e.folder, err = reserveOut(place.Out, runs, args...); err != nil {
+				return err
+			}
+			defer func() { e.folder.Release() }()
+			space, err := e.space(command.Context(), &place.Out, runs)
 			if err != nil {
 				return err
 			}
@@ -117,7 +123,7 @@ func (e *exploration) load(path string, flags scenarios.Flags) (*scenarios.Leg, 
 }
 
 // space finds what the charts offer, and settles on the folder for the runs.
-func (e *exploration) space(ctx context.Context, out *string) (explore.Space, error) {
+func (e *exploration) space(ctx context.Context, out *string, runs []string) (explore.Space, error) {
 	leg, err := e.bench.leg.WithPath(explore.Plain().Path())
 	if err != nil {
 		return explore.Space{}, err
@@ -127,10 +133,15 @@ func (e *exploration) space(ctx context.Context, out *string) (explore.Space, er
 		return explore.Space{}, err
 	}
 	defer job.Close()
-	*out = cmp.Or(*out, filepath.Join("_runs", fmt.Sprintf("explore-%s-%s", e.began.Format("20060102-150405"), job.Plan().ID)))
+	if *out == "" {
+		*out = newOut("explore", job)
+		if e.folder, err = results.Reserve(*out, runs); err != nil {
+			return explore.Space{}, err
+		}
+	}
 	space := explore.SpaceOf(job.Rendered())
 	space.HelmWaits = leg.Helm.Wait
-	return space, errors.Join(results.CheckFree(*out), results.CheckFree(filepath.Join(*out, "1")), job.PrepareImages(ctx))
+	return space, job.PrepareImages(ctx)
 }
 
 func (e *exploration) run(interruptible context.Context, space explore.Space) (err error) {

@@ -25,6 +25,9 @@ func initCommand() *cobra.Command {
 		Example: "  midflight init ./chart --from https://charts.example.com/shop@N-1",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			if _, err := os.Lstat(file); err == nil {
+				return fileExists(file)
+			}
 			// From N, so that only the candidate need exist yet.
 			jobs, err := prepare(command.Context(), nil, scenarios.Flags{From: "N", To: args[0], Values: values, NoLoad: true}, newConsole(command))
 			defer closeAll(jobs)
@@ -72,15 +75,22 @@ func seenFrom(dir, ref string) string {
 	return "./" + relative
 }
 
+func fileExists(path string) error {
+	return fmt.Errorf("%s exists; name another file with --write", path)
+}
+
 func writeNew(path, text string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists; name another file with --write", path)
+		return fileExists(path)
 	} else if err != nil {
 		return err
 	}
 	_, err = file.WriteString(text)
-	return errors.Join(err, file.Close())
+	if err := errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
 }
 
 func schemaCommand() *cobra.Command {

@@ -36,6 +36,11 @@ func loadCommand() *cobra.Command {
 			if err := f.complete(command, args); err != nil {
 				return err
 			}
+			folder, err := reserveOut(f.out, oneRun)
+			if err != nil {
+				return err
+			}
+			defer folder.Release()
 			out := newConsole(command)
 			// A command shares the terminal, so the status line cannot be redrawn.
 			out.live = out.live && f.While == nil

@@ -1,12 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
-	"strconv"
-	"time"
 
 	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/results"
@@ -16,27 +12,24 @@ import (
 
 const mostRepeats = 1000
 
-func checkRounds(out string, jobs []*harness.Job, rounds int) error {
-	for round := 1; out != "" && rounds > 1 && round <= rounds; round++ {
-		for _, job := range jobs {
-			if err := results.CheckFree(filepath.Join(legDir(out, job, jobs), strconv.Itoa(round))); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // runRounds runs every leg once before any twice, so that an interrupt leaves a figure for each.
 func runRounds(ctx context.Context, legs []*scenarios.Leg, jobs []*harness.Job, rounds int, options harness.Options, out *console) (judged []*verdict.Judgement, err error) {
-	root := cmp.Or(options.Out, filepath.Join("_runs", fmt.Sprintf("repeat-%s-%s", time.Now().Format("20060102-150405"), jobs[0].Plan().ID)))
+	root := options.Out
+	if root == "" {
+		root = newOut("repeat", jobs[0])
+		folder, err := results.Reserve(root, layout(legs, rounds))
+		if err != nil {
+			return nil, err
+		}
+		defer folder.Release()
+	}
 	for round := 1; round <= rounds; round++ {
 		for i, first := range jobs {
 			if ctx.Err() != nil {
 				return judged, context.Cause(ctx)
 			}
 			out.line(fmt.Sprintf("run %d of %d", round, rounds))
-			options.Out = filepath.Join(legDir(root, first, jobs), strconv.Itoa(round))
+			options.Out = roundDir(legDir(root, first.Plan().Leg, len(jobs)), round)
 			one, err := runAgain(ctx, legs[i], first.Plan(), options, out)
 			if judged = append(judged, one...); err != nil {
 				return judged, err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -26,15 +27,17 @@ func replayCommand() *cobra.Command {
 			if inside := runsIn(args[0], outDepth); len(inside) > 0 && inside[0] != args[0] {
 				return fmt.Errorf("replay takes one run; name one of those inside, such as %s", inside[0])
 			}
+			folder, err := reserveOut(place.Out, oneRun, filepath.Join(args[0], "run.json"))
+			if err != nil {
+				return err
+			}
+			defer folder.Release()
 			job, err := harness.PrepareReplay(ctx, args[0], replay, out.note)
 			if err != nil {
 				return err
 			}
 			defer job.Close()
 			jobs := []*harness.Job{job}
-			if err := checkOut(place.Out, jobs); err != nil {
-				return err
-			}
 			if err := place.attach(ctx, command); err != nil {
 				return err
 			}

@@ -184,7 +184,6 @@ func TestRepeatGivesEachRunAFolderAndEachLegARate(t *testing.T) {
 		ids[dir.Run.ID] = true
 	}
 	expect(t, exitInconclusive, "95% interval", "judge", "out/ha")
-	expect(t, exitBadInput, "already holds a run", "run", "s.yaml", "--repeat", "2", "--out", "out")
 	expect(t, exitBadInput, "such as out/ha/1", "replay", "out/ha")
 	expect(t, exitBadInput, "--repeat takes", "run", "s.yaml", "--repeat", "0")
 }

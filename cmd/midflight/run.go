@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -107,12 +106,17 @@ func runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			folder, err := reserveOut(place.Out, layout(legs, repeat), args...)
+			if err != nil {
+				return err
+			}
+			defer folder.Release()
 			jobs, err := prepareLegs(ctx, legs, out)
 			defer closeAll(jobs)
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(prepareImages(ctx, jobs), checkOut(place.Out, jobs), checkRounds(place.Out, jobs, repeat)); err != nil {
+			if err := prepareImages(ctx, jobs); err != nil {
 				return err
 			}
 			if err := place.attach(ctx, command); err != nil {
@@ -174,24 +178,6 @@ func closeAll(jobs []*harness.Job) {
 	}
 }
 
-func legDir(out string, job *harness.Job, jobs []*harness.Job) string {
-	if out == "" || len(jobs) == 1 {
-		return out
-	}
-	return filepath.Join(out, job.Plan().Leg)
-}
-
-func checkOut(out string, jobs []*harness.Job) error {
-	for _, job := range jobs {
-		if dir := legDir(out, job, jobs); dir != "" {
-			if err := results.CheckFree(dir); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func runAll(ctx context.Context, jobs []*harness.Job, options harness.Options, out *console) (judged []*verdict.Judgement, err error) {
 	root := options.Out
 	options.Progress, options.Status = out.line, out.status
@@ -200,7 +186,7 @@ func runAll(ctx context.Context, jobs []*harness.Job, options harness.Options, o
 			return judged, context.Cause(ctx)
 		}
 		out.line(planText(job.Plan()))
-		options.Out = legDir(root, job, jobs)
+		options.Out = legDir(root, job.Plan().Leg, len(jobs))
 		outcome, err := job.Run(ctx, options)
 		if outcome != nil {
 			judged, err = append(judged, outcome.Judgement), errors.Join(err, out.showRun(outcome))

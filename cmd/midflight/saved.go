@@ -34,7 +34,7 @@ func judgeSaved(paths []string) (judged []*verdict.Judgement, dirs []string, err
 }
 
 // outDepth is how deep --out goes: with --repeat, to a folder for each round of each leg.
-const outDepth = 2
+const outDepth = results.FolderDepth
 
 func runsIn(path string, depth int) (runs []string) {
 	if results.HoldsRun(path) {

@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/results/verdict"
 )
 
@@ -45,15 +46,20 @@ func inertJSON(encoded []byte) string {
 }
 
 // Save writes result.json, and then the reports, into a folder. Each file is replaced whole or not at all,
-// and one that cannot be written does not keep the others from being tried.
+// and one that cannot be written does not keep the others from being tried. A run directory also gets its checksums.
 func Save(dir string, j *verdict.Judgement) error {
-	return errors.Join(
+	err := errors.Join(
 		replace(dir, "result.json", func(w io.Writer) error { return JSON(w, j) }),
 		replace(dir, htmlFile, func(w io.Writer) error { return HTML(w, j) }),
 		replace(dir, "report.md", func(w io.Writer) error { return Markdown(w, j) }),
 		replace(dir, "junit.xml", func(w io.Writer) error { return JUnit(w, j) }),
 		replace(dir, "timeline.txt", func(w io.Writer) error { return Timeline(w, j) }),
 	)
+	if !results.HoldsRun(dir) {
+		return err
+	}
+	checksums := func(w io.Writer) error { return results.WriteChecksums(w, dir) }
+	return errors.Join(err, replace(dir, results.ChecksumFile, checksums))
 }
 
 func replace(dir, name string, write func(io.Writer) error) error {
