@@ -3,14 +3,20 @@ package e2e
 import (
 	"bufio"
 	"encoding/json"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
 )
 
 // installed is midflight as a user has it: a binary outside the checkout, and a kubeconfig that it must leave alone.
@@ -110,6 +116,62 @@ func TestInterrupt(t *testing.T) {
 	}
 	if main := mainIncident(result); main.Cause != results.KeepAliveNotDrained || main.Link != results.ByHeader || !strings.HasPrefix(main.Pod, "web-") {
 		t.Errorf("the main incident is %+v", main)
+	}
+}
+
+// This is `midflight run ... 2>&1 | tee log` and then Ctrl-C, which ends tee first.
+func TestAClosedPipeAndASignalLeaveNothingBehind(t *testing.T) {
+	t.Parallel()
+	in, out, temp, notes := install(t), runDir(t), t.TempDir(), t.TempDir()
+	cluster := borrow(t.Context(), t, soundLeg(t, scenarios.Flags{}))
+	scenario, err := filepath.Abs("testdata/lingering.yaml")
+	must(t, err)
+	reader, writer, err := os.Pipe()
+	must(t, err)
+	command := in.command("run", scenario, "--kubeconfig", cluster.Kubeconfig(), "--out", out)
+	command.Env = append(command.Env, "TMPDIR="+temp, "NOTES="+notes)
+	command.Stdout, command.Stderr = writer, writer
+	must(t, command.Start())
+	writer.Close()
+	said := make(chan []byte, 1)
+	go func() {
+		text, _ := io.ReadAll(reader) // Closing the pipe ends it.
+		said <- text
+	}()
+	var namespace []byte
+	for len(namespace) == 0 {
+		select {
+		case text := <-said:
+			t.Fatalf("it ended before its second step: %v\n%s", command.Wait(), text)
+		case <-time.After(100 * time.Millisecond):
+			namespace, _ = os.ReadFile(filepath.Join(notes, "namespace"))
+		}
+	}
+	must(t, reader.Close())
+	must(t, command.Process.Signal(os.Interrupt))
+	_ = command.Wait() // The exit code is checked.
+	if command.ProcessState.ExitCode() != 3 {
+		t.Errorf("it ended with %s, want 3:\n%s", command.ProcessState, <-said)
+	}
+
+	name := strings.TrimSpace(string(namespace))
+	_, err = cluster.Client().CoreV1().Namespaces().Get(t.Context(), name, metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
+		t.Errorf("namespace %s is left: %v", name, err)
+	}
+	ids, err := os.ReadFile(filepath.Join(notes, "ids"))
+	must(t, err)
+	for id := range strings.FieldsSeq(string(ids)) {
+		// One that has ended has no command line, even if nobody has waited for it.
+		if line, _ := os.ReadFile("/proc/" + id + "/cmdline"); len(line) > 0 {
+			t.Errorf("process %s is left: %q", id, line)
+		}
+	}
+	if left, err := os.ReadDir(temp); err != nil || len(left) > 0 {
+		t.Errorf("TMPDIR holds %v: %v", left, err)
+	}
+	if judged := in.run(3, "judge", out); !strings.Contains(judged, "interrupted") {
+		t.Errorf("judge says:\n%s", judged)
 	}
 }
 

@@ -3,12 +3,12 @@ package harness
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/goimage"
+	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -53,10 +53,10 @@ func (j *Job) sourceOf(ctx context.Context, image scenarios.Image, number int) (
 
 func (j *Job) scratchFile(name string) (path string, err error) {
 	if j.scratch == "" {
-		j.scratch, err = os.MkdirTemp("", "midflight-images-")
+		j.scratch, err = interrupt.TempDir("midflight-images-")
 	}
 	return filepath.Join(j.scratch, name), err
 }
 
 // Close removes the job's temporary files.
-func (j *Job) Close() error { return os.RemoveAll(j.scratch) }
+func (j *Job) Close() error { return interrupt.Remove(j.scratch) }

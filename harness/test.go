@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
+	"sync"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/results/report"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -69,7 +68,7 @@ func reserve(out string, runs []string, inputs ...string) (*results.Folder, erro
 const deadlineMargin = 30 * time.Second
 
 // TestLeg runs one leg, logs its report, and leaves the verdict to the caller.
-// On Ctrl-C, or as the test's deadline nears, it cleans up and fails the test.
+// On a signal or a closed pipe, or as the test's deadline nears, it cleans up and fails the test.
 func TestLeg[Self T[Self]](t Self, leg *scenarios.Leg, options Options) *Outcome {
 	t.Helper()
 	folder, err := reserve(options.Out, []string{"."})
@@ -89,7 +88,7 @@ func testLeg[Self T[Self]](t Self, leg *scenarios.Leg, options Options) *Outcome
 	if options.Progress == nil {
 		options.Progress = log
 	}
-	job, err := Prepare(ctx, leg, log)
+	job, err := prepareForTest(ctx, leg, log)
 	if err != nil {
 		t.Fatal(interruption(ctx, err))
 	}
@@ -109,18 +108,40 @@ func testLeg[Self T[Self]](t Self, leg *scenarios.Leg, options Options) *Outcome
 	return outcome
 }
 
+// prepareForTest does not wait for a template after an interrupt. Work that was abandoned must fall silent,
+// since a test that has ended panics if it is logged to.
+func prepareForTest(ctx context.Context, leg *scenarios.Leg, log func(string)) (*Job, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	var abandoned bool
+	var mu sync.Mutex
+	note := func(text string) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !abandoned {
+			log(text)
+		}
+	}
+	job, err := interrupt.Abandon(ctx, func() (*Job, error) { return Prepare(ctx, leg, note) })
+	mu.Lock()
+	defer mu.Unlock()
+	abandoned = err != nil
+	return job, err
+}
+
 // interrupted stays done once a signal has come, so that the legs after it do not start.
-var interrupted, interrupt = context.WithCancelCause(context.Background())
+var interrupted, markInterrupted = context.WithCancelCause(context.Background())
 
 func testContext[Self T[Self]](t Self) (context.Context, func()) {
-	signalled, stopSignals := signal.NotifyContext(interrupted, os.Interrupt, syscall.SIGTERM)
+	signalled, stopSignals := interrupt.Watch(interrupted)
 	ctx, stopTimer := signalled, func() {}
 	if deadline, has := t.Deadline(); has {
 		ctx, stopTimer = context.WithDeadlineCause(ctx, deadline.Add(-min(deadlineMargin, time.Until(deadline)/4)), errors.New("go test's deadline is near; raise -timeout"))
 	}
 	return ctx, func() {
 		if signalled.Err() != nil {
-			interrupt(context.Cause(signalled))
+			markInterrupted(context.Cause(signalled))
 		}
 		stopTimer()
 		stopSignals()

@@ -35,6 +35,9 @@ type bench struct {
 
 // open makes sure of a cluster that no trial has spoiled.
 func (b *bench) open(ctx context.Context) (err error) {
+	if err := beginWork(ctx); err != nil {
+		return err
+	}
 	if b.spoiled != "" {
 		if b.options.Cluster != nil {
 			return fmt.Errorf("a trial was not cleaned up, so no more can be trusted: %s", b.spoiled)
@@ -120,7 +123,7 @@ func (b *bench) perform(ctx context.Context, purpose string, trial explore.Trial
 	if err != nil {
 		return nil, err
 	}
-	job, err := harness.Prepare(ctx, leg, nil)
+	job, err := prepareAgain(ctx, leg)
 	if err != nil {
 		return nil, err
 	}

@@ -41,6 +41,9 @@ func demoCommand() *cobra.Command {
 			if err := place.attach(ctx, command); err != nil {
 				return err
 			}
+			if err := beginWork(ctx); err != nil {
+				return err
+			}
 			if place.Cluster == nil {
 				config.Progress = out.line
 				if place.Cluster, err = clusters.Create(ctx, config); err != nil {

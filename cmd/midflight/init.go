@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/internal/starter"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -80,17 +81,14 @@ func fileExists(path string) error {
 }
 
 func writeNew(path, text string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	err := interrupt.WriteNew(path, func(file *os.File) error {
+		_, err := file.WriteString(text)
+		return err
+	})
 	if errors.Is(err, fs.ErrExist) {
 		return fileExists(path)
-	} else if err != nil {
-		return err
 	}
-	_, err = file.WriteString(text)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
+	return err
 }
 
 func schemaCommand() *cobra.Command {

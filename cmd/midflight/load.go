@@ -1,10 +1,8 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"strings"
 	"time"
@@ -23,6 +21,7 @@ type loadFlags struct {
 	statuses                          []string
 	platformHeader, body, budget, out string
 	metrics                           string
+	command                           *userCommand
 }
 
 func loadCommand() *cobra.Command {
@@ -41,6 +40,10 @@ func loadCommand() *cobra.Command {
 				return err
 			}
 			defer folder.Release()
+			if f.command != nil {
+				defer f.command.finish(command.Context())
+			}
+			mustCleanUp.Store(true)
 			out := newConsole(command)
 			// A command shares the terminal, so the status line cannot be redrawn.
 			out.live = out.live && f.While == nil
@@ -89,7 +92,9 @@ func (f *loadFlags) complete(command *cobra.Command, args []string) error {
 		if _, err := exec.LookPath(while[0]); err != nil {
 			return err
 		}
-		if f.While = runner(command, while); !command.Flags().Changed("duration") {
+		f.command = &userCommand{args: while, in: command.InOrStdin(), out: command.OutOrStdout(), errs: command.ErrOrStderr()}
+		f.While = f.command.run
+		if !command.Flags().Changed("duration") {
 			f.For = 0
 		}
 	}
@@ -126,14 +131,4 @@ func (f *loadFlags) completeStream() error {
 	}
 	f.Stream.Budget = &scenarios.Budget{Transport: allowed, Platform: allowed, Unattributed: allowed, StallOver: scenarios.DefaultStallOver}
 	return nil
-}
-
-func runner(parent *cobra.Command, args []string) func(context.Context) error {
-	return func(ctx context.Context) error {
-		command := exec.CommandContext(ctx, args[0], args[1:]...)
-		command.Stdin, command.Stdout, command.Stderr = parent.InOrStdin(), parent.OutOrStdout(), parent.ErrOrStderr()
-		command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
-		command.WaitDelay = 5 * time.Second
-		return command.Run()
-	}
 }

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/internal/plain"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -24,6 +24,8 @@ const (
 	exitFail         = 1
 	exitBadInput     = 2
 	exitInconclusive = 3
+	// exitClosedPipe is what a shell shows for cat or any other program that prints into a closed pipe.
+	exitClosedPipe = 128 + int(syscall.SIGPIPE)
 )
 
 // exit ends the program with a code. Any other error is bad usage or input.
@@ -49,10 +51,7 @@ func exitFor(all ...results.Result) *exit {
 }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	// A second Ctrl-C ends the process at once. The cluster's watchdog then removes it.
-	context.AfterFunc(ctx, stop)
-	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+	os.Exit(execute(watchSignals(), os.Args[1:], os.Stdout, os.Stderr))
 }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
@@ -78,6 +77,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	switch {
 	case err == nil:
 		return exitPass
+	case !chosen && errors.Is(err, syscall.EPIPE) && interrupt.OutputClosed():
+		return exitClosedPipe
 	case ctx.Err() != nil && (!chosen || ended.code == exitPass):
 		ended = &exit{exitInconclusive, context.Cause(ctx)}
 	case errors.Is(err, clusters.ErrNoEngine):

@@ -42,7 +42,7 @@ func runRounds(ctx context.Context, legs []*scenarios.Leg, jobs []*harness.Job, 
 
 // runAgain refuses a plan that has changed, as by a new release in the repository, since a rate is of one plan.
 func runAgain(ctx context.Context, leg *scenarios.Leg, plan results.Run, options harness.Options, out *console) ([]*verdict.Judgement, error) {
-	job, err := harness.Prepare(ctx, leg, nil)
+	job, err := prepareAgain(ctx, leg)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/results/report"
 	"github.com/midflight-dev/midflight/results/verdict"
@@ -163,6 +164,11 @@ func prepareLegs(ctx context.Context, legs []*scenarios.Leg, out *console) (jobs
 	return jobs, nil
 }
 
+// prepareAgain is for a command that has begun its work, and so must get to its clean-up after an interrupt.
+func prepareAgain(ctx context.Context, leg *scenarios.Leg) (*harness.Job, error) {
+	return interrupt.Abandon(ctx, func() (*harness.Job, error) { return harness.Prepare(ctx, leg, nil) })
+}
+
 func prepareImages(ctx context.Context, jobs []*harness.Job) error {
 	for _, job := range jobs {
 		if err := job.PrepareImages(ctx); err != nil {
@@ -182,8 +188,8 @@ func runAll(ctx context.Context, jobs []*harness.Job, options harness.Options, o
 	root := options.Out
 	options.Progress, options.Status = out.line, out.status
 	for _, job := range jobs {
-		if ctx.Err() != nil {
-			return judged, context.Cause(ctx)
+		if err := beginWork(ctx); err != nil {
+			return judged, err
 		}
 		out.line(planText(job.Plan()))
 		options.Out = legDir(root, job.Plan().Leg, len(jobs))
@@ -206,18 +212,27 @@ func conclude(judged []*verdict.Judgement, planned int, err error, out *console)
 	if len(judged) == 0 && err != nil {
 		return err
 	}
-	if isRepeated(judged) {
-		err = errors.Join(err, report.Rates(out.out, judged, out.style("")))
-	} else if len(judged) > 1 {
-		err = errors.Join(err, report.Summary(out.out, judged, out.style("")))
-	}
-	var all []results.Result
-	for _, judgement := range judged {
-		all = append(all, judgement.Result)
-	}
-	ended := exitFor(all...)
-	if ended.err = err; ended.code == exitPass && (err != nil || len(judged) < planned) {
+	ended := exitFor(resultsOf(judged)...)
+	ended.err = errors.Join(err, summarize(judged, out))
+	if ended.code == exitPass && (ended.err != nil || len(judged) < planned) {
 		ended.code = exitInconclusive
 	}
 	return ended
+}
+
+func summarize(judged []*verdict.Judgement, out *console) error {
+	switch {
+	case isRepeated(judged):
+		return report.Rates(out.out, judged, out.style(""))
+	case len(judged) > 1:
+		return report.Summary(out.out, judged, out.style(""))
+	}
+	return nil
+}
+
+func resultsOf(judged []*verdict.Judgement) (all []results.Result) {
+	for _, judgement := range judged {
+		all = append(all, judgement.Result)
+	}
+	return all
 }

@@ -67,7 +67,10 @@ func judgeCommand() *cobra.Command {
 			if output.value != "text" {
 				out.out = io.Discard // the summary is text
 			}
-			return conclude(judged, len(judged), nil, out)
+			if err := summarize(judged, out); err != nil {
+				return err
+			}
+			return exitFor(resultsOf(judged)...)
 		},
 	}
 	output.add(command)

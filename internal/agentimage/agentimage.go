@@ -3,7 +3,6 @@ package agentimage
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/midflight-dev/midflight"
 	"github.com/midflight-dev/midflight/internal/goimage"
+	"github.com/midflight-dev/midflight/internal/interrupt"
 )
 
 var built = struct {
@@ -34,11 +34,11 @@ func build(ctx context.Context, arch string) (v1.Image, error) {
 	if image := built.byArch[arch]; image != nil {
 		return image, nil
 	}
-	source, err := os.MkdirTemp("", "midflight-agent-")
+	source, err := interrupt.TempDir("midflight-agent-")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(source)
+	defer interrupt.Remove(source)
 	if err := os.CopyFS(source, midflight.AgentSource); err != nil {
 		return nil, err
 	}
@@ -70,15 +70,14 @@ func Write(ctx context.Context, tag, arch, archive string) error {
 	if err != nil {
 		return err
 	}
-	image, err := build(ctx, arch)
-	if err != nil {
-		return err
-	}
-	file, err := os.OpenFile(archive, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	return errors.Join(tarball.Write(ref, image, file), file.Close())
+	// The file is made first, so that one that exists is refused before the build.
+	return interrupt.WriteNew(archive, func(file *os.File) error {
+		image, err := build(ctx, arch)
+		if err != nil {
+			return err
+		}
+		return tarball.Write(ref, image, file)
+	})
 }
 
 // Push sends an image for each architecture under one name, with the credentials of `docker login`. It returns their digest.

@@ -15,12 +15,15 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"github.com/midflight-dev/midflight/internal/interrupt"
 )
 
 // Build compiles the package in dir and writes an image of it to archive. The same source gives the same image ID.
@@ -85,21 +88,39 @@ func compile(ctx context.Context, dir, arch string) ([]byte, error) {
 	if _, err := os.Stat(dir); err != nil {
 		return nil, err
 	}
-	scratch, err := os.MkdirTemp("", "midflight-build-")
+	scratch, err := interrupt.TempDir("midflight-build-")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(scratch)
+	defer interrupt.Remove(scratch)
 	output := filepath.Join(scratch, "app")
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", output, ".")
+	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", output, ".")
 	build.Dir = dir
 	build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch, "GOWORK=off", "GOFLAGS=")
-	if said, err := build.CombinedOutput(); errors.Is(err, exec.ErrNotFound) {
-		return nil, errors.New("it is made from Go source, and there is no go on PATH")
-	} else if err != nil {
-		return nil, fmt.Errorf("go build: %w\n%s", err, bytes.TrimSpace(said))
+	// A go that is interrupted leaves its work folder behind.
+	build.Env = append(build.Env, "GOTMPDIR="+scratch)
+	if err := runGo(ctx, build); err != nil {
+		return nil, err
 	}
 	return os.ReadFile(output)
+}
+
+func runGo(ctx context.Context, build *exec.Cmd) error {
+	var said bytes.Buffer
+	build.Stdout, build.Stderr = &said, &said
+	// Ctrl-C must reach it through ctx alone, or the source would seem to be at fault.
+	build.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	child, err := interrupt.Start(build)
+	if errors.Is(err, exec.ErrNotFound) {
+		return errors.New("it is made from Go source, and there is no go on PATH")
+	} else if err != nil {
+		return fmt.Errorf("go build: %w", err)
+	}
+	defer child.Detach()
+	if err := child.Wait(ctx); err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, bytes.TrimSpace(said.Bytes()))
+	}
+	return nil
 }
 
 func pack(program []byte) (v1.Layer, error) {

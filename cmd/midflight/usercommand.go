@@ -1,0 +1,42 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os/exec"
+
+	"github.com/midflight-dev/midflight/internal/interrupt"
+)
+
+// userCommand is the COMMAND of load. It stays in midflight's process group, so that it can read the terminal.
+type userCommand struct {
+	args      []string
+	in        io.Reader
+	out, errs io.Writer
+
+	child *interrupt.Child
+}
+
+func (u *userCommand) run(ctx context.Context) (err error) {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	command := exec.Command(u.args[0], u.args[1:]...)
+	command.Stdin, command.Stdout, command.Stderr = u.in, u.out, u.errs
+	if u.child, err = interrupt.Start(command); err != nil {
+		return err
+	}
+	return u.child.Wait(ctx)
+}
+
+// finish leaves what the command started, such as a restarted server, unless the run was interrupted. That is decided
+// last, since Ctrl-C or a closed pipe may end the command before midflight has heard of it.
+func (u *userCommand) finish(ctx context.Context) {
+	switch {
+	case u.child == nil:
+	case ctx.Err() != nil || interrupt.OutputClosed():
+		u.child.End()
+	default:
+		u.child.Detach()
+	}
+}
