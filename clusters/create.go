@@ -98,7 +98,7 @@ func (c *Cluster) start(ctx context.Context, config Config, kind *v1alpha4.Clust
 		return errors.Join(err, os.Remove(c.folder))
 	}
 	config.progress("creating cluster %s from %s", c.info.Name, c.info.NodeImage)
-	if err := c.runKind(ctx, kind); err != nil {
+	if err := c.runKindWithSinks(ctx, kind); err != nil {
 		return err
 	}
 	if _, err := c.connect(); err != nil {

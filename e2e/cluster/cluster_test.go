@@ -72,6 +72,7 @@ func TestTwoNodeCluster(t *testing.T) {
 			t.Errorf("the worker's logs lack pod a: %v", err)
 		}
 	})
+	t.Run("stray packets", func(t *testing.T) { testStrayPackets(t, made) })
 
 	if must(t, attached.Delete()); containersOf(t, name) == "" {
 		t.Fatal("deleting an attached cluster removed it")
