@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -36,6 +37,7 @@ var errNoSuchPort = errors.New("it has no such TCP port")
 type twin struct {
 	services                       typedcorev1.ServiceInterface
 	namespace, name, service, port string
+	uid                            types.UID
 	nodePort                       int32
 	clusterIP                      string
 
@@ -140,7 +142,7 @@ func (t *twin) createAs(ctx context.Context, kind corev1.ServiceType, nodePort i
 	if err != nil {
 		return fmt.Errorf("making a %s Service beside it: %w", kind, err)
 	}
-	t.nodePort, t.clusterIP = service.Spec.Ports[0].NodePort, service.Spec.ClusterIP
+	t.uid, t.nodePort, t.clusterIP = service.UID, service.Spec.Ports[0].NodePort, service.Spec.ClusterIP
 	return nil
 }
 
@@ -247,7 +249,8 @@ func (t *twin) remove() error {
 	t.stopFollowing()
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
-	if err := t.services.Delete(ctx, t.name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+	err := t.services.Delete(ctx, t.name, *metav1.NewPreconditionDeleteOptions(string(t.uid)))
+	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return fmt.Errorf("deleting the Service %s/%s: %w", t.namespace, t.name, err)
 	}
 	return nil

@@ -16,14 +16,12 @@ func (r *runner) act(ctx context.Context, step scenarios.Step, manifests []*unst
 	if step.Kind == scenarios.Command {
 		return r.command(ctx, step, namespace)
 	}
-	// One for each step, so that the clean-up removes fixtures before the release, and CRDs after it.
-	objects, err := release.NewObjects(r.cluster.RESTConfig(), namespace)
+	objects, err := release.NewObjects(r.helm.RESTConfig(), namespace)
 	if err != nil {
 		return err
 	}
 	if patch := step.Action.Patch; patch != nil {
 		return objects.Patch(ctx, patch.Object, namespace, patch.Type, []byte(patch.With))
 	}
-	r.laterIfShared(objects.RemoveCreated)
 	return objects.Apply(ctx, manifests)
 }

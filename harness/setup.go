@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/utils/ptr"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/agentjob"
@@ -50,7 +48,10 @@ func (j *Job) suits(cluster *clusters.Cluster) error {
 }
 
 func (r *runner) setUp(ctx context.Context) error {
-	for _, stage := range []func(context.Context) error{r.openCluster, r.checkFaults, r.loadImages, r.claimNamespace, r.claimRelease, r.startWatching} {
+	stages := []func(context.Context) error{
+		r.openCluster, r.checkFaults, r.openHelm, r.loadImages, r.claimNamespace, r.claimRelease, r.startWatching,
+	}
+	for _, stage := range stages {
 		if err := stage(ctx); err != nil {
 			return err
 		}
@@ -94,8 +95,24 @@ func (r *runner) loadImages(ctx context.Context) error {
 	return nil
 }
 
+// openHelm makes the client through which the run writes. On a shared cluster it records all that the run makes.
+func (r *runner) openHelm(context.Context) (err error) {
+	r.helm, err = release.NewClient(r.cluster.RESTConfig(), r.plan.Release, r.plan.Namespace, nil)
+	if err != nil || r.ownsCluster() {
+		return err
+	}
+	r.helm.Guard(map[string]string{probes.Label: r.record.ID})
+	r.laterIfShared(r.helm.Uninstall)
+	return nil
+}
+
+// claimNamespace and claimRelease repeat what checkClashes found, since another run may have come in between.
 func (r *runner) claimNamespace(ctx context.Context) error {
-	name, namespaces := r.plan.Namespace, r.cluster.Client().CoreV1().Namespaces()
+	client, err := kubernetes.NewForConfig(r.helm.RESTConfig())
+	if err != nil {
+		return err
+	}
+	name, namespaces := r.plan.Namespace, client.CoreV1().Namespaces()
 	if r.options.ExistingNamespace {
 		// Looked for first, since whoever is given one may have no right to make any.
 		if _, err := namespaces.Get(ctx, name, metav1.GetOptions{}); err == nil {
@@ -103,7 +120,7 @@ func (r *runner) claimNamespace(ctx context.Context) error {
 		}
 	}
 	// Helm's marks let a chart that renders its own namespace adopt this one.
-	made, err := namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+	_, err = namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name:        name,
 		Labels:      map[string]string{runLabel: r.record.ID, "app.kubernetes.io/managed-by": "Helm"},
 		Annotations: map[string]string{"meta.helm.sh/release-name": r.plan.Release, "meta.helm.sh/release-namespace": name},
@@ -112,41 +129,17 @@ func (r *runner) claimNamespace(ctx context.Context) error {
 	case apierrors.IsAlreadyExists(err) && (r.ownsCluster() || r.options.ExistingNamespace):
 		return nil
 	case apierrors.IsAlreadyExists(err):
-		return fmt.Errorf("namespace %s exists and this run did not make it; choose another, or allow it with --existing-namespace", name)
+		return errors.New(namespaceTaken(name))
 	case err != nil:
 		return fmt.Errorf("making namespace %s: %w", name, err)
 	}
-	r.laterIfShared(func(ctx context.Context) error { return r.removeNamespace(ctx, made) })
 	return nil
 }
 
-// removeNamespace waits until it is gone, so that nothing of this run meets the next.
-func (r *runner) removeNamespace(ctx context.Context, namespace *corev1.Namespace) error {
-	core := r.cluster.Client().CoreV1()
-	err := core.Namespaces().Delete(ctx, namespace.Name, *metav1.NewPreconditionDeleteOptions(string(namespace.UID)))
-	if err == nil {
-		// The run is over, so its pods have nothing to drain.
-		err = core.Pods(namespace.Name).DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](1)}, metav1.ListOptions{})
-	}
-	if err == nil {
-		err = wait.PollUntilContextCancel(ctx, 200*time.Millisecond, false, func(ctx context.Context) (bool, error) {
-			_, err := core.Namespaces().Get(ctx, namespace.Name, metav1.GetOptions{})
-			return false, err
-		})
-	}
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return fmt.Errorf("removing namespace %s: %w", namespace.Name, err)
-}
-
-func (r *runner) claimRelease(context.Context) (err error) {
-	if r.helm, err = release.NewClient(r.cluster.RESTConfig(), r.plan.Release, r.plan.Namespace, nil); err != nil {
-		return err
-	}
+func (r *runner) claimRelease(context.Context) error {
 	exists, err := r.helm.Exists()
 	if exists {
-		return fmt.Errorf("release %s is already in namespace %s, and this run did not install it; choose another name", r.plan.Release, r.plan.Namespace)
+		return errors.New(releaseTaken(r.plan))
 	}
 	return err
 }

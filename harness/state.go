@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -70,6 +71,23 @@ func (r *runner) track() (err error) {
 	return err
 }
 
+// seedsAt yields the objects that one of the leg's seeds applies at a moment, each with the name of its template.
+func (j *Job) seedsAt(index int, moment string) iter.Seq2[string, *unstructured.Unstructured] {
+	return func(yield func(string, *unstructured.Unstructured) bool) {
+		at := j.leg.State.Objects[index].At
+		for _, template := range j.seeds[index] {
+			byDefault := len(at) == 0 && (moment == scenarios.SeedOld || scenarios.HasID(template.GetName()))
+			if !byDefault && !slices.Contains(at, moment) {
+				continue
+			}
+			fields := scenarios.ExpandValues(template.Object, map[string]string{"id": moment})
+			if !yield(template.GetName(), &unstructured.Unstructured{Object: fields}) {
+				return
+			}
+		}
+	}
+}
+
 func (r *runner) seed(ctx context.Context, step scenarios.Step) error {
 	if err := r.track(); err != nil {
 		return err
@@ -77,18 +95,14 @@ func (r *runner) seed(ctx context.Context, step scenarios.Step) error {
 	limited, cancel := context.WithTimeout(ctx, r.leg.Timing.Timeout)
 	defer cancel()
 	for i, seed := range r.leg.State.Objects {
-		objects, err := release.NewObjects(r.cluster.RESTConfig(), r.namespaceOr(seed.Namespace))
+		objects, err := release.NewObjects(r.helm.RESTConfig(), r.namespaceOr(seed.Namespace))
 		if err != nil {
 			return err
 		}
-		r.laterIfShared(objects.RemoveCreated)
-		for _, template := range r.seeds[i] {
-			byDefault := len(seed.At) == 0 && (step.Moment == scenarios.SeedOld || scenarios.HasID(template.GetName()))
-			if !byDefault && !slices.Contains(seed.At, step.Moment) {
-				continue
-			}
-			manifest := &unstructured.Unstructured{Object: scenarios.ExpandValues(template.Object, map[string]string{"id": step.Moment})}
-			err := r.stored.tracker.Seed(limited, objects, state.Seed{Manifest: manifest, Template: template.GetName(), Moment: step.Moment, Condition: seed.Condition})
+		for template, manifest := range r.seedsAt(i, step.Moment) {
+			err := r.stored.tracker.Seed(limited, objects, state.Seed{
+				Manifest: manifest, Template: template, Moment: step.Moment, Condition: seed.Condition,
+			})
 			if step.Stop > 0 && release.Refused(err) {
 				r.tell(results.Finding{Check: "object-rejected", Severity: results.SeverityError, Object: manifest.GetKind() + "/" + manifest.GetName(), Message: "It could not be seeded: " + err.Error()})
 			} else if err != nil {

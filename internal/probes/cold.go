@@ -38,7 +38,11 @@ func (c ColdWork) Attempt(ctx context.Context, id string) results.Sample {
 func (c ColdWork) untilServed(ctx context.Context, id string) results.Sample {
 	for i := range c.manifests {
 		// A try that seemed to fail may have gone through.
-		for err := c.create(ctx, i, id); err != nil && !apierrors.IsAlreadyExists(err); err = c.create(ctx, i, id) {
+		for {
+			_, err := c.create(ctx, i, id)
+			if err == nil || apierrors.IsAlreadyExists(err) {
+				break
+			}
 			if release.Refused(err) || !pause(ctx) {
 				return classify("create", id, err)
 			}

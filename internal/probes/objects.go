@@ -52,35 +52,45 @@ func (o *Objects) name(i int, id string) string {
 	return scenarios.Expand(o.manifests[i].GetName(), withID(id))
 }
 
-func (o *Objects) create(ctx context.Context, i int, id string) error {
+func (o *Objects) create(ctx context.Context, i int, id string) (types.UID, error) {
 	object := &unstructured.Unstructured{Object: scenarios.ExpandValues(o.manifests[i].Object, withID(id))}
-	labels := map[string]string{Label: o.run}
+	labels := map[string]string{}
 	maps.Copy(labels, object.GetLabels())
+	labels[Label] = o.run
 	object.SetLabels(labels)
 	object.SetNamespace(o.resources[i].Namespace)
-	_, err := o.resources[i].Create(ctx, object, metav1.CreateOptions{FieldManager: "midflight", FieldValidation: metav1.FieldValidationStrict})
-	return err
+	options := metav1.CreateOptions{FieldManager: "midflight", FieldValidation: metav1.FieldValidationStrict}
+	made, err := o.resources[i].Create(ctx, object, options)
+	if err != nil {
+		return "", err
+	}
+	return made.GetUID(), nil
 }
 
-var inBackground = metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
-
-// remove deletes the first so many objects of an attempt, the last first.
-func (o *Objects) remove(ctx context.Context, count int, id string) (failed error) {
-	for i := count - 1; i >= 0; i-- {
-		if err := o.resources[i].Delete(ctx, o.name(i, id), inBackground); err != nil && !apierrors.IsNotFound(err) {
-			failed = cmp.Or(failed, err)
-		}
+// remove deletes an object, unless it is gone or another has taken its name.
+func remove(ctx context.Context, resource release.Resource, name string, uid types.UID) error {
+	options := metav1.NewPreconditionDeleteOptions(string(uid))
+	options.PropagationPolicy = new(metav1.DeletePropagationBackground)
+	err := resource.Delete(ctx, name, *options)
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
 	}
-	return failed
+	return err
 }
 
 // tidyLimit bounds the deletions that follow an attempt's result. Sweep gets what they miss.
 const tidyLimit = 15 * time.Second
 
+// tidy goes by the label, since a creation that failed may have gone through, or met a stranger's object.
 func (o *Objects) tidy(ctx context.Context, id string) {
 	ctx, cancel := context.WithTimeout(ctx, tidyLimit)
 	defer cancel()
-	_ = o.remove(ctx, len(o.manifests), id)
+	for i, resource := range slices.Backward(o.resources) {
+		object, err := resource.Get(ctx, o.name(i, id), metav1.GetOptions{})
+		if err == nil && object.GetLabels()[Label] == o.run {
+			_ = remove(ctx, resource, object.GetName(), object.GetUID())
+		}
+	}
 }
 
 // Sweep deletes whatever the run's attempts left behind, and gives finalizers a while.
@@ -96,7 +106,7 @@ func (o *Objects) Sweep(ctx context.Context) error {
 				return err
 			}
 			for _, object := range left.Items {
-				if err := resource.Delete(ctx, object.GetName(), inBackground); err != nil && !apierrors.IsNotFound(err) {
+				if err := remove(ctx, resource, object.GetName(), object.GetUID()); err != nil {
 					return err
 				}
 			}
@@ -131,8 +141,9 @@ func (w APIWrite) Attempt(ctx context.Context, id string) results.Sample {
 
 func (w APIWrite) cycle(ctx context.Context, id string) (verb string, err error) {
 	patch := scenarios.Expand(cmp.Or(w.Update, `{"metadata":{"annotations":{"`+Label+`":"updated"}}}`), withID(id))
+	made := make([]types.UID, len(w.manifests))
 	for i := range w.manifests {
-		if err := w.create(ctx, i, id); err != nil {
+		if made[i], err = w.create(ctx, i, id); err != nil {
 			return "create", err
 		}
 	}
@@ -141,7 +152,10 @@ func (w APIWrite) cycle(ctx context.Context, id string) (verb string, err error)
 			return "update", err
 		}
 	}
-	return "delete", w.remove(ctx, len(w.manifests), id)
+	for i, resource := range slices.Backward(w.resources) {
+		err = cmp.Or(err, remove(ctx, resource, w.name(i, id), made[i]))
+	}
+	return "delete", err
 }
 
 const longestDetail = 512

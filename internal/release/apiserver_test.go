@@ -22,6 +22,8 @@ import (
 )
 
 const widgetCRD = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: widgets.example.test}\n" +
+	"spec: {group: example.test, names: {kind: Widget, plural: widgets},\n" +
+	"  versions: [{name: v1, served: true, storage: true}]}\n" +
 	"status: {conditions: [{type: Established, status: 'True'}]}\n"
 
 var servedKinds = map[string][]string{
@@ -167,6 +169,7 @@ func (s *apiServer) store(w http.ResponseWriter, r *http.Request, body []byte) {
 		refuse(w, http.StatusConflict, "AlreadyExists", key+" already exists")
 	case stored == nil && (r.Method == http.MethodPost || contentType == string(types.ApplyPatchType)):
 		sent.SetUID(types.UID(fmt.Sprint("uid-", len(s.writes))))
+		sent.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: r.URL.Query().Get("fieldManager")}})
 		s.objects[key] = sent
 		reply(w, http.StatusCreated, sent.Object)
 	case stored == nil:
@@ -185,7 +188,8 @@ func (s *apiServer) store(w http.ResponseWriter, r *http.Request, body []byte) {
 }
 
 func (s *apiServer) list(w http.ResponseWriter, r *http.Request) bool {
-	listed := map[string][2]string{"secrets": {"v1", "SecretList"}, "jobs": {"batch/v1", "JobList"}}[path.Base(r.URL.Path)]
+	listed := map[string][2]string{"secrets": {"v1", "SecretList"}, "jobs": {"batch/v1", "JobList"},
+		"widgets": {"example.test/v1", "WidgetList"}}[path.Base(r.URL.Path)]
 	selector, err := labels.Parse(r.URL.Query().Get("labelSelector"))
 	if listed[0] == "" || err != nil {
 		return false
@@ -193,7 +197,9 @@ func (s *apiServer) list(w http.ResponseWriter, r *http.Request) bool {
 	name := strings.TrimPrefix(r.URL.Query().Get("fieldSelector"), "metadata.name=")
 	items := []Values{}
 	for key, object := range s.objects {
-		if path.Dir(key) == r.URL.Path && selector.Matches(labels.Set(object.GetLabels())) && (name == "" || name == object.GetName()) {
+		everywhere := strings.Replace(path.Dir(key), "/namespaces/"+object.GetNamespace(), "", 1)
+		inScope := path.Dir(key) == r.URL.Path || everywhere == r.URL.Path
+		if inScope && selector.Matches(labels.Set(object.GetLabels())) && (name == "" || name == object.GetName()) {
 			items = append(items, object.Object)
 		}
 	}

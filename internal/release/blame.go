@@ -58,7 +58,7 @@ func (op *operation) blame(err error) error {
 	// A wait retries in silence, and discovery turns an outage into an unknown kind.
 	ctx, cancel := context.WithTimeout(op.ctx, probeTimeout)
 	defer cancel()
-	if down := op.crds.client.Get().AbsPath("/version").Do(ctx).Error(); down != nil {
+	if down := op.api.client.Get().AbsPath("/version").Do(ctx).Error(); down != nil {
 		return fmt.Errorf("the API server does not answer (%w): %w", down, err)
 	}
 	// Helm's own error is not wrapped: a wait's DeadlineExceeded would pass for the caller's.
@@ -86,6 +86,9 @@ type outageTransport struct {
 
 func (t outageTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
+	if errors.Is(err, ErrClash) {
+		t.op.noteClash(err)
+	}
 	if err != nil {
 		t.note(err.Error())
 		return nil, err

@@ -32,6 +32,8 @@ type childOrder struct {
 	Files                                    []*chart.File
 	Values                                   Values
 	Options                                  Options
+	Ledger                                   ledgerState
+	Guarded                                  bool
 }
 
 var registerValueTypes = sync.OnceFunc(func() {
@@ -40,12 +42,13 @@ var registerValueTypes = sync.OnceFunc(func() {
 	}
 })
 
-// childReport is a line of Helm's progress or, if Done, the result.
+// childReport is a line of Helm's progress, a change to the ledger or, if Done, the result.
 type childReport struct {
-	Log                      string
-	Done, Rejected, TimedOut bool
-	Hooks                    []Hook
-	Failure                  string
+	Log                             string
+	Change                          *ledgerChange
+	Done, Rejected, TimedOut, Clash bool
+	Hooks                           []Hook
+	Failure                         string
 }
 
 // childFailure is an error of the child's, with its class restored.
@@ -54,7 +57,7 @@ type childFailure childReport
 func (f childFailure) Error() string { return f.Failure }
 
 func (f childFailure) Is(class error) bool {
-	return (f.Rejected && class == ErrRejected) || (f.TimedOut && class == ErrTimedOut)
+	return (f.Rejected && class == ErrRejected) || (f.TimedOut && class == ErrTimedOut) || (f.Clash && class == ErrClash)
 }
 
 // Child is an upgrade in a process of its own, which ends at the latest when this one does.
@@ -71,9 +74,14 @@ type Child struct {
 func (c *Client) StartUpgrade(ctx context.Context, kubeconfig string, chart *Chart, values Values, options Options) (*Child, error) {
 	registerValueTypes()
 	var order, stderr bytes.Buffer
+	var known ledgerState
+	if c.ledger != nil {
+		known = c.ledger.snapshot()
+	}
 	err := gob.NewEncoder(&order).Encode(childOrder{
 		Kubeconfig: kubeconfig, Name: c.name, Namespace: c.namespace, ContentType: c.config.ContentType,
 		QPS: c.config.QPS, Burst: c.config.Burst, Files: chart.files, Values: values, Options: options,
+		Guarded: c.ledger != nil, Ledger: known,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("pass the values to a Helm process: %w", err)
@@ -133,7 +141,11 @@ func (c *Client) relay(reports *gob.Decoder) childReport {
 		if report.Done {
 			return report
 		}
-		c.log(report.Log)
+		if report.Change != nil {
+			c.ledger.record(*report.Change)
+		} else {
+			c.log(report.Log)
+		}
 	}
 }
 

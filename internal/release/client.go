@@ -44,7 +44,8 @@ type Client struct {
 	config          *rest.Config
 	name, namespace string
 	log             func(string)
-	crds            *Objects // remembers what Install created from crds/
+	api             *Objects
+	ledger          *ledger // nil unless the client is guarded
 }
 
 // NewClient returns a client for the named release. Helm's progress goes to log, which may be
@@ -56,15 +57,25 @@ func NewClient(config *rest.Config, name, namespace string, log func(string)) (*
 	if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
 		return nil, fmt.Errorf("namespace %q: %s", namespace, strings.Join(problems, "; "))
 	}
-	crds, err := NewObjects(config, namespace)
+	api, err := NewObjects(config, namespace)
 	if err != nil {
 		return nil, err
 	}
 	if log == nil {
 		log = func(string) {}
 	}
-	return &Client{config: rest.CopyConfig(config), name: name, namespace: namespace, log: log, crds: crds}, nil
+	return &Client{config: rest.CopyConfig(config), name: name, namespace: namespace, log: log, api: api}, nil
 }
+
+// Guard readies the client for a cluster that others use, and must come before any other call. From then on it
+// records what it creates, and a write to what is not the run's fails with ErrClash. An object is the run's if the
+// client created it, its namespace or all its owners, or if it has one of the labels.
+func (c *Client) Guard(labels map[string]string) {
+	c.ledger = &ledger{api: c.api, state: ledgerState{Labels: labels}}
+}
+
+// RESTConfig returns a configuration whose writes are guarded and recorded as the client's own are.
+func (c *Client) RESTConfig() *rest.Config { return c.ledger.guard(c.config, false) }
 
 // Exists reports whether the release has any revision, a failed one included.
 func (c *Client) Exists() (bool, error) {
@@ -149,28 +160,14 @@ func (c *Client) Rollback(ctx context.Context, revision int, options Options) ([
 	})
 }
 
-// Uninstall removes the release, if there is one, with no hooks and no wait. It also removes
-// what this client's Install created from crds/.
+// Uninstall deletes all that a guarded client created, by UID: the release with its hooks, crds/ and history, and
+// what was created through RESTConfig. It runs no hook, and keeps a CRD that others' objects use.
+// Helm's own uninstall would delete by name, and leave hooks behind.
 func (c *Client) Uninstall(ctx context.Context) error {
-	op, err := c.newOperation(ctx)
-	if err != nil {
-		return err
+	if c.ledger == nil {
+		return errors.New("only a guarded client knows what it made")
 	}
-	err = op.run(func(helm *action.Configuration) error {
-		// Helm's IgnoreNotFound would hide an unreachable API server too.
-		if exists, err := c.exists(helm); err != nil || !exists {
-			return err
-		}
-		uninstall := action.NewUninstall(helm)
-		uninstall.DisableHooks, uninstall.DeletionPropagation = true, "background"
-		_, err := uninstall.Run(c.name)
-		return errors.Join(err, op.deleteFailure)
-	})
-	if err != nil {
-		// The CRDs stay: without them a second try could not map the release's objects.
-		return fmt.Errorf("uninstall %s: %w", c.name, err)
-	}
-	return c.crds.RemoveCreated(ctx)
+	return c.ledger.removeAll(ctx)
 }
 
 func (c *Client) change(ctx context.Context, verb string, act func(*action.Configuration) error) ([]Hook, error) {
@@ -178,7 +175,11 @@ func (c *Client) change(ctx context.Context, verb string, act func(*action.Confi
 	if err != nil {
 		return nil, err
 	}
-	if err = op.run(act); err != nil {
+	err = op.run(act)
+	// Helm only logs a deletion that fails, so it can succeed in spite of a clash.
+	if clash := op.firstClash(); clash != nil {
+		err = fmt.Errorf("%s %s: %w", verb, c.name, clash)
+	} else if err != nil {
 		err = fmt.Errorf("%s %s: %w", verb, c.name, op.blame(err))
 	}
 	return op.hooksRun(), err

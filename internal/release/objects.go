@@ -6,11 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
-	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -26,37 +22,13 @@ const fieldManager = "midflight"
 
 var crdKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 
-// Objects applies and patches objects outside any release, and remembers those it created.
+var errUnserved = errors.New("the cluster serves no kind")
+
+// Objects applies and patches objects outside any release.
 type Objects struct {
 	config    *rest.Config
-	client    *rest.RESTClient // the dynamic client hides whether an apply created its object
+	client    *rest.RESTClient
 	namespace string
-
-	mu      sync.Mutex
-	created []createdObject
-}
-
-// address locates an object. The namespace is empty if its kind has none.
-type address struct {
-	resource        schema.GroupVersionResource
-	namespace, name string
-}
-
-type createdObject struct {
-	address
-	uid types.UID
-}
-
-func (a address) on(request *rest.Request) *rest.Request {
-	return request.AbsPath(apiPath(a.resource.GroupVersion())).
-		NamespaceIfScoped(a.namespace, a.namespace != "").Resource(a.resource.Resource).Name(a.name)
-}
-
-func apiPath(version schema.GroupVersion) string {
-	if version.Group == "" {
-		return path.Join("/api", version.Version)
-	}
-	return path.Join("/apis", version.Group, version.Version)
 }
 
 // NewObjects returns a client that puts objects with no namespace into defaultNamespace.
@@ -96,7 +68,7 @@ func (o *Objects) Apply(ctx context.Context, objects []*unstructured.Unstructure
 		}
 		for _, crd := range pendingCRDs {
 			if err := UntilHealed(ctx, func() error { return o.established(ctx, crd) }); err != nil {
-				return fmt.Errorf("establish CustomResourceDefinition/%s: %w", crd.name, err)
+				return fmt.Errorf("establish CustomResourceDefinition/%s: %w", crd.Name, err)
 			}
 		}
 		pendingCRDs = nil
@@ -123,14 +95,14 @@ func (o *Objects) locate(ctx context.Context, object *unstructured.Unstructured)
 	}
 	for _, resource := range served.APIResources {
 		if resource.Kind == kind.Kind && !strings.Contains(resource.Name, "/") {
-			at := address{resource: kind.GroupVersion().WithResource(resource.Name), name: object.GetName()}
+			at := address{Resource: kind.GroupVersion().WithResource(resource.Name), Name: object.GetName()}
 			if resource.Namespaced {
-				at.namespace = cmp.Or(object.GetNamespace(), o.namespace)
+				at.Namespace = cmp.Or(object.GetNamespace(), o.namespace)
 			}
 			return at, nil
 		}
 	}
-	err := fmt.Errorf("the cluster serves no kind %s in %s", kind.Kind, kind.GroupVersion())
+	err := fmt.Errorf("%w %s in %s", errUnserved, kind.Kind, kind.GroupVersion())
 	if !strings.Contains(kind.Group, ".") { // no CRD can add to such a group
 		return address{}, err
 	}
@@ -139,28 +111,17 @@ func (o *Objects) locate(ctx context.Context, object *unstructured.Unstructured)
 
 func (o *Objects) apply(ctx context.Context, at address, object *unstructured.Unstructured) error {
 	object = &unstructured.Unstructured{Object: MergeValues(object.Object)}
-	object.SetNamespace(at.namespace)
+	object.SetNamespace(at.Namespace)
 	body, err := json.Marshal(object.Object)
 	if err != nil {
 		return err
 	}
-	var created bool
-	result := at.on(o.client.Patch(types.ApplyPatchType)).Param("fieldManager", fieldManager).Param("force", "true").
-		Param("fieldValidation", metav1.FieldValidationStrict).MaxRetries(0).Body(body).Do(ctx).WasCreated(&created)
-	var applied metav1.PartialObjectMetadata
-	if err := decode(result, &applied); err != nil {
-		return err
-	}
-	if created {
-		o.remember(at, applied.UID)
-	}
-	return nil
+	return at.on(o.client.Patch(types.ApplyPatchType)).Param("fieldManager", fieldManager).Param("force", "true").
+		Param("fieldValidation", metav1.FieldValidationStrict).MaxRetries(0).Body(body).Do(ctx).Error()
 }
 
 func (o *Objects) established(ctx context.Context, at address) error {
-	var crd struct {
-		Status struct{ Conditions []metav1.Condition }
-	}
+	var crd definition
 	if err := decode(at.on(o.client.Get()).Do(ctx), &crd); err != nil {
 		return err
 	}
@@ -184,47 +145,18 @@ func decode[T any](result rest.Result, into *T) error {
 	return json.Unmarshal(body, into)
 }
 
-func (o *Objects) remember(at address, uid types.UID) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.created = append(o.created, createdObject{at, uid})
-}
-
-// RemoveCreated deletes, newest first, the objects that Apply created. It spares any that has
-// been replaced since, and gives finalizers a while, since their controller may be the next to go. A second call tries again those that failed.
-func (o *Objects) RemoveCreated(ctx context.Context) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	var failures []error
-	patience, cancel := context.WithTimeout(ctx, FinalizersLimit)
-	defer cancel()
-	for i := len(o.created) - 1; i >= 0; i-- {
-		object := o.created[i]
-		options := metav1.NewPreconditionDeleteOptions(string(object.uid))
-		options.PropagationPolicy = new(metav1.DeletePropagationBackground)
-		body, err := json.Marshal(options)
-		if err == nil {
-			err = object.on(o.client.Delete()).SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
-		}
-		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-			failures = append(failures, fmt.Errorf("delete %s/%s: %w", object.resource.Resource, object.name, err))
-			continue
-		}
-		o.awaitFinalized(patience, object)
-		o.created = slices.Delete(o.created, i, i+1)
+// metadata returns nil if there is no such object.
+func (o *Objects) metadata(ctx context.Context, at address) (*metav1.PartialObjectMetadata, error) {
+	var object metav1.PartialObjectMetadata
+	if err := decode(at.on(o.client.Get()).Do(ctx), &object); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return errors.Join(failures...)
+	return &object, nil
 }
 
-// FinalizersLimit is how long a clean-up waits for deleted objects to go.
-const FinalizersLimit = 20 * time.Second
-
-func (o *Objects) awaitFinalized(ctx context.Context, object createdObject) {
-	_ = UntilHealed(ctx, func() error { // one that stays is left to the cluster
-		var now metav1.PartialObjectMetadata
-		if decode(object.on(o.client.Get()).Do(ctx), &now) == nil && now.UID == object.uid && len(now.Finalizers) > 0 {
-			return notYet{errors.New("it is being finalized")}
-		}
-		return nil
-	})
+// basePath is what comes before /api in every request, as behind a proxy for several clusters.
+func (o *Objects) basePath() string {
+	return strings.TrimSuffix(o.client.Get().AbsPath("/api").URL().Path, "/api")
 }

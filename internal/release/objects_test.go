@@ -28,24 +28,6 @@ func applyAll(ctx context.Context, objects *Objects, documents ...string) error 
 	return objects.Apply(ctx, parsed)
 }
 
-func TestRemoveCreatedSparesWhatIsNotOurs(t *testing.T) {
-	server := newAPIServer(t)
-	ours, theirs := newObjects(t, server), newObjects(t, server)
-	check(t, applyAll(t.Context(), theirs, configMap("theirs")))
-	check(t, applyAll(t.Context(), ours, widgetCRD, widget, configMap("theirs"), configMap("replaced, namespace: other"), widget))
-	server.mu.Lock()
-	server.objects["/api/v1/namespaces/other/configmaps/replaced"].SetUID("new")
-	server.writes = nil
-	server.mu.Unlock()
-
-	server.on(http.MethodDelete, "/w", func(w http.ResponseWriter) bool { return refuse(w, 500, "", "not now") })
-	wantError(t, ours.RemoveCreated(t.Context()), "widgets/w: not now")
-	server.on("", "", nil)
-	check(t, ours.RemoveCreated(t.Context()))
-	wantText(t, server.written(), "[DELETE replaced DELETE widgets.example.test DELETE w]")
-	wantText(t, server.held(), "[/api/v1/namespaces/other/configmaps/replaced /api/v1/namespaces/shop/configmaps/theirs]")
-}
-
 func TestApplyRetriesOnlyWhatCanHeal(t *testing.T) {
 	for _, test := range []struct {
 		code    int

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,9 +15,6 @@ import (
 	helmrelease "helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage"
 	"helm.sh/helm/v3/pkg/storage/driver"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
@@ -33,23 +31,24 @@ type operation struct {
 	*kube.Client
 	ctx     context.Context
 	helm    *action.Configuration
-	crds    *Objects
+	api     *Objects
+	ledger  *ledger
 	started time.Time
 
 	// Only Helm's goroutine touches these until it has finished.
-	revision      *helmrelease.Release
-	timedOut      string // what Helm was waiting for
-	deleteFailure error
+	revision *helmrelease.Release
+	timedOut string // what Helm was waiting for
 
 	mu      sync.Mutex
 	log     func(string) // nil once the call has returned
 	hooks   []Hook
 	outages []string // the text of each failure that was the cluster's own
+	clash   error
 }
 
 func (c *Client) newOperation(ctx context.Context) (*operation, error) {
-	op := &operation{ctx: ctx, crds: c.crds, started: time.Now(), log: c.log}
-	config := tuned(c.config, func(warning string) { op.logf("%s", warning) })
+	op := &operation{ctx: ctx, api: c.api, ledger: c.ledger, started: time.Now(), log: c.log}
+	config := tuned(c.ledger.guard(c.config, true), func(warning string) { op.logf("%s", warning) })
 	config.Wrap(op.watchOutages)
 	getter, err := newRESTGetter(boundTo(ctx, config), c.namespace)
 	if err != nil {
@@ -160,33 +159,41 @@ func (s watchedStorage) Update(key string, revision *helmrelease.Release) error 
 	return s.Driver.Update(key, revision)
 }
 
-// Build is the last call before Helm overwrites a hook's previous run.
+// Build is the last call before Helm overwrites a hook's previous run. Helm validates just what it is about to
+// write, so those objects are claimed here: its own refusal of a stranger's object would pass for the chart's fault.
 func (op *operation) Build(manifest io.Reader, validate bool) (kube.ResourceList, error) {
 	op.noteHooks()
-	return op.Client.Build(manifest, validate)
-}
-
-// Create notes what comes from crds/: all that Helm creates before it stores a revision.
-func (op *operation) Create(resources kube.ResourceList) (*kube.Result, error) {
-	sent := make([]runtime.Object, len(resources))
-	for i, info := range resources {
-		sent[i] = info.Object
+	resources, err := op.Client.Build(manifest, validate)
+	if err != nil || !validate || op.ledger == nil {
+		return resources, err
 	}
-	result, err := op.Client.Create(resources)
-	for i, info := range resources {
-		// Helm swaps in the server's copy of each object that it did create, even if others failed.
-		if object, err := meta.Accessor(info.Object); err == nil && op.revision == nil && info.Object != sent[i] {
-			op.crds.remember(address{info.Mapping.Resource, object.GetNamespace(), info.Name}, object.GetUID())
+	for _, info := range resources {
+		at := address{Resource: info.Mapping.Resource, Name: info.Name}
+		if info.Namespaced() {
+			at.Namespace = info.Namespace
+		}
+		if at.Name == "" {
+			continue
+		}
+		// Any other failure meets Helm's own request too.
+		if _, err := op.ledger.claim(op.ctx, at); errors.Is(err, ErrClash) {
+			op.noteClash(err)
+			return nil, err
 		}
 	}
-	return result, err
+	return resources, nil
 }
 
-// DeleteWithPropagationPolicy keeps the reasons, which Helm's uninstall only logs.
-func (op *operation) DeleteWithPropagationPolicy(resources kube.ResourceList, policy metav1.DeletionPropagation) (*kube.Result, []error) {
-	result, errs := op.Client.DeleteWithPropagationPolicy(resources, policy)
-	op.deleteFailure = errors.Join(errs...)
-	return result, errs
+func (op *operation) noteClash(err error) {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	op.clash = cmp.Or(op.clash, err)
+}
+
+func (op *operation) firstClash() error {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	return op.clash
 }
 
 func (op *operation) Wait(resources kube.ResourceList, timeout time.Duration) error {

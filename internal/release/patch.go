@@ -37,16 +37,20 @@ func (o *Objects) Patch(ctx context.Context, resource, namespace, patchType stri
 		return fmt.Errorf("patch %s: the patch is empty", resource)
 	}
 	err = UntilHealed(ctx, func() error {
-		mapping, err := o.mappingFor(ctx, strings.ToLower(kind))
+		getter, err := newRESTGetter(boundTo(ctx, o.config), o.namespace)
+		if err != nil {
+			return err
+		}
+		mapping, err := mappingFor(getter.mapper, kind)
 		if meta.IsNoMatchError(err) {
 			return notYet{fmt.Errorf("the cluster serves no resource type %q", kind)}
 		}
 		if err != nil {
 			return err
 		}
-		at := address{resource: mapping.Resource, name: name}
+		at := address{Resource: mapping.Resource, Name: name}
 		if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
-			at.namespace = cmp.Or(namespace, o.namespace)
+			at.Namespace = cmp.Or(namespace, o.namespace)
 		}
 		// Strict, so that a misspelt field is an error and not a patch that does nothing.
 		return at.on(o.client.Patch(contentType)).Param("fieldManager", fieldManager).
@@ -59,18 +63,14 @@ func (o *Objects) Patch(ctx context.Context, resource, namespace, patchType stri
 }
 
 // mappingFor resolves a plural, singular or short name, which may end in .GROUP or .VERSION.GROUP.
-func (o *Objects) mappingFor(ctx context.Context, name string) (*meta.RESTMapping, error) {
-	getter, err := newRESTGetter(boundTo(ctx, o.config), o.namespace)
-	if err != nil {
-		return nil, err
-	}
-	withVersion, withoutVersion := schema.ParseResourceArg(name)
-	kind, err := getter.mapper.KindFor(withoutVersion.WithVersion(""))
+func mappingFor(mapper meta.RESTMapper, name string) (*meta.RESTMapping, error) {
+	withVersion, withoutVersion := schema.ParseResourceArg(strings.ToLower(name))
+	kind, err := mapper.KindFor(withoutVersion.WithVersion(""))
 	if err != nil && withVersion != nil {
-		kind, err = getter.mapper.KindFor(*withVersion)
+		kind, err = mapper.KindFor(*withVersion)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return getter.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	return mapper.RESTMapping(kind.GroupKind(), kind.Version)
 }

@@ -43,11 +43,17 @@ func (c *Chart) Preview(p Preview) ([]Object, error) {
 }
 
 func (c *Chart) preview(p Preview) ([]Object, error) {
-	loaded, err := c.load()
+	capabilities, err := capabilitiesOf(p.KubeVersion)
 	if err != nil {
 		return nil, err
 	}
-	capabilities, err := capabilitiesOf(p.KubeVersion)
+	return c.previewOn(p, capabilities, lookup{objects: p.Existing, home: p.Namespace})
+}
+
+func (c *Chart) previewOn(
+	p Preview, capabilities *chartutil.Capabilities, cluster engine.ClientProvider,
+) ([]Object, error) {
+	loaded, err := c.load()
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +76,7 @@ func (c *Chart) preview(p Preview) ([]Object, error) {
 		return nil, err
 	}
 	useQuickKeys(loaded)
-	rendered, err := engine.RenderWithClientProvider(loaded, scope, lookup{objects: p.Existing, home: p.Namespace})
+	rendered, err := engine.RenderWithClientProvider(loaded, scope, cluster)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ func (o *Objects) Resource(ctx context.Context, object *unstructured.Unstructure
 	if err != nil {
 		return Resource{}, err
 	}
-	return Resource{client.Resource(at.resource).Namespace(at.namespace), at.resource, at.namespace}, nil
+	return Resource{client.Resource(at.Resource).Namespace(at.Namespace), at.Resource, at.Namespace}, nil
 }
 
 // Refused reports whether the API server, or a webhook that answered, found fault with the object itself.

@@ -49,15 +49,16 @@ func serveAsChild() error {
 	defer stop()
 
 	reports := gob.NewEncoder(os.NewFile(reportsFD, "reports"))
-	hooks, err := order.upgrade(ctx, func(line string) { _ = reports.Encode(childReport{Log: line}) })
+	hooks, err := order.upgrade(ctx, func(report childReport) { _ = reports.Encode(report) })
 	last := childReport{Done: true, Hooks: hooks, Rejected: errors.Is(err, ErrRejected), TimedOut: errors.Is(err, ErrTimedOut)}
+	last.Clash = errors.Is(err, ErrClash)
 	if err != nil {
 		last.Failure = err.Error()
 	}
 	return reports.Encode(last)
 }
 
-func (o childOrder) upgrade(ctx context.Context, log func(string)) ([]Hook, error) {
+func (o childOrder) upgrade(ctx context.Context, report func(childReport)) ([]Hook, error) {
 	file, err := clientcmd.LoadFromFile(o.Kubeconfig)
 	if err == nil {
 		err = clientcmd.ResolveLocalPaths(file)
@@ -70,9 +71,14 @@ func (o childOrder) upgrade(ctx context.Context, log func(string)) ([]Hook, erro
 		return nil, fmt.Errorf("read the kubeconfig %s: %w", o.Kubeconfig, err)
 	}
 	config.QPS, config.Burst, config.ContentType = o.QPS, o.Burst, o.ContentType
-	client, err := NewClient(config, o.Name, o.Namespace, log)
+	client, err := NewClient(config, o.Name, o.Namespace, func(line string) { report(childReport{Log: line}) })
 	if err != nil {
 		return nil, err
+	}
+	if o.Guarded {
+		// A creation is in the pipe before it is sent, so the parent knows of it even if this process is killed.
+		tell := func(change ledgerChange) { report(childReport{Change: &change}) }
+		client.ledger = &ledger{api: client.api, state: o.Ledger, tell: tell}
 	}
 	return client.Upgrade(ctx, &Chart{files: o.Files}, o.Values, o.Options)
 }
