@@ -14,6 +14,7 @@ import (
 
 	"github.com/midflight-dev/midflight/internal/suggest"
 	"github.com/midflight-dev/midflight/scenarios"
+	"github.com/midflight-dev/midflight/traffic"
 )
 
 // objects yields what the plan makes for a stop, by chart or by manifest, each with its namespace.
@@ -36,6 +37,9 @@ func (j *Job) objects(stop int) func(func(string, *unstructured.Unstructured) bo
 
 // checkTargets looks only at the old release. A candidate that drops the Service is a failed upgrade, not bad input.
 func (j *Job) checkTargets(context.Context) error {
+	if err := j.checkFootprint(); err != nil {
+		return err
+	}
 	if j.stops[0].rendered == nil {
 		return nil
 	}
@@ -47,13 +51,30 @@ func (j *Job) checkTargets(context.Context) error {
 		}
 	}
 	for i, stream := range j.leg.Streams {
-		if err := j.checkTarget(stream.Target, services); err != nil && !stream.Unrendered {
+		if stream.Unrendered {
+			continue
+		}
+		if err := j.checkTarget(stream.Target, services); err != nil {
 			return j.leg.Errorf(fmt.Sprintf("streams[%d].target", i), "target %s: %w", stream.Target, err)
 		}
 	}
 	for i, probe := range j.leg.Probes {
-		if err := j.checkTarget(probe.Target, services); err != nil && !probe.Unrendered && probe.Target.Service != "" {
+		if probe.Unrendered || probe.Target.Service == "" {
+			continue
+		}
+		if err := j.checkTarget(probe.Target, services); err != nil {
 			return j.leg.Errorf(fmt.Sprintf("probes[%d].target", i), "target %s: %w", probe.Target, err)
+		}
+	}
+	return nil
+}
+
+// checkFootprint refuses streams that the generator would refuse together, before there is a cluster.
+func (j *Job) checkFootprint() error {
+	var footprint traffic.Footprint
+	for i, stream := range j.streams {
+		if err := footprint.Add(stream.Stream); err != nil {
+			return j.leg.Errorf(fmt.Sprintf("streams[%d]", i), "%w", err)
 		}
 	}
 	return nil

@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/agent"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -25,20 +28,8 @@ func (r *runner) warm(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	for i := range r.streams {
-		stream := &r.streams[i]
-		if stream.Address, err = r.reach(ctx, r.leg.Streams[i].Target); err != nil {
-			return err
-		}
-		if err := r.awaitServed(ctx, stream.Name, func() results.Sample {
-			brief := *stream
-			if brief.Hold > probeEvery {
-				brief.Hold, brief.Expect.Body = probeEvery, nil
-			}
-			return r.origin.try(ctx, brief)
-		}); err != nil {
-			return err
-		}
+	if err := r.warmStreams(ctx); err != nil {
+		return err
 	}
 	if err := r.readyProbes(ctx); err != nil {
 		return err
@@ -50,23 +41,50 @@ func (r *runner) warm(ctx context.Context) (err error) {
 	return r.inspectUnasked(ctx, 0)
 }
 
-// reach returns the address at which a target takes load, opening a way to it if there is none.
-func (r *runner) reach(ctx context.Context, target scenarios.Target) (string, error) {
-	key := [3]string{r.namespaceOr(target.Namespace), target.Service, target.Port}
-	if entry := r.entries[key]; entry != nil {
-		return entry.Address, nil
+// warmStreams warms the targets together, since nearly all that each one takes is waiting.
+func (r *runner) warmStreams(ctx context.Context) error {
+	targets := make([]scenarios.Target, len(r.streams))
+	for i := range r.streams {
+		targets[i] = r.leg.Streams[i].Target
 	}
-	entry, err := r.origin.expose(ctx, r.cluster, key[0], key[1], key[2])
-	if err != nil {
-		return "", err
+	if err := r.expose(ctx, targets...); err != nil {
+		return err
 	}
-	r.later(func(context.Context) error { return entry.Close() })
-	r.entries[key] = entry
-	access := &results.Access{Service: key[0] + "/" + key[1], Address: entry.Address, Via: entry.Via, Traced: entry.Traceable && r.stopTrace != nil}
-	if r.recorder.Event(results.Event{Access: access}); access.Traced {
-		r.routes.watch(entry)
+	byTarget := map[scenarios.Target][]agent.Stream{}
+	for i, target := range targets {
+		r.streams[i].Address = r.entries[r.entryKey(target)].Address
+		byTarget[target] = append(byTarget[target], r.streams[i])
 	}
-	return entry.Address, nil
+	warming, ctx := errgroup.WithContext(ctx)
+	for _, streams := range byTarget {
+		warming.Go(func() error { return r.warmTarget(ctx, streams[0], streams[1:]) })
+	}
+	return warming.Wait()
+}
+
+// warmTarget lets one stream go first, because a platform may start a pod for each request that meets a cold one.
+func (r *runner) warmTarget(ctx context.Context, first agent.Stream, others []agent.Stream) error {
+	if err := r.warmStream(ctx, first); err != nil {
+		return err
+	}
+	warming, ctx := errgroup.WithContext(ctx)
+	for i, stream := range others {
+		warming.Go(func() error {
+			// They are spread out as the load's streams are, so that the target meets no burst.
+			if err := sleep(ctx, probeEvery*time.Duration(i)/time.Duration(len(others))); err != nil {
+				return err
+			}
+			return r.warmStream(ctx, stream)
+		})
+	}
+	return warming.Wait()
+}
+
+func (r *runner) warmStream(ctx context.Context, stream agent.Stream) error {
+	if stream.Hold > probeEvery {
+		stream.Hold, stream.Expect.Body = probeEvery, nil
+	}
+	return r.awaitServed(ctx, stream.Name, func() results.Sample { return r.origin.try(ctx, stream) })
 }
 
 func (r *runner) awaitServed(ctx context.Context, name string, try func() results.Sample) error {

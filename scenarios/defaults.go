@@ -39,6 +39,9 @@ func (l *Leg) complete() error {
 	l.expandTargets()
 	l.completePath()
 	l.completeNodes()
+	if err := l.checkBodies(); err != nil {
+		return err
+	}
 	for i := range l.Streams {
 		if err := l.completeStream(&l.Streams[i], fmt.Sprintf("streams[%d]", i)); err != nil {
 			return err
@@ -70,16 +73,31 @@ func (l *Leg) allSettings() func(func(string, *Settings) bool) {
 	}
 }
 
+// targetGroups holds the different targets that would share each name.
+type targetGroups map[string]map[Target]bool
+
+func (g targetGroups) add(name string, target Target) {
+	if g[name] == nil {
+		g[name] = map[Target]bool{}
+	}
+	g[name][target] = true
+}
+
 func (l *Leg) expandTargets() {
+	byService, byText := targetGroups{}, targetGroups{}
+	for _, target := range l.Targets {
+		byService.add(target.Service, target)
+	}
 	for i, target := range l.Targets {
+		byText.add(target.String(), target)
 		name := target.Service
-		if slices.ContainsFunc(l.Targets, func(other Target) bool { return other != target && other.Service == name }) {
+		if len(byService[name]) > 1 {
 			name = strings.TrimSuffix(target.String(), "/")
 		}
 		// A name must show neither a query nor anything from the environment.
 		if slices.ContainsFunc(l.fromEnv, func(secret string) bool { return name != target.Service && strings.Contains(name, secret) }) {
 			name = fmt.Sprintf("%s#%d", target.Service, i+1)
-		} else if slices.ContainsFunc(l.Targets[:i], func(other Target) bool { return other != target && other.String() == target.String() }) {
+		} else if len(byText[target.String()]) > 1 {
 			name = fmt.Sprintf("%s#%d", name, i+1)
 		}
 		for _, stream := range []Stream{{Name: name + "/keep-alive"}, {Name: name + "/fresh", Fresh: true}} {
@@ -89,6 +107,33 @@ func (l *Leg) expandTargets() {
 		}
 	}
 	l.Targets = nil
+}
+
+// checkBodies goes by the sizes of the files, since many streams can name one large file and each would get a copy.
+func (l *Leg) checkBodies() error {
+	var total int64
+	add := func(s Stream, path string) error {
+		total += int64(len(s.Body))
+		// A file that is missing or too large is reported when it is read.
+		if info, err := os.Stat(within(l.dir, s.BodyFile)); err == nil && info.Size() <= largestFile {
+			total += info.Size()
+		}
+		if total > LargestBodies {
+			return l.Errorf(path, "the leg's bodies are over the limit of %d MiB between them", LargestBodies>>20)
+		}
+		return nil
+	}
+	for i, stream := range l.Streams {
+		if err := add(stream, fmt.Sprintf("streams[%d]", i)); err != nil {
+			return err
+		}
+	}
+	for i, probe := range l.Probes {
+		if err := add(probe.Stream, fmt.Sprintf("probes[%d]", i)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *Leg) completeStream(s *Stream, path string) error {

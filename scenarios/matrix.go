@@ -27,7 +27,7 @@ type choice struct {
 // multiply replaces each leg that has a matrix by a leg for each of its cells.
 func multiply(legs []legNode, flags Flags) ([]legNode, error) {
 	var all []legNode
-	made := 0
+	made, names := 0, map[string]bool{}
 	for _, leg := range legs {
 		matrix := take(leg.root, matrixKey)
 		axes, err := readMatrix(matrix, flags)
@@ -45,13 +45,14 @@ func multiply(legs []legNode, flags Flags) ([]legNode, error) {
 			made += len(cells)
 		}
 		for _, cell := range cells {
-			if slices.ContainsFunc(all, func(other legNode) bool { return other.name == cell.name }) {
+			if names[cell.name] {
 				if matrix == nil {
 					matrix = leg.root
 				}
 				return nil, errorAt(matrix, "with the matrix, there are two legs named %q", cell.name)
 			}
 			all = append(all, cell)
+			names[cell.name] = true
 		}
 	}
 	return all, nil

@@ -3,6 +3,7 @@ package scenarios
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,7 +18,9 @@ import (
 const (
 	HighestRate     = 100_000
 	MostConnections = 10_000
-	largestCluster  = 16
+	// LargestBodies is how many bytes the bodies of a leg's streams and probes may hold between them.
+	LargestBodies  = 64 << 20
+	largestCluster = 16
 )
 
 var (
@@ -43,7 +46,17 @@ func (c *checker) oneOf(path, value string, choices ...string) {
 }
 
 func (c *checker) oneOfAt(path, what, value string, choices ...string) {
-	c.require(slices.Contains(choices, value), path, "%s cannot be %q; %s", what, value, suggest.Instead(value, choices))
+	// A suggestion compares the value with every choice, so it is made only for the fault that is reported.
+	if c.err == nil && !slices.Contains(choices, value) {
+		c.err = c.leg.Errorf(path, "%s cannot be %q; %s", what, value, suggest.Instead(value, choices))
+	}
+}
+
+// named is oneOf for the names that a scenario gives, of which there may be many.
+func (c *checker) named(path, value string, names map[string]bool) {
+	if c.err == nil && !names[value] {
+		c.oneOf(path, value, slices.Collect(maps.Keys(names))...)
+	}
 }
 
 func (c *checker) namespace(path, value string) {
@@ -125,12 +138,12 @@ func (c *checker) actions(list string, actions []Action) {
 }
 
 func (c *checker) streams() {
-	var names []string
+	names := map[string]bool{}
 	for i, s := range c.leg.Streams {
 		path := fmt.Sprintf("streams[%d]", i)
 		c.require(s.Target.Service != "", path, "a stream needs a target, such as web:80/")
-		c.require(!slices.Contains(names, s.Name), path+".name", "there are two streams named %q; give each its own name", s.Name)
-		names = append(names, s.Name)
+		c.require(!names[s.Name], path+".name", "there are two streams named %q; give each its own name", s.Name)
+		names[s.Name] = true
 		c.require(s.Rate <= HighestRate, path+".rate", "the rate is over the limit of %d a second", HighestRate)
 		c.require(s.Rate*c.leg.Timing.Baseline.Seconds() >= 1, path+".rate", "at this rate the baseline would hold no request; raise it, or timing.baseline")
 		c.require(s.Connections <= MostConnections, path+".connections", "the connections are over the limit of %d", MostConnections)
@@ -170,32 +183,32 @@ func (c *checker) attribution() {
 }
 
 func (c *checker) survivorsAndMetrics() {
-	var survivors, streams, metrics []string
+	survivors, streams, metrics := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for i, survivor := range c.leg.Checks.Survivors {
 		path := fmt.Sprintf("checks.survivors[%d]", i)
 		c.require(survivor.Name != "" && len(survivor.Labels) > 0, path, "a survivor needs a name, and labels that choose its pods")
-		c.require(!slices.Contains(survivors, survivor.Name), path, "there are two survivors named %q", survivor.Name)
+		c.require(!survivors[survivor.Name], path, "there are two survivors named %q", survivor.Name)
 		c.namespace(path+".namespace", survivor.Namespace)
-		survivors = append(survivors, survivor.Name)
+		survivors[survivor.Name] = true
 	}
 	for _, stream := range c.leg.Streams {
-		streams = append(streams, stream.Name)
+		streams[stream.Name] = true
 	}
 	for _, probe := range c.leg.Probes {
-		streams = append(streams, probe.Name)
+		streams[probe.Name] = true
 	}
 	for i, metric := range c.leg.Metrics {
 		path := fmt.Sprintf("metrics[%d]", i)
-		c.require(metric.Name != "" && !slices.Contains(metrics, metric.Name), path, "a metric needs a name of its own")
-		metrics = append(metrics, metric.Name)
+		c.require(metric.Name != "" && !metrics[metric.Name], path, "a metric needs a name of its own")
+		metrics[metric.Name] = true
 		c.require((metric.Survivor != "") != (len(metric.Streams) > 0), path, "a metric takes either streams and a class, or a survivor")
 		if metric.Survivor != "" {
-			c.oneOf(path+".survivor", metric.Survivor, survivors...)
+			c.named(path+".survivor", metric.Survivor, survivors)
 			continue
 		}
 		c.oneOf(path+".class", metric.Class, "transport", "platform", "unattributed")
 		for j, name := range metric.Streams {
-			c.oneOf(fmt.Sprintf("%s.streams[%d]", path, j), name, streams...)
+			c.named(fmt.Sprintf("%s.streams[%d]", path, j), name, streams)
 		}
 	}
 }

@@ -12,7 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -124,12 +123,13 @@ var (
 )
 
 func streamsOf(chart Chart) (streams []stream) {
+	workloads := workloadsOf(chart.Objects)
 	for _, object := range chart.Objects {
 		service, ok := convert[corev1.Service](object.Object)
 		if !ok || service.Kind != "Service" || service.APIVersion != "v1" || len(service.Spec.Selector) == 0 {
 			continue
 		}
-		containers, host := behind(service, chart), service.Name
+		containers, host := workloads.behind(service), service.Name
 		if service.Namespace != "" {
 			host += "." + service.Namespace
 		}
@@ -148,16 +148,6 @@ func streamsOf(chart Chart) (streams []stream) {
 		}
 	}
 	return streams
-}
-
-func behind(service corev1.Service, chart Chart) (containers []corev1.Container) {
-	for _, object := range chart.Objects {
-		template, ok := templateOf(object)
-		if ok && object.GetNamespace() == service.Namespace && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(template.Labels)) {
-			containers = append(containers, template.Spec.Containers...)
-		}
-	}
-	return containers
 }
 
 // probeOf prefers liveness, since a pod that is draining may rightly fail its readiness probe.
