@@ -84,7 +84,7 @@ func TestAnEncodedBodyIsJudgedAsItsClientReadsIt(t *testing.T) {
 func TestTheEdgesOfAnEncodedBody(t *testing.T) {
 	const gzipped = "Content-Encoding: gzip\r\n"
 	whole := encode(t, "gzip", "hello")
-	damaged := whole[:len(whole)-8] + "checksum"
+	damaged, cut := whole[:len(whole)-8]+"checksum", whole[:len(whole)-4]
 	// Noise does not shrink, so its first MiB takes more than a MiB on the wire.
 	noise := make([]byte, maxBodyKept)
 	_, _ = rand.Read(noise) // never fails
@@ -96,7 +96,7 @@ func TestTheEdgesOfAnEncodedBody(t *testing.T) {
 		"wrong text":  {expecting("bye"), reply(200, gzipped, whole), "unattributed 200 body", "hello"},
 		"empty":       {expecting("^$"), reply(200, gzipped, ""), "ok 200", ""},
 		"damaged":     {expecting("hello"), reply(200, gzipped, damaged), "unattributed 200 body", "not valid gzip"},
-		"unfinished":  {expecting("hello"), reply(200, gzipped, whole[:len(whole)-4]), "unattributed 200 body", "not valid"},
+		"unfinished":  {expecting("hello"), reply(200, gzipped, cut), "unattributed 200 body", "not valid"},
 		"not read":    {Stream{}, reply(200, gzipped, damaged), "ok 200", ""},
 		"mislabelled": {Stream{}, reply(502, gzipped, "no healthy upstream"), "unattributed 502 status", "no healthy"},
 		"within a MiB": {

@@ -80,6 +80,9 @@ func (f *Footprint) addBytes(size int) error {
 
 func headerSize(header http.Header) (size int) {
 	for name, values := range header {
+		if len(values) == 0 {
+			size += fieldSize(name, "")
+		}
 		for _, value := range values {
 			size += fieldSize(name, value)
 		}

@@ -42,6 +42,9 @@ func TestAStreamPastALimitIsRefused(t *testing.T) {
 		"one header": {
 			Stream{Rate: 1, Variants: plain, Header: http.Header{"A": {strings.Repeat("a", 1<<20)}}}, "limit of 64 MiB",
 		},
+		"empty header": {
+			Stream{Rate: 1, Variants: plain, Header: http.Header{strings.Repeat("a", 1<<20): nil}}, "limit of 64 MiB",
+		},
 		"targets": {Stream{Rate: 1, Variants: make([]Variant, 100_001)}, "limit of 100000 targets"},
 	} {
 		test.stream.URL = url

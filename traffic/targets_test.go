@@ -30,7 +30,8 @@ func TestTargetsAreReadHoweverTheyWereSaved(t *testing.T) {
 		"comments between": first + "# two\n" + second + "X-Team: red\n# three\n" + third + "X-Team: blue\n@body",
 		"comments within":  first + second + "  # who\nX-Team: red\n\n" + third + "X-Team: blue\n#@old\n@body\n# end",
 		"no blank lines":   first + second + "X-Team: red\n" + third + "X-Team: blue\n@body\n",
-		"many blank lines": "\n \n" + first + "\n\t\n" + second + "X-Team: red \n\n\n" + third + "X-Team: blue\n\n@body \n",
+		"many blank lines": "\n \n" + first + "\n\t\n" + second + "X-Team: red \n\n\n" +
+			third + "X-Team: blue\n\n@body \n",
 		"JSON": "# one\n" + `{"method":"GET","url":"http://h/a"}` + "\n\n# two\n" +
 			`{"method":"GET","url":"http://h/b?c=1#d","header":{"X-Team":["red"]}}` + "\n" +
 			`{"method":"POST","url":"http://h/e","header":{"X-Team":["blue"]},"body":"b3JkZXI="}`,
@@ -38,7 +39,8 @@ func TestTargetsAreReadHoweverTheyWereSaved(t *testing.T) {
 	for layout, text := range layouts {
 		windows := strings.ReplaceAll(text, "\n", "\r\n")
 		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows) // it is ASCII
-		for saved, text := range map[string]string{"LF": text, "CRLF": windows, "BOM": "\ufeff" + windows, "UTF-16": wide} {
+		files := map[string]string{"LF": text, "CRLF": windows, "BOM": "\ufeff" + windows, "UTF-16": wide}
+		for saved, text := range files {
 			variants, err := ReadTargets(writeTargets(t, text, "order"))
 			// A fragment is no part of a request, and its mark begins no comment.
 			if got := fmt.Sprintf("%s", variants); err != nil || got != strings.Replace(want, "#d", "", 1) {

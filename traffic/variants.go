@@ -31,7 +31,8 @@ func (s Stream) requests() ([]*request, error) {
 	var all []*request
 	for i, variant := range s.Variants {
 		one := s
-		one.Method, one.URL, one.Body, one.Header = variant.Method, origin.String()+variant.URI, variant.Body, http.Header{}
+		one.Method, one.URL, one.Body = variant.Method, origin.String()+variant.URI, variant.Body
+		one.Header = http.Header{}
 		for _, header := range []http.Header{s.Header, variant.Header} {
 			for name, values := range header {
 				one.Header[http.CanonicalHeaderKey(name)] = values

@@ -63,7 +63,8 @@ func TestSamplesOutlastAnOutageOfTheAPIServer(t *testing.T) {
 	tr.flow(200 * time.Millisecond)
 	// What failed meanwhile is still the target's failure.
 	got := tr.end()
-	if got.ends[wentWell] != got.took || got.ends[results.EOF] == 0 || got.ends[results.AgentLost]+got.ends[results.AgentCutOff] > 0 {
+	unsent := got.ends[results.AgentLost] + got.ends[results.AgentCutOff]
+	if got.ends[wentWell] != got.took || got.ends[results.EOF] == 0 || unsent > 0 {
 		t.Errorf("the server took %d, and they came to %v", got.took, got.ends)
 	}
 	if about := got.agents[1]; about.Lost != "" || about.Away < 2*time.Second {

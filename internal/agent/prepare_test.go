@@ -47,7 +47,8 @@ func TestLargeTargetsReachAnAgentOnceAndInSmallMessages(t *testing.T) {
 	}))
 	defer server.Close()
 	pod := &meteredPod{localPod: startPod(t)}
-	fleet, err := Gather(t.Context(), []Pod{pod}, Config{Start: time.Now(), Patience: time.Minute, Record: func(results.Agent) {}})
+	config := Config{Start: time.Now(), Patience: time.Minute, Record: func(results.Agent) {}}
+	fleet, err := Gather(t.Context(), []Pod{pod}, config)
 	if err != nil {
 		t.Fatal(err)
 	}
