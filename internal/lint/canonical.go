@@ -11,7 +11,7 @@ import (
 
 // serverDefaults are what the API server fills in, by key, in pod and claim templates.
 var serverDefaults = map[string]any{
-	"dnsPolicy": "ClusterFirst", "schedulerName": "default-scheduler", "restartPolicy": "Always", "terminationGracePeriodSeconds": int64(30),
+	"dnsPolicy": "ClusterFirst", "schedulerName": "default-scheduler", "terminationGracePeriodSeconds": int64(30),
 	"terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File", "protocol": "TCP", "scheme": "HTTP",
 	"timeoutSeconds": int64(1), "periodSeconds": int64(10), "successThreshold": int64(1), "failureThreshold": int64(3),
 	"defaultMode": int64(0o644), "apiVersion": "v1", "volumeMode": "Filesystem", "kind": "PersistentVolumeClaim", "phase": "Pending",
@@ -38,6 +38,10 @@ func dropDefaults(node tree) {
 		node["serviceAccountName"] = name
 	}
 	delete(node, "serviceAccount")
+	// Always is the default only of a pod. On an init container it makes a sidecar.
+	if _, isPod := node["containers"]; isPod && text(node, "restartPolicy") == "Always" {
+		delete(node, "restartPolicy")
+	}
 	for key, value := range node {
 		for _, item := range subtrees(node, key) {
 			dropDefaults(item)

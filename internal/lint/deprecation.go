@@ -100,7 +100,7 @@ var flagName = regexp.MustCompile(`^--?[A-Za-z][-\w.]+`)
 func (m *manifests) flags() map[string]place {
 	all := map[string]place{}
 	for _, w := range m.longRunning() {
-		for _, container := range w.pod().Containers {
+		for _, container := range w.lastingContainers() {
 			for _, word := range slices.Concat(container.Command, container.Args) {
 				if name := flagName.FindString(word); name != "" && (name == word || word[len(name)] == '=') {
 					all[w.label+" "+container.Name+" "+name] = w.inContainer(container.Name, "args["+name+"]")

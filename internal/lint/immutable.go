@@ -84,7 +84,10 @@ func (c *comparison) compareWorkload(old, next *workload) {
 	}
 	if at := difference(canonical(&old.Template), canonical(&next.Template), "spec.template"); at != "" && next.is("Job") {
 		// A Job with a time to live may be gone by then, and Helm would create it anew.
-		c.find(immutableField, failsIf(field(old.Object, "spec", "ttlSecondsAfterFinished") == nil), next.at(at), "Make the Job a hook, or put the release's revision in its name.",
+		mayBeGone := field(old.Object, "spec", "ttlSecondsAfterFinished") != nil
+		// A Job that is still suspended may change its labels and where it runs, and from 1.36 its resources.
+		mayChange := field(old.Object, "spec", "suspend") == true
+		c.find(immutableField, failsIf(!mayBeGone && !mayChange), next.at(at), "Make the Job a hook, or put the release's revision in its name.",
 			"A Job's template cannot change, so the API server would refuse the upgrade while the old Job exists.")
 	}
 }

@@ -34,9 +34,15 @@ func preStop(container corev1.Container) (waits bool, seconds int64) {
 }
 
 func (w *workload) delaysShutdown() bool {
-	return slices.ContainsFunc(w.containers(), func(container corev1.Container) bool {
+	return slices.ContainsFunc(w.lastingContainers(), func(container corev1.Container) bool {
 		waits, _ := preStop(container)
 		return waits
+	})
+}
+
+func (w *workload) provesReadiness() bool {
+	return len(w.pod().ReadinessGates) > 0 || slices.ContainsFunc(w.lastingContainers(), func(c corev1.Container) bool {
+		return c.ReadinessProbe != nil || c.StartupProbe != nil
 	})
 }
 
@@ -51,7 +57,7 @@ func (c *comparison) checkPosture() {
 		if !served {
 			continue
 		}
-		if len(w.pod().ReadinessGates) == 0 && !slices.ContainsFunc(w.containers(), func(c corev1.Container) bool { return c.ReadinessProbe != nil || c.StartupProbe != nil }) {
+		if !w.provesReadiness() {
 			c.find(noReadinessProbe, warns, w.inPod("containers"), "Add a readiness probe that passes only once the program can serve.",
 				"With no readiness probe, a Service sends requests to a new pod before it listens, and the rollout goes on.")
 		}
@@ -73,9 +79,10 @@ func (c *comparison) checkGrace(w *workload, served bool) {
 	grace, at := ptr.Deref(w.pod().TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), w.inPod("terminationGracePeriodSeconds")
 	const fix = "Raise it above the preStop delay plus the longest request."
 	var delay int64
-	for _, container := range w.containers() {
+	for _, container := range w.lastingContainers() {
 		_, seconds := preStop(container)
-		if delay = max(delay, seconds); seconds > grace && container.Lifecycle.PreStop.Sleep != nil {
+		delay = max(delay, seconds)
+		if seconds > grace && container.Lifecycle.PreStop.Sleep != nil && w.sentOnUpgrade() {
 			c.find(graceTooShort, fails, at, fix, "It is %d s, and the API server refuses a preStop sleep of %d s, which is longer.", grace, seconds)
 			return
 		}

@@ -22,7 +22,7 @@ type strategy struct {
 
 const rolling = string(appsv1.RollingUpdateDeploymentStrategyType)
 
-func (w *workload) strategy() strategy {
+func (c *comparison) strategyOf(w *workload) strategy {
 	s, written := strategy{"spec.updateStrategy", "", intstr.FromInt32(0), intstr.FromInt32(1)}, w.UpdateStrategy
 	if w.is("Deployment") {
 		s, written = strategy{"spec.strategy", "", intstr.FromString("25%"), intstr.FromString("25%")}, w.Strategy
@@ -30,6 +30,13 @@ func (w *workload) strategy() strategy {
 	s.kind = cmp.Or(string(written.Type), rolling)
 	if limits := written.RollingUpdate; limits != nil {
 		s.surge, s.unavailable = ptr.Deref(limits.MaxSurge, s.surge), ptr.Deref(limits.MaxUnavailable, s.unavailable)
+	}
+	// The API server drops the fields that it does not read, before it validates the rest.
+	if w.is("StatefulSet") {
+		s.surge = intstr.FromInt32(0)
+		if reads, certain := readsStatefulSetMaxUnavailable(c.Kubernetes); certain && !reads {
+			s.unavailable = intstr.FromInt32(1)
+		}
 	}
 	return s
 }
@@ -60,18 +67,16 @@ func (s strategy) pods(replicas int) (surge, unavailable int) {
 
 func (c *comparison) checkStrategies() {
 	for _, w := range c.next.longRunning() {
-		s, replicas, old := w.strategy(), c.next.replicas(w), c.old.workload(w.id)
+		s, replicas, old := c.strategyOf(w), c.next.replicas(w), c.old.workload(w.id)
 		surge, unavailable := s.pods(replicas)
-		if old != nil && old.strategy().String() != s.String() {
-			c.find(strategyChanged, notes, w.at(s.path), "", "It changes from %s to %s, and this upgrade already rolls by the new one.", old.strategy(), s)
+		if old != nil && c.strategyOf(old).String() != s.String() {
+			c.find(strategyChanged, notes, w.at(s.path), "",
+				"It changes from %s to %s, and this upgrade already rolls by the new one.", c.strategyOf(old), s)
+		}
+		if w.sentOnUpgrade() && c.reportRefusedStrategy(w, s) {
+			continue
 		}
 		switch {
-		case s.kind == rolling && scaled(s.surge, 100, true) == 0 && scaled(s.unavailable, 100, true) == 0:
-			c.find(invalidObject, fails, w.at(s.path), "Raise one of them.", "maxSurge and maxUnavailable are both 0, which the API server refuses.")
-			continue
-		case s.kind != rolling && (w.Strategy.RollingUpdate != nil && w.is("Deployment")):
-			c.find(invalidObject, fails, w.at(s.path), "Leave rollingUpdate out.", "The API server refuses rollingUpdate beside the type %s.", s.kind)
-			continue
 		case s.kind == "OnDelete" || replicas == 0:
 			continue
 		case !w.is("DaemonSet") && unavailable >= replicas && c.next.served(w):
@@ -98,7 +103,7 @@ func (c *comparison) checkStrategies() {
 // checkSurge looks for what an old pod and its replacement cannot both have.
 func (c *comparison) checkSurge(w *workload, keepsOld, rolls bool) {
 	const fix = "Use maxSurge: 0 with maxUnavailable: 1, or Recreate."
-	for _, container := range w.pod().Containers {
+	for _, container := range w.lastingContainers() {
 		holdsPort := slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 || w.pod().HostNetwork })
 		if holdsPort && (keepsOld || w.is("DaemonSet")) {
 			c.find(surgeConflict, warns, w.inContainer(container.Name, "ports"), fix,

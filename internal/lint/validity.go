@@ -17,8 +17,18 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// longestNames are the limits that are below the usual 253.
-var longestNames = map[string]int{"Service": 63, "Job": 63, "CronJob": 52}
+// longestName gives the limit on an object's name where that is below the usual 253, and otherwise 0.
+func longestName(o *object) int {
+	switch {
+	case o.is("Service"):
+		return 63
+	case o.is("CronJob"):
+		return 52
+	case o.is("Job") && field(o.Object, "spec", "manualSelector") != true:
+		return 63 // The name becomes a label of its pods.
+	}
+	return 0
+}
 
 // sentOnUpgrade reports whether the API server sees the object during this upgrade.
 func (o *object) sentOnUpgrade() bool {
@@ -37,7 +47,7 @@ func (c *comparison) checkValidity() {
 				c.find(invalidObject, fails, o.at(""), "Correct the template. A number or a boolean that stands for a string needs quotes.", "The API server cannot decode it: %v.", err)
 			}
 		}
-		if most := longestNames[o.id.kind]; most > 0 && o.id.group == "" && len(o.id.name) > most {
+		if most := longestName(o); most > 0 && len(o.id.name) > most {
 			c.find(invalidObject, fails, o.at("metadata.name"), "Truncate the name before its suffix is added.", "The name has %d characters, and the API server allows %d.", len(o.id.name), most)
 		}
 		for _, path := range [][]string{{"metadata", "labels"}, {"spec", "template", "metadata", "labels"}} {
@@ -50,13 +60,32 @@ func (c *comparison) checkValidity() {
 			}
 		}
 	}
+	for _, w := range c.next.workloads {
+		if w.sentOnUpgrade() {
+			c.checkInitContainers(w)
+		}
+	}
 	for _, w := range c.next.longRunning() {
+		if !w.sentOnUpgrade() {
+			continue
+		}
 		if selector, err := metav1.LabelSelectorAsSelector(w.Selector); err == nil && w.Selector != nil && !selector.Matches(labels.Set(w.Template.Labels)) {
 			c.find(invalidObject, fails, w.at("spec.selector"), "Put the selector's labels on the pod template.", "The selector does not match the pod template's labels, so the API server would refuse it.")
 		}
 		if deadline := ptr.Deref(w.ProgressDeadlineSeconds, 600); w.is("Deployment") && w.MinReadySeconds >= deadline {
 			c.find(invalidObject, fails, w.at("spec.minReadySeconds"), "Raise progressDeadlineSeconds above it.",
 				"It is %d, and the API server requires it to be below progressDeadlineSeconds, which is %d.", w.MinReadySeconds, deadline)
+		}
+	}
+}
+
+func (c *comparison) checkInitContainers(w *workload) {
+	for _, each := range w.pod().InitContainers {
+		hasProbe := cmp.Or(each.ReadinessProbe, each.LivenessProbe, each.StartupProbe) != nil
+		if !isSidecar(each) && (hasProbe || each.Lifecycle != nil) {
+			c.find(invalidObject, fails, w.inContainer(each.Name, "restartPolicy"),
+				"Make it a sidecar with restartPolicy: Always, or take its probes and lifecycle hooks away.",
+				"The API server refuses probes and lifecycle hooks on an init container that is not a sidecar.")
 		}
 	}
 }

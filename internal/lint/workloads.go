@@ -57,6 +57,18 @@ func (w *workload) containers() []corev1.Container {
 	return slices.Concat(w.pod().InitContainers, w.pod().Containers)
 }
 
+func isSidecar(initContainer corev1.Container) bool {
+	return ptr.Deref(initContainer.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
+}
+
+// lastingContainers leaves out the init containers that end before the pod serves.
+func (w *workload) lastingContainers() []corev1.Container {
+	sidecars := slices.DeleteFunc(slices.Clone(w.pod().InitContainers), func(c corev1.Container) bool {
+		return !isSidecar(c)
+	})
+	return slices.Concat(sidecars, w.pod().Containers)
+}
+
 func (w *workload) inContainer(name, field string) place {
 	if slices.ContainsFunc(w.pod().InitContainers, func(c corev1.Container) bool { return c.Name == name }) {
 		return w.inPod("initContainers[" + name + "]." + field)

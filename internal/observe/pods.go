@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/midflight-dev/midflight/results"
 )
@@ -90,9 +91,10 @@ func podRecord(raw *corev1.Pod) *results.Pod {
 	}
 	statuses := slices.Concat(raw.Status.InitContainerStatuses, raw.Status.ContainerStatuses)
 	for i, spec := range slices.Concat(raw.Spec.InitContainers, raw.Spec.Containers) {
+		isSidecar := ptr.Deref(spec.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
 		container := results.Container{
 			Name: spec.Name, Image: spec.Image,
-			Init:           i < len(raw.Spec.InitContainers) && spec.RestartPolicy == nil,
+			Init:           i < len(raw.Spec.InitContainers) && !isSidecar,
 			PreStop:        spec.Lifecycle != nil && spec.Lifecycle.PreStop != nil,
 			ReadinessProbe: spec.ReadinessProbe != nil,
 		}
