@@ -50,6 +50,13 @@ func (c catalog) linesBack(ctx context.Context, back int) (*Chart, error) {
 			matches = append(matches, r.versioned)
 		}
 	}
+	matches, err = c.withoutCandidate(ctx, matches)
+	if err != nil {
+		return nil, err
+	}
+	if len(matches) == 0 {
+		return nil, c.missing(fmt.Sprintf("no N-%d other than the candidate", back))
+	}
 	return c.loadHighest(ctx, matches)
 }
 

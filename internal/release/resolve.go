@@ -16,6 +16,7 @@ import (
 // (a path or a URL), a folder of charts, oci://HOST/PATH[:TAG], http(s)://REPOSITORY/CHART, or
 // ALIAS/CHART from the user's Helm repositories. VERSION is exact, a constraint, latest or *,
 // N (the candidate), or N-k (the newest stable patch of the k-th minor line below it).
+// Only N and an exact version can give the candidate itself.
 type Resolver struct {
 	// Dir is where relative paths start.
 	Dir string

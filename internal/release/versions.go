@@ -84,7 +84,12 @@ func (c catalog) choose(ctx context.Context, want versionWanted) (*Chart, error)
 			matches = c.where(func(v versioned) bool { return v.semver.Equal(want.exact) })
 		}
 	case want.constraint != nil:
-		matches = c.where(func(v versioned) bool { return want.constraint.Check(v.semver) })
+		fits := func(v versioned) bool { return want.constraint.Check(v.semver) }
+		others, err := c.othersWhere(ctx, "no version "+want.text, fits)
+		if err != nil {
+			return nil, err
+		}
+		matches = others
 	default:
 		return c.latest(ctx)
 	}
@@ -95,12 +100,16 @@ func (c catalog) choose(ctx context.Context, want versionWanted) (*Chart, error)
 }
 
 func (c catalog) latest(ctx context.Context) (*Chart, error) {
-	stable := c.where(func(v versioned) bool { return v.semver.Prerelease() == "" })
-	if len(stable) == 0 {
-		return nil, c.missing("no stable version")
+	isStable := func(v versioned) bool { return v.semver.Prerelease() == "" }
+	stable, err := c.othersWhere(ctx, "no stable version", isStable)
+	if err != nil {
+		return nil, err
 	}
-	highest := stable[0]
-	c.resolver.warn("latest is %s %s, the highest stable version in %s", highest.name, highest.version, c.from)
+	highest, besides := stable[0], ""
+	if len(stable) < len(c.where(isStable)) {
+		besides = " other than the candidate"
+	}
+	c.resolver.warn("latest is %s %s, the highest stable version in %s%s", highest.name, highest.version, c.from, besides)
 	last := slices.MaxFunc(stable, func(a, b versioned) int { return a.created.Compare(b.created) })
 	// An index built in one go stamps its entries moments apart, in file order.
 	if !highest.created.IsZero() && last.created.Sub(highest.created) > time.Second && !last.semver.Equal(highest.semver) {
@@ -115,6 +124,49 @@ func (c catalog) where(keep func(versioned) bool) []versioned {
 
 func (c catalog) isCandidate(v versioned) bool {
 	return c.candidate != nil && samePath(v.path, c.candidate.path)
+}
+
+// othersWhere returns the versions that fit, without the candidate. If none is left, its error says what is lacking.
+func (c catalog) othersWhere(ctx context.Context, lacking string, fits func(versioned) bool) ([]versioned, error) {
+	matches := c.where(fits)
+	if len(matches) == 0 {
+		return nil, c.missing(lacking)
+	}
+	others, err := c.withoutCandidate(ctx, matches)
+	if err == nil && len(others) == 0 {
+		return nil, fmt.Errorf("%w; to name the candidate, write N", c.missing(lacking+" other than the candidate"))
+	}
+	return others, err
+}
+
+// withoutCandidate drops the candidate from matches, and any copy of it that could be chosen, such as its archive.
+func (c catalog) withoutCandidate(ctx context.Context, matches []versioned) ([]versioned, error) {
+	if c.candidate == nil {
+		return matches, nil
+	}
+	own, err := semver.NewVersion(c.candidate.Info.Version)
+	if err != nil {
+		return nil, fmt.Errorf("the candidate's version %q: %w", c.candidate.Info.Version, err)
+	}
+	var others []versioned
+	for _, match := range matches {
+		if c.isCandidate(match) {
+			continue
+		}
+		// The digest covers the version, so nothing else needs to be downloaded.
+		if match.semver.Equal(own) && matches[0].semver.Equal(own) {
+			loaded, err := match.load(ctx)
+			if err != nil {
+				return nil, fmt.Errorf("compare the candidate with the release of the same version: %w", err)
+			}
+			if loaded.Info.Digest == c.candidate.Info.Digest {
+				continue
+			}
+			match.load = func(context.Context) (*Chart, error) { return loaded, nil }
+		}
+		others = append(others, match)
+	}
+	return others, nil
 }
 
 // loadHighest loads the first match, unless another has its version and different content.
