@@ -11,6 +11,8 @@ type Event struct {
 	Step      *Step      `json:"step,omitempty"`
 	Roll      *Roll      `json:"roll,omitempty"`
 	Hook      *Hook      `json:"hook,omitempty"`
+	Rendered  *Rendered  `json:"rendered,omitempty"`
+	HelmError *HelmError `json:"helmError,omitempty"`
 	Cluster   *Cluster   `json:"cluster,omitempty"`
 	Access    *Access    `json:"access,omitempty"`
 	Agent     *Agent     `json:"agent,omitempty"`
@@ -87,6 +89,14 @@ type Hook struct {
 	Outcome string        `json:"outcome"`
 	From    time.Duration `json:"fromNs"`
 	To      time.Duration `json:"toNs"`
+}
+
+// Rendered tells the chart's pods from others. Its event is written as the install begins.
+type Rendered struct {
+	// HelmRelease is the namespace/name of the release under test.
+	HelmRelease string `json:"helmRelease"`
+	// Workloads are the objects that make pods in any of the run's releases, as namespace/Kind/name.
+	Workloads []string `json:"workloads"`
 }
 
 // Cluster describes where the run took place.

@@ -34,6 +34,14 @@ type Fault struct {
 	Evidence string     `json:"evidence,omitempty"`
 }
 
+// HelmError is a failure of Helm from which the run tried to recover, or the failure of that recovery.
+type HelmError struct {
+	Fault int `json:"fault"` // into Run.Faults
+	// Explained is true if the fault caused it. Otherwise it ended the recovery from that fault.
+	Explained bool   `json:"explained,omitempty"`
+	Message   string `json:"message"`
+}
+
 // FaultResult is what became of one fault of the plan.
 type FaultResult struct {
 	Kind      string `json:"kind"`
@@ -49,4 +57,7 @@ type FaultResult struct {
 	// It is absent if that never came.
 	RecoverySeconds *float64 `json:"recoverySeconds,omitempty"`
 	Breaches        []string `json:"breaches"`
+	// HelmError is how the fault made Helm fail, and RetryError how Helm failed again once it was lifted.
+	HelmError  string `json:"helmError,omitempty"`
+	RetryError string `json:"retryError,omitempty"`
 }

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"strings"
 	"time"
 )
@@ -33,6 +34,9 @@ type Pod struct {
 	Mounts     []string    `json:"mounts,omitempty"`
 	Containers []Container `json:"containers"`
 }
+
+// Group is the pod's workload as namespace/Kind/name. A bare pod is its own.
+func (p *Pod) Group() string { return p.Namespace + "/" + cmp.Or(p.Owner, "Pod/"+p.Name) }
 
 // HasLabels reports whether the pod has all of these.
 func (p *Pod) HasLabels(labels map[string]string) bool {
@@ -80,6 +84,8 @@ type Workload struct {
 	MinReady  time.Duration `json:"minReadyNs,omitempty"`
 	Converged bool          `json:"converged,omitempty"`
 	Gone      bool          `json:"gone,omitempty"`
+	// HelmRelease is the namespace/name of the release that manages it, if one does.
+	HelmRelease string `json:"helmRelease,omitempty"`
 }
 
 // Endpoints names the pods behind a Service, over all of its EndpointSlices.

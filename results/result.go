@@ -162,7 +162,7 @@ type Incident struct {
 	Pod    string `json:"pod"`
 	PodUID string `json:"podUID,omitempty"`
 	Link   string `json:"link,omitempty"`
-	// Release is the version of the release at fault.
+	// Release is the version of the release at fault. It is empty if the fault lies in a pod that is not the chart's.
 	Release    string   `json:"release,omitempty"`
 	Evidence   []string `json:"evidence"`
 	Fix        string   `json:"fix,omitempty"`

@@ -33,6 +33,9 @@ func newWorkload(kind string, meta metav1.ObjectMeta, template corev1.PodTemplat
 		UID: string(meta.UID), Namespace: meta.Namespace, Name: kind + "/" + meta.Name, Strategy: strategy,
 		MinReady: time.Duration(minReady) * time.Second, Desired: int(desired), Updated: int(updated), Ready: int(ready),
 	}}
+	if name := meta.Annotations["meta.helm.sh/release-name"]; name != "" {
+		state.HelmRelease = meta.Annotations["meta.helm.sh/release-namespace"] + "/" + name
+	}
 	for _, container := range template.Spec.Containers {
 		state.Images = append(state.Images, container.Image)
 	}

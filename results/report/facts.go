@@ -100,6 +100,8 @@ func facts(j *verdict.Judgement) (all []fact) {
 	}
 	for _, fault := range r.Faults {
 		add("fault", faultText(fault))
+		add("helm", when(fault.HelmError != "", "failed under "+fault.Kind+": "+fault.HelmError))
+		add("helm", when(fault.RetryError != "", "failed again once that was lifted: "+fault.RetryError))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Metrics)) {
 		add("metric", name+" = "+metricText(r.Metrics[name]))

@@ -93,7 +93,7 @@ func culprit(j *verdict.Judgement, in *results.Incident) string {
 	}
 	version := in.Release
 	if i := slices.IndexFunc(j.Timeline.Pods, func(pod *verdict.PodLife) bool { return pod.UID == in.PodUID }); i >= 0 {
-		version = versionOf(j, j.Timeline.Pods[i].Release)
+		version = j.VersionOf(j.Timeline.Pods[i])
 	}
 	return "pod " + in.Pod + when(version != "", " ("+version+")") + when(in.Release != "" && in.Release != version, ", release "+in.Release+" at fault")
 }

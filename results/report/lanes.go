@@ -86,6 +86,9 @@ type podLane struct {
 	Bars    []bar `json:"bars"`
 }
 
+// noRelease marks the lane of a pod that the chart did not make.
+const noRelease = -1
+
 // podLanes keeps a workload's pods together. Workloads that were blamed come first, then those that changed.
 func podLanes(j *verdict.Judgement, end time.Duration) []podLane {
 	blamed := map[string]bool{}
@@ -104,7 +107,11 @@ func podLanes(j *verdict.Judgement, end time.Duration) []podLane {
 	for _, pod := range slices.SortedStableFunc(slices.Values(j.Timeline.Pods), func(a, b *verdict.PodLife) int {
 		return cmp.Or(cmp.Compare(interest[b.Group], interest[a.Group]), cmp.Compare(a.Group, b.Group))
 	}) {
-		lanes = append(lanes, podLane{shown(pod.UID), shown(podName(j, pod.Pod)), shown(pod.Group), pod.Release, podBars(pod, end)})
+		lane := podLane{shown(pod.UID), shown(podName(j, pod.Pod)), shown(pod.Group), pod.Release, podBars(pod, end)}
+		if pod.Foreign {
+			lane.Release = noRelease
+		}
+		lanes = append(lanes, lane)
 	}
 	return lanes
 }

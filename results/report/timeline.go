@@ -126,6 +126,10 @@ func (c *chronicle) plan() {
 			c.add(e.Hook.From, "hook", "%s", hookText(e.Hook))
 		case e.Fault != nil && e.Fault.Index >= 0 && e.Fault.Index < len(c.Timeline.Faults):
 			c.add(e.At, "FAULT", "%s", joined(": ", joined(" ", c.Timeline.Faults[e.Fault.Index].Kind, string(e.Fault.State), e.Fault.Victim), e.Fault.Evidence))
+		case e.HelmError != nil && e.HelmError.Explained:
+			c.add(e.At, "FAULT", "it made Helm fail: %s", e.HelmError.Message)
+		case e.HelmError != nil:
+			c.add(e.At, "step", "Helm failed again: %s", e.HelmError.Message)
 		case e.Access != nil:
 			c.add(e.At, "load", "%s", accessText(*e.Access))
 		case e.LoadEnd != nil:
@@ -149,7 +153,7 @@ func podName(j *verdict.Judgement, pod *results.Pod) string {
 func (c *chronicle) pods() {
 	names := map[string]string{}
 	for _, pod := range c.Timeline.Pods {
-		version := versionOf(c.Judgement, pod.Release)
+		version := c.VersionOf(pod)
 		name := podName(c.Judgement, pod.Pod) + when(version != "", " ("+version+")")
 		names[pod.UID] = name
 		c.add(pod.Created, "pod", "%s created", name)

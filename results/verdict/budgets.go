@@ -19,9 +19,7 @@ type account struct {
 	results.Ledger
 	name   string
 	budget results.Budget
-	// injected is the part of the ledger that is on the faults' own budgets.
-	injected results.Ledger
-	stalls   int64
+	stalls int64
 	// failed spans the times at which requests did.
 	failed  Span
 	windows windows // nil outside the soak
@@ -56,7 +54,7 @@ func (a *account) count(s *results.Sample) {
 	}
 }
 
-func (j *judge) breaches(t *tally) []string {
+func (j *judge) breaches(t *tally, attributed *attribution) []string {
 	breaches := []string{}
 	for _, a := range slices.SortedFunc(maps.Values(t.accounts), func(a, b *account) int { return cmp.Compare(a.name, b.name) }) {
 		over := func(what string, count, total int64, allowed results.Allowance) string {
@@ -71,11 +69,12 @@ func (j *judge) breaches(t *tally) []string {
 		}
 		allowances := []results.Allowance{a.budget.Transport, a.budget.Platform, a.budget.Unattributed}
 		for i, class := range []results.Class{results.Transport, results.Platform, results.Unattributed} {
+			owed := attributed.debtOf(a, class)
 			var breach string
 			if a.windows == nil || allowances[i].Ratio == 0 {
-				breach = over(string(class)+" failure", a.Of(class)-a.injected.Of(class), a.Scheduled, allowances[i])
+				breach = over(string(class)+" failure", owed.failures, a.Scheduled, allowances[i])
 			} else {
-				breach = j.windowBreach(t, a, class, allowances[i])
+				breach = j.windowBreach(t, owed, allowances[i])
 			}
 			if breach != "" {
 				breaches = append(breaches, breach)
@@ -86,7 +85,8 @@ func (j *judge) breaches(t *tally) []string {
 			if a.windows != nil {
 				total = max(total, int64(t.Rate*j.Dir.Run.Rules.Soak.Seconds()))
 			}
-			breaches = append(breaches, j.timed(t, a.budget.StallOver, over("stall", a.stalls, total, *a.budget.Stalls))...)
+			stalls := a.stalls - attributed.shareOf(a).stalls
+			breaches = append(breaches, j.timed(t, a.budget.StallOver, over("stall", stalls, total, *a.budget.Stalls))...)
 		}
 	}
 	if gap := t.longestGap(); t.MaxGap > 0 && gap > t.MaxGap {

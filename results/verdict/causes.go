@@ -45,7 +45,7 @@ var rules = []func(*failure) (diagnosis, bool){
 	versionsSkewed,
 }
 
-// diagnose gives a failure its cause, and if that is a fault, moves it to the fault's budget.
+// diagnose gives a failure its cause.
 func (j *judge) diagnose(s *results.Sample) diagnosis {
 	t := j.tallies[s.Stream]
 	f := &j.failure
@@ -68,10 +68,6 @@ func (j *judge) diagnose(s *results.Sample) diagnosis {
 	if !isInjected {
 		return own
 	}
-	j.accountOf(t, s).injected.Add(s.Class, 1)
-	fault := found.fault
-	fault.failures, fault.lastFailure = fault.failures+1, max(fault.lastFailure, s.Sent())
-	fault.lasting = fault.lasting || s.Due+t.burstGap()/2 >= t.loadEnd
 	return found
 }
 

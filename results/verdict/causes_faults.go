@@ -64,7 +64,7 @@ func (f *failure) throughVictim(fault *FaultLife, own diagnosis) (*PodLife, bool
 	var victim *PodLife
 	for _, pod := range f.stream.all {
 		reach, hit := fault.reach(pod)
-		if !hit || !f.within(reach) {
+		if !hit || !f.within(reach) || !f.passedThrough(pod) {
 			continue
 		}
 		switch inFront := f.stream.inFront(pod); {

@@ -20,7 +20,7 @@ func crashed(f *failure) (diagnosis, bool) {
 		pods = slices.Concat(pods, f.stream.behind)
 	}
 	for _, pod := range pods {
-		if _, down := pod.crashDuring(f.life); down && pod.Release > 0 {
+		if _, down := pod.crashDuring(f.life); down && pod.Release > 0 && !f.isBystander(pod) {
 			return f.blame(results.LateCrash, pod), true
 		}
 	}
@@ -154,6 +154,9 @@ func backendDisrupted(f *failure) (diagnosis, bool) {
 func (f *failure) departedDuring(span Span) (likeliest *PodLife) {
 	for _, pod := range f.stream.behind {
 		if pod.Deleted == Never || pod.Deleted < f.roll.From || pod.firstReady() == Never || !span.overlaps(Span{f.missedFrom(pod), f.goneUntil(pod)}) {
+			continue
+		}
+		if f.isBystander(pod) {
 			continue
 		}
 		if likeliest == nil || slices.Compare(f.unlikeliness(pod, span), f.unlikeliness(likeliest, span)) < 0 {

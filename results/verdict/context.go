@@ -15,6 +15,7 @@ func (s *story) context() {
 		s.say("The first response said: %s", detail)
 	}
 	s.logMention()
+	s.mentionFaultsElsewhere()
 	// These causes name a pod by what the cluster did, and say how themselves.
 	if s.link == results.ByTiming && s.cause != results.NoEndpoints && s.cause != results.BackendDisrupted {
 		s.say("The link to this pod is by timing only.")

@@ -62,8 +62,8 @@ func (j *judge) explain(in *incident) *story {
 
 // blameLeaver lays a shutdown fault to the release that made the pod.
 func (s *story) blameLeaver(fix string) {
-	s.release, s.fix = s.version(s.pod.Release), fix
-	if s.pod.Release != s.roll.Release {
+	s.release, s.fix = s.VersionOf(s.pod), fix
+	if !s.pod.Foreign && s.pod.Release != s.roll.Release {
 		s.fix += oneLater
 	}
 }
@@ -157,6 +157,7 @@ func (s *story) backendDisrupted() {
 }
 
 func (s *story) readyTooEarly() {
+	s.release = s.VersionOf(s.pod)
 	s.say("It turned Ready at %s and failed requests until %s after that, then healed.", s.clock(s.pod.firstReady()), brief(max(0, s.sent.To-s.pod.firstReady())))
 	s.fix = "Point the readiness probe at something that succeeds only once the pod can serve."
 	if !slices.ContainsFunc(s.pod.Containers, func(c results.Container) bool { return c.ReadinessProbe }) {
@@ -222,7 +223,7 @@ func (s *story) credentialRotated() {
 
 func (s *story) newVersionBroken() {
 	if s.pod != nil {
-		s.release = s.version(s.pod.Release)
+		s.release = s.VersionOf(s.pod)
 	}
 	s.say("The old release served this request throughout the baseline. New pods kept failing it after the roll was over.")
 	s.fix = "Fix the new release; no rollout setting will help. Start with the pod's log."
@@ -234,7 +235,7 @@ func (s *story) lateCrash() {
 	for _, line := range s.lastWords(s.pod, exit) {
 		s.say("Its log before that: %s", line)
 	}
-	s.release, s.fix = s.version(s.pod.Release), s.crashFix(s.pod, exit)
+	s.release, s.fix = s.VersionOf(s.pod), s.crashFix(s.pod, exit)
 }
 
 func (s *story) injectedFault() {

@@ -14,14 +14,11 @@ type FaultLife struct {
 	Span
 	Victim, Evidence string
 
+	helmError, retryError string
 	// undone is when what it broke was seen to work again, which can be seconds after it was lifted.
 	undone time.Duration
 	// hit holds when it reached each pod.
 	hit map[*PodLife]time.Duration
-	// failures counts the requests that it failed, and lastFailure is when the last of them went out.
-	failures    int64
-	lastFailure time.Duration
-	lasting     bool // its failures were still coming when the load ended
 }
 
 func (f *FaultLife) confirmed() bool { return f.From != Never }
@@ -37,6 +34,9 @@ func (t *Timeline) addFaults(planned []results.PlannedFault, events []results.Ev
 	}
 	nodes := map[*FaultLife]string{}
 	for _, e := range events {
+		if e.HelmError != nil {
+			t.addHelmError(e.HelmError)
+		}
 		if e.Fault == nil || e.Fault.Index < 0 || e.Fault.Index >= len(t.Faults) {
 			continue
 		}
@@ -64,6 +64,16 @@ func (t *Timeline) addFaults(planned []results.PlannedFault, events []results.Ev
 				life.hit[pod] = pod.Created
 			}
 		}
+	}
+}
+
+func (t *Timeline) addHelmError(failed *results.HelmError) {
+	switch {
+	case failed.Fault < 0 || failed.Fault >= len(t.Faults):
+	case failed.Explained:
+		t.Faults[failed.Fault].helmError = failed.Message
+	default:
+		t.Faults[failed.Fault].retryError = failed.Message
 	}
 }
 
@@ -109,13 +119,13 @@ func (t *Timeline) faultCrashed(pod *PodLife, exit ContainerExit) bool {
 // longestRestart is how long after a fault is lifted its exits can take to be reported, as by a node that must boot.
 const longestRestart = 30 * time.Second
 
-func (t *Timeline) underFault(life Span) bool {
-	return slices.ContainsFunc(t.Faults, func(f *FaultLife) bool { return f.confirmed() && f.inForce(routeLag).overlaps(life) })
-}
-
-func (j *judge) judgeFaults() {
+func (j *judge) judgeFaults(attributed *attribution) {
 	for _, f := range j.Timeline.Faults {
-		out := results.FaultResult{Kind: f.Kind, At: f.At, Confirmed: f.confirmed(), Victim: f.Victim, Evidence: f.Evidence, Failures: f.failures, Breaches: []string{}}
+		cost := attributed.costs[f]
+		out := results.FaultResult{
+			Kind: f.Kind, At: f.At, Confirmed: f.confirmed(), Victim: f.Victim, Evidence: f.Evidence,
+			Failures: cost.failures, Breaches: []string{}, HelmError: f.helmError, RetryError: f.retryError,
+		}
 		if !f.confirmed() {
 			j.doubt("the fault %s@%s was not confirmed: %s", f.Kind, f.At, f.Evidence)
 			j.Result.Faults = append(j.Result.Faults, out)
@@ -130,16 +140,17 @@ func (j *judge) judgeFaults() {
 				}
 			}
 		}
-		if !f.Failures.Permits(f.failures, sent) {
-			out.Breaches = append(out.Breaches, fmt.Sprintf("it failed %s, over its budget of %s", plural(f.failures, "request"), f.Failures))
+		if !f.Failures.Permits(cost.failures, sent) {
+			out.Breaches = append(out.Breaches,
+				fmt.Sprintf("it failed %s, over its budget of %s", plural(cost.failures, "request"), f.Failures))
 		}
-		j.judgeRecovery(f, &out)
+		j.judgeRecovery(f, cost, &out)
 		j.Result.Faults = append(j.Result.Faults, out)
 	}
 }
 
-func (j *judge) judgeRecovery(f *FaultLife, out *results.FaultResult) {
-	recovered := max(f.To, f.lastFailure)
+func (j *judge) judgeRecovery(f *FaultLife, cost faultCost, out *results.FaultResult) {
+	recovered := max(f.To, cost.lastFailure)
 	for pod := range f.hit {
 		if !pod.Batch {
 			recovered = max(recovered, f.healed(pod))
@@ -147,7 +158,7 @@ func (j *judge) judgeRecovery(f *FaultLife, out *results.FaultResult) {
 	}
 	watched := min(j.Timeline.LoadEnd, j.Timeline.End) - f.To
 	switch {
-	case recovered < Never && !f.lasting:
+	case recovered < Never && !cost.lasting:
 		out.RecoverySeconds = new(seconds(recovered - f.To))
 		if recovered-f.To > f.Recovery {
 			out.Breaches = append(out.Breaches, fmt.Sprintf("recovery took %s, over its budget of %s", brief(recovered-f.To), brief(f.Recovery)))

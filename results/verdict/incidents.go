@@ -47,11 +47,12 @@ type grouper struct {
 	last []*incident
 }
 
-func (g *grouper) add(s *results.Sample) {
-	if !s.Failed() {
-		return
-	}
-	key := incidentKey{s.Stream, s.Class, g.beforeUpgrade(s), g.diagnose(s)}
+func (j *judge) newGrouper() *grouper {
+	return &grouper{judge: j, latest: map[incidentKey]*incident{}, last: make([]*incident, len(j.tallies))}
+}
+
+func (g *grouper) add(s *results.Sample, found diagnosis) {
+	key := incidentKey{s.Stream, s.Class, g.beforeUpgrade(s), found}
 	stream, in := g.tallies[s.Stream], g.last[s.Stream]
 	if in == nil || in.incidentKey != key {
 		in = g.latest[key]
@@ -94,14 +95,10 @@ func symptomName(s *results.Sample) string {
 	}
 }
 
-func (j *judge) incidents() []results.Incident {
-	g := &grouper{judge: j, latest: map[incidentKey]*incident{}, last: make([]*incident, len(j.tallies))}
-	if slices.ContainsFunc(j.tallies, func(t *tally) bool { return t.total.Failed() > 0 }) {
-		_ = j.Dir.Samples(g.add) // the first pass has reported any damage
-	}
-	slices.SortStableFunc(g.all, func(a, b *incident) int { return cmp.Compare(a.sent.From, b.sent.From) })
-	out := make([]results.Incident, len(g.all))
-	for i, in := range g.all {
+func (j *judge) describeAll(incidents []*incident) []results.Incident {
+	byStart := func(a, b *incident) int { return cmp.Compare(a.sent.From, b.sent.From) }
+	out := make([]results.Incident, len(incidents))
+	for i, in := range slices.SortedStableFunc(slices.Values(incidents), byStart) {
 		out[i] = j.describe(in)
 	}
 	return out

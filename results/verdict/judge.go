@@ -68,10 +68,11 @@ func Judge(dir *results.Dir) *Judgement {
 			j.doubt("%v", damage)
 		}
 	}
-	j.Result.Incidents = j.incidents()
+	attributed := j.attribute()
+	j.Result.Incidents = j.describeAll(attributed.incidents)
 	j.judgeAgents()
-	j.account()
-	j.judgeFaults()
+	j.account(attributed)
+	j.judgeFaults(attributed)
 	j.judgeSoak()
 	j.judgeSlowdowns()
 	j.judgeRollback()
@@ -117,7 +118,7 @@ func (j *judge) readEvents() {
 }
 
 // account checks each stream's samples against the pacer's count, and the generator against the schedule.
-func (j *judge) account() {
+func (j *judge) account(attributed *attribution) {
 	var disruption bursts
 	for i, t := range j.tallies {
 		if t.total.Unsent > 0 {
@@ -139,7 +140,7 @@ func (j *judge) account() {
 		for _, each := range t.disruption {
 			disruption.add(each.Span, each.onset, 0)
 		}
-		j.Result.Streams = append(j.Result.Streams, j.streamResult(t))
+		j.Result.Streams = append(j.Result.Streams, j.streamResult(t, attributed))
 	}
 	j.Result.DisruptionSeconds = seconds(disruption.total())
 }

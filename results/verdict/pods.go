@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,8 @@ type PodLife struct {
 	*results.Pod
 	// Group is the namespace and the workload that made it, which it keeps if it is later cut loose.
 	Group string
+	// Foreign is true if the chart under test did not make it. Its Release then says only when it came.
+	Foreign bool
 	// Release indexes the run's releases: the one whose template it runs.
 	Release                   int
 	Created, Deleted, Removed time.Duration
@@ -47,7 +48,7 @@ const (
 
 func (t *Timeline) newPod(at time.Duration, pod *results.Pod) *PodLife {
 	life := &PodLife{
-		Group: pod.Namespace + "/" + cmp.Or(pod.Owner, "Pod/"+pod.Name), Release: t.rollAt(at).Release,
+		Group: pod.Group(), Release: t.rollAt(at).Release,
 		Created: at, Deleted: Never, Removed: Never,
 	}
 	// A pod made from a template that is still running belongs to that template's release, whenever it is made.

@@ -22,18 +22,30 @@ func (t *Timeline) soak() (Span, bool) {
 }
 
 // windows counts the failures of a soak by the second in which they were due. Seconds with none take no room.
-type windows map[results.Class]map[int64]int64
+type windows map[results.Class]perSecond
+
+type perSecond map[int64]int64
 
 func (w windows) add(s *results.Sample) {
 	if w[s.Class] == nil {
-		w[s.Class] = map[int64]int64{}
+		w[s.Class] = perSecond{}
 	}
 	w[s.Class][int64(s.Due/time.Second)]++
 }
 
-// worst returns the most failures of a class in any window of a length, and when that window began.
-func (w windows) worst(class results.Class, length time.Duration) (most int64, from time.Duration) {
-	counts, oldest, sum := w[class], 0, int64(0)
+func (counts perSecond) less(other perSecond) perSecond {
+	left := perSecond{}
+	for second, count := range counts {
+		if count > other[second] {
+			left[second] = count - other[second]
+		}
+	}
+	return left
+}
+
+// worst returns the most failures in any window of a length, and when that window began.
+func (counts perSecond) worst(length time.Duration) (most int64, from time.Duration) {
+	oldest, sum := 0, int64(0)
 	ordered := slices.Sorted(maps.Keys(counts))
 	for _, second := range ordered {
 		for sum += counts[second]; time.Duration(second-ordered[oldest])*time.Second >= length; oldest++ {
@@ -48,20 +60,20 @@ func (w windows) worst(class results.Class, length time.Duration) (most int64, f
 
 // windowBreach holds a ratio to every window of the soak, so that hours of health cannot hide a bad minute.
 // The allowance comes from the plan and not from what was sent, so a window that is lost stays lost.
-func (j *judge) windowBreach(t *tally, a *account, class results.Class, allowed results.Allowance) string {
+func (j *judge) windowBreach(t *tally, owed debt, allowed results.Allowance) string {
 	rules := j.Dir.Run.Rules
 	length := max(time.Second, min(rules.Window, rules.Soak)).Truncate(time.Second)
 	due := math.Ceil(t.Rate * length.Seconds())
-	most, from := a.windows.worst(class, length)
+	most, from := owed.bySecond.worst(length)
 	// Rounding each window up must not add up to more than the whole soak may lose.
 	if float64(most) <= math.Ceil(allowed.Ratio*due) {
-		most, from, length, due = a.Of(class), j.soak.From, rules.Soak, math.Ceil(t.Rate*rules.Soak.Seconds())
+		most, from, length, due = owed.failures, j.soak.From, rules.Soak, math.Ceil(t.Rate*rules.Soak.Seconds())
 	}
 	if float64(most) <= math.Ceil(allowed.Ratio*due) {
 		return ""
 	}
 	return fmt.Sprintf("%s in the %s of the soak from %s, which held %.0f requests, over the budget of %s",
-		plural(most, string(class)+" failure"), brief(length), j.clock(from), due, allowed)
+		plural(most, string(owed.class)+" failure"), brief(length), j.clock(from), due, allowed)
 }
 
 // flaps returns when a pod stopped being Ready in the soak with no deletion or crash to explain it.

@@ -141,12 +141,8 @@ func (j *judge) tallySample(s *results.Sample) {
 	if phase.latency == nil {
 		phase.latency = newHistogram()
 	}
-	// How long a held response lasted before it failed is no latency.
-	waited := s.Latency
-	if t.Hold > 0 && s.Failed() && s.Status != 0 {
-		waited = s.Lag
-	} else {
-		_ = phase.latency.RecordValue(min(waited, longestWait).Microseconds()) // it is in range
+	if t.hasLatency(s) {
+		_ = phase.latency.RecordValue(min(s.Latency, longestWait).Microseconds()) // it is in range
 	}
 
 	if j.beforeUpgrade(s) {
@@ -157,11 +153,9 @@ func (j *judge) tallySample(s *results.Sample) {
 		t.gated.Add(s.Class, 1)
 		account := j.accountOf(t, s)
 		account.count(s)
-		// The generator's own lag is not the chart's stall.
-		if over := account.budget.StallOver; over > 0 && waited-s.Lag > over {
-			if t.stalls++; !j.Timeline.underFault(Span{s.Sent(), s.Done()}) {
-				account.stalls++
-			}
+		if t.stalled(s, account.budget) {
+			t.stalls++
+			account.stalls++
 		}
 	}
 	if s.Class == results.OK {
@@ -175,6 +169,16 @@ func (j *judge) tallySample(s *results.Sample) {
 	if s.Failed() {
 		j.countFailure(t, s, pod)
 	}
+}
+
+// hasLatency is false for a held response that failed, since how long it lasted is no wait.
+func (t *tally) hasLatency(s *results.Sample) bool {
+	return t.Hold == 0 || !s.Failed() || s.Status == 0
+}
+
+// stalled leaves out the generator's own lag, which is not the chart's doing.
+func (t *tally) stalled(s *results.Sample, budget results.Budget) bool {
+	return budget.StallOver > 0 && t.hasLatency(s) && s.Latency-s.Lag > budget.StallOver
 }
 
 func (j *judge) countOK(t *tally, s *results.Sample) {
@@ -254,9 +258,10 @@ func (j *judge) countFailure(t *tally, s *results.Sample, pod *PodLife) {
 
 func (t *tally) burstGap() time.Duration { return max(burstGap, 2*t.interval) }
 
-func (j *judge) streamResult(t *tally) results.StreamResult {
+func (j *judge) streamResult(t *tally, attributed *attribution) results.StreamResult {
 	out := results.StreamResult{
-		Name: t.Name, Ledger: t.total, Stalls: t.stalls, Breaches: j.breaches(t), Probe: t.Probe, ClosedPolitely: t.closedPolitely,
+		Name: t.Name, Ledger: t.total, Stalls: t.stalls, Breaches: j.breaches(t, attributed),
+		Probe: t.Probe, ClosedPolitely: t.closedPolitely,
 		DisruptionSeconds: seconds(t.disruption.total()), Exposure: j.exposure(t), Phases: []results.PhaseResult{},
 	}
 	if t.Probe != "" {

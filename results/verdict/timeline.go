@@ -111,6 +111,7 @@ func newTimeline(events []results.Event) *Timeline {
 		}
 	}
 	t.connect(events)
+	t.markForeignPods(events)
 	return t
 }
 

@@ -32,7 +32,8 @@ function addPlan() {
 }
 
 // A rollback returns to a version, and so to its colour.
-const releaseColour = (release) => `--release-${Math.max(0, run.versions.indexOf(run.versions[release])) % 4}`;
+const releaseColour = (release) =>
+  release < 0 ? "--release-none" : `--release-${Math.max(0, run.versions.indexOf(run.versions[release])) % 4}`;
 const podRows = new Map();
 
 function addPods() {
@@ -41,6 +42,7 @@ function addPods() {
   Object.assign(filter, { type: "search", id: "filter", placeholder: "Filter by name", ariaLabel: "Filter pods by name", oninput: () => paint() });
   const tally = element("span");
   const versions = [...new Set(run.versions)].map((version) => legendKey("ready", version, releaseColour(run.versions.indexOf(version))));
+  if (run.pods.some((pod) => pod.release < 0)) versions.push(legendKey("ready", "not the chart's", releaseColour(-1)));
   const states = ["starting", "ready", "terminating", "crashed", "exit"].map((state) => legendKey(state, state));
   addHeading("Pods", filter, tally, element("span", "space"), ...versions, element("span", "", "·"), ...states);
 
@@ -53,9 +55,10 @@ function addPods() {
     const row = addRow(list, "lane pod", pod.name.length > 33 ? `${pod.name.slice(0, 15)}…${pod.name.slice(-17)}` : pod.name);
     row.firstChild.title = row.dataset.pod = pod.name;
     row.style.setProperty("--colour", `var(${releaseColour(pod.release)})`);
-    row.classList.toggle("installed", releaseColour(pod.release) === releaseColour(0));
+    row.classList.toggle("installed", pod.release < 0 || releaseColour(pod.release) === releaseColour(0));
     podRows.set(pod.uid, row);
-    const bars = addBars(row, pod.bars, (bar) => (bar.kind === "ready" ? version : ""), (bar) => `${pod.name} (${version}): ${bar.label ?? bar.kind}`);
+    const title = version ? `${pod.name} (${version})` : pod.name;
+    const bars = addBars(row, pod.bars, (bar) => (bar.kind === "ready" ? version : ""), (bar) => `${title}: ${bar.label ?? bar.kind}`);
     return { pod, row, bars };
   });
 
