@@ -131,9 +131,24 @@ func endsOn(version string) func(*testing.T, *harness.Outcome) {
 	}
 }
 
+// helmWasKilled wants the first error on record, though the run recovered from it.
+func helmWasKilled(t *testing.T, outcome *harness.Outcome) {
+	if fault := outcome.Result.Faults[0]; !strings.HasSuffix(fault.HelmError, "killed") || fault.RetryError != "" {
+		t.Errorf("the fault came to %+v", fault)
+	}
+}
+
+func allPodsAreTheCharts(t *testing.T, outcome *harness.Outcome) {
+	for _, pod := range outcome.Timeline.Pods {
+		if version := outcome.VersionOf(pod); version == "" || !strings.HasSuffix(pod.Containers[0].Image, version) {
+			t.Errorf("pod %s runs %s, and is labelled %q", pod.Name, pod.Containers[0].Image, version)
+		}
+	}
+}
+
 var faultLegs = map[string]expectation{
 	"kill-pod": {quick: true, check: survived(true)},
-	"delete-pod": {check: survived(false, passes, podsMade(5), func(t *testing.T, outcome *harness.Outcome) {
+	"delete-pod": {check: survived(false, passes, podsMade(5), allPodsAreTheCharts, func(t *testing.T, outcome *harness.Outcome) {
 		if !slices.ContainsFunc(outcome.Dir.Events, func(e results.Event) bool { return e.Hook != nil && e.Hook.Name == "migration" }) {
 			t.Error("the hook was not recorded")
 		}
@@ -152,8 +167,8 @@ var faultLegs = map[string]expectation{
 			}
 		}
 	})},
-	"interrupt-helm":          {quick: true, check: survived(false, passes, endsOn("1.2.0"))},
-	"interrupt-helm-rollback": {check: survived(false, passes, endsOn("1.1.0"))},
+	"interrupt-helm":          {quick: true, check: survived(false, passes, helmWasKilled, endsOn("1.2.0"))},
+	"interrupt-helm-rollback": {check: survived(false, passes, helmWasKilled, endsOn("1.1.0"))},
 	"drain-node":              {check: survived(false, passes, podsMade(5))},
 	"stop-node":               {check: survived(true)},
 	"partition-node":          {check: survived(true)},

@@ -26,6 +26,8 @@ type chaos struct {
 
 	mu      sync.Mutex
 	waiting map[int]scenarios.Fault // by index in the run's faults
+	// struck holds the faults that are over, and have not yet been blamed for a failure of Helm.
+	struck []strike
 	// killHelm ends the upgrade's process, once the upgrade has begun.
 	killHelm chan struct{}
 }
@@ -123,9 +125,20 @@ func (c *chaos) inject(index int, fault scenarios.Fault) {
 	} else if traits.Lasting {
 		r.recorder.Event(results.Event{Fault: &results.Fault{Index: index, State: results.FaultUndone}})
 	}
+	hit := slices.Clone(active.Pods)
 	for _, evicted := range active.Later() {
+		hit = append(hit, evicted.UID)
 		r.recorder.Event(results.Event{At: evicted.At.Sub(r.recorder.Start()), Fault: &results.Fault{Index: index, State: results.FaultSpread, Pods: []string{evicted.UID}}})
 	}
+	struck := strike{index: index, kind: fault.Kind, from: active.Began, until: time.Now()}
+	for _, pod := range r.rollout.everSeen() {
+		if slices.Contains(hit, pod.UID) {
+			struck.pods = append(struck.pods, pod)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.struck = append(c.struck, struck)
 }
 
 func (r *runner) faultConfirmed(record results.Fault, fault scenarios.Fault, began time.Duration, evidence string) {

@@ -30,63 +30,121 @@ func (r *runner) recordHooks(hooks []release.Hook, err error) error {
 
 func (r *runner) install(ctx context.Context) error {
 	r.laterIfShared(r.helm.Uninstall)
+	r.recordRendered()
 	return r.recordHooks(r.helm.Install(ctx, r.stops[0].chart, r.stops[0].values, r.helmOptions()))
 }
+
+func (r *runner) recordRendered() {
+	rendered := results.Rendered{HelmRelease: r.plan.Namespace + "/" + r.plan.Release, Workloads: r.chartWorkloads()}
+	r.recorder.Event(results.Event{Rendered: &rendered})
+}
+
+var podMakingKinds = slices.Concat(workloadKinds, []string{"Job", "CronJob", "ReplicaSet", "Rollout"})
+
+// chartWorkloads names what makes pods in any of the run's releases, as namespace/Kind/name.
+func (j *Job) chartWorkloads() []string {
+	var names []string
+	for _, stop := range j.stops {
+		for _, object := range stop.rendered {
+			if slices.Contains(podMakingKinds, object.GetKind()) {
+				names = append(names, j.namespaceOr(object.GetNamespace())+"/"+object.GetKind()+"/"+object.GetName())
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// helmCall is one action of Helm's, which can be made again.
+type helmCall func(*release.Client) ([]release.Hook, error)
 
 // move has Helm make a hop, and does what a person would if a fault gets in its way.
 func (r *runner) move(ctx context.Context, step scenarios.Step) (err error) {
 	// A rollback goes to where the hop before it began.
 	backTo, to := r.revision, r.stops[step.Stop]
-	if r.revision, err = r.helm.LastDeployed(); err != nil {
+	r.revision, err = r.helm.LastDeployed()
+	if err != nil {
 		return err
 	}
 	r.moved = step.Stop
-	attempt := func() error { return r.recordHooks(r.helm.Upgrade(ctx, to.chart, to.values, r.helmOptions())) }
-	if step.Kind == scenarios.Rollback {
-		attempt = func() error { return r.recordHooks(r.helm.Rollback(ctx, backTo, r.helmOptions())) }
+	hop := func(helm *release.Client) ([]release.Hook, error) {
+		if step.Kind == scenarios.Rollback {
+			return helm.Rollback(ctx, backTo, r.helmOptions())
+		}
+		return helm.Upgrade(ctx, to.chart, to.values, r.helmOptions())
 	}
-	hopFaults := r.plan.Stops[step.Stop].Hop.Faults
-	interrupt := slices.IndexFunc(hopFaults, func(f scenarios.Fault) bool { return f.Kind == scenarios.InterruptHelm })
-	r.chaos.signal(scenarios.UpgradeStarted)
-	if interrupt >= 0 {
-		err = r.upgradeAndKill(ctx, step.Stop, hopFaults[interrupt])
-	} else {
-		err = attempt()
-	}
-	if err != nil && ctx.Err() == nil && r.chaos.count() > 0 {
-		r.say("Helm did not finish under the fault, so the run recovers: " + err.Error())
-		giveUp := errors.Is(err, release.ErrKilled) && hopFaults[interrupt].Recover == "rollback"
-		if err = r.unlock(ctx); err == nil && !giveUp {
-			err = attempt()
+	first, again := hop, helmCall(hop)
+	for _, fault := range r.plan.Stops[step.Stop].Hop.Faults {
+		if fault.Kind != scenarios.InterruptHelm {
+			continue
+		}
+		first = func(*release.Client) ([]release.Hook, error) { return r.upgradeAndKill(ctx, step.Stop, fault) }
+		if fault.Recover == "rollback" {
+			again = nil
 		}
 	}
-	if err == nil {
-		r.chaos.signal(scenarios.HelmReturned)
+	r.chaos.signal(scenarios.UpgradeStarted)
+	if err := r.recoverFromFaults(ctx, step.Stop, r.callHelm(first), again); err != nil {
+		return err
 	}
-	return err
+	r.chaos.signal(scenarios.HelmReturned)
+	return nil
+}
+
+// recoverFromFaults calls Helm again for as long as a fault explains its latest failure, and returns the failure that
+// none does. If again is nil, it only rolls a pending release back.
+func (r *runner) recoverFromFaults(ctx context.Context, stop int, failure *helmFailure, again helmCall) error {
+	recoveringFrom := -1
+	for failure != nil {
+		record := results.HelmError{Fault: recoveringFrom, Message: failure.err.Error()}
+		if culprit, found := r.culpritOf(ctx, stop, *failure); found {
+			record.Fault, record.Explained = culprit, true
+		}
+		if record.Fault >= 0 {
+			r.recorder.Event(results.Event{At: failure.came.Sub(r.recorder.Start()), HelmError: &record})
+		}
+		if !record.Explained {
+			return failure.err
+		}
+		recoveringFrom = record.Fault
+		r.say(fmt.Sprintf("%s made Helm fail, so the run recovers: %v", r.record.Faults[record.Fault].Kind, failure.err))
+		failure = r.callHelm(func(helm *release.Client) ([]release.Hook, error) { return r.unlock(ctx, helm) })
+		if failure == nil && again != nil {
+			failure = r.callHelm(again)
+		}
+	}
+	return nil
+}
+
+// culpritOf waits until every fault is lifted, since one may be confirmed only after Helm has failed of it.
+func (r *runner) culpritOf(ctx context.Context, stop int, failure helmFailure) (index int, found bool) {
+	if ctx.Err() != nil || r.chaos.awaitLifted(ctx) != nil {
+		return 0, false
+	}
+	if errors.Is(failure.err, release.ErrKilled) {
+		return r.interruptIndex(stop), true
+	}
+	return r.chaos.takeCulprit(failure)
 }
 
 // unlock rolls a pending release back, since Helm refuses anything else until then.
-func (r *runner) unlock(ctx context.Context) error {
-	if err := r.chaos.awaitLifted(ctx); err != nil {
-		return err
-	}
-	status, _, err := r.helm.Status()
+func (r *runner) unlock(ctx context.Context, helm *release.Client) ([]release.Hook, error) {
+	status, _, err := helm.Status()
 	if err != nil || !strings.HasPrefix(status, "pending") {
-		return err
+		return nil, err
 	}
-	return r.recordHooks(r.helm.Rollback(ctx, r.revision, r.helmOptions()))
+	return helm.Rollback(ctx, r.revision, r.helmOptions())
 }
 
 const pendingUpgrade = "pending-upgrade"
 
 // upgradeAndKill runs the upgrade in a process of its own, and kills that when the fault's event comes.
-func (r *runner) upgradeAndKill(ctx context.Context, stop int, fault scenarios.Fault) error {
+func (r *runner) upgradeAndKill(ctx context.Context, stop int, fault scenarios.Fault) ([]release.Hook, error) {
 	options := r.helmOptions()
 	options.Wait = true // or Helm would be gone before any pod had moved
 	child, err := r.helm.StartUpgrade(ctx, r.cluster.Kubeconfig(), r.stops[stop].chart, r.stops[stop].values, options)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	alive, ended := context.WithCancel(ctx)
 	killed := make(chan time.Duration, 1)
@@ -104,12 +162,10 @@ func (r *runner) upgradeAndKill(ctx context.Context, stop int, fault scenarios.F
 		killed <- r.recorder.Now()
 		child.Kill()
 	}()
-	outcome := r.recordHooks(child.Wait())
+	hooks, outcome := child.Wait()
 	ended()
 	at, tried := <-killed
-	record := results.Fault{Victim: "Release/" + r.plan.Release, Index: slices.IndexFunc(r.record.Faults, func(f results.PlannedFault) bool {
-		return f.Hop == stop && f.Kind == scenarios.InterruptHelm
-	})}
+	record := results.Fault{Victim: "Release/" + r.plan.Release, Index: r.interruptIndex(stop)}
 	switch status, revision, err := r.helm.Status(); {
 	case !tried || !errors.Is(outcome, release.ErrKilled):
 		r.faultUnconfirmed(record, fault, errors.New("the upgrade had ended before its moment came"))
@@ -119,7 +175,7 @@ func (r *runner) upgradeAndKill(ctx context.Context, stop int, fault scenarios.F
 		r.faultConfirmed(record, fault, at, fmt.Sprintf("Helm's process was killed, and left revision %d %s.", revision, status))
 		r.recorder.Event(results.Event{At: at, Fault: &results.Fault{Index: record.Index, State: results.FaultLifted}})
 	}
-	return outcome
+	return hooks, outcome
 }
 
 // restart does what `kubectl rollout restart` does, to every workload of the chart.

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -17,8 +18,10 @@ type rollout struct {
 	*results.Writer
 	podEvents atomic.Int64
 
-	mu        sync.Mutex
-	pods      []*rolloutPod // oldest first
+	mu   sync.Mutex
+	pods []*rolloutPod // oldest first
+	// seen holds the latest state of every pod by its UID, those that have gone included.
+	seen      map[string]*results.Pod
 	desired   map[string]int
 	endpoints map[string][]string
 	// serves holds the workloads that have ever been behind each Service.
@@ -36,7 +39,10 @@ func (p *rolloutPod) group() string { return p.Namespace + "/" + p.Owner }
 func (p *rolloutPod) serving() bool { return p.Ready && !p.Terminating && !p.Batch }
 
 func newRollout(writer *results.Writer) *rollout {
-	return &rollout{Writer: writer, desired: map[string]int{}, serves: map[string][]string{}, endpoints: map[string][]string{}}
+	return &rollout{
+		Writer: writer, seen: map[string]*results.Pod{}, desired: map[string]int{},
+		serves: map[string][]string{}, endpoints: map[string][]string{},
+	}
 }
 
 // begin makes every pod old.
@@ -61,11 +67,13 @@ func (r *rollout) Event(e results.Event) results.Event {
 		r.desired[e.Workload.Namespace+"/"+e.Workload.Name] = e.Workload.Desired
 	case e.Endpoints != nil:
 		r.endpoints[e.Endpoints.Service] = e.Endpoints.Ready
+		r.noteServing(e.Endpoints.Service)
 	}
 	return e
 }
 
 func (r *rollout) seePod(state *results.Pod) {
+	r.seen[state.UID] = state
 	at := slices.IndexFunc(r.pods, func(pod *rolloutPod) bool { return pod.UID == state.UID })
 	if at < 0 {
 		pod := &rolloutPod{Pod: state}
@@ -113,16 +121,27 @@ func (r *rollout) hasFresh(group string) bool {
 	return fresh > 0
 }
 
+func (r *rollout) everSeen() []*results.Pod {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.seen))
+}
+
 // behind returns the workloads that are, or have been, behind a Service.
 func (r *rollout) behind(service string) []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.noteServing(service)
+	return slices.Clone(r.serves[service])
+}
+
+// noteServing remembers the workloads behind a Service, which a fault can empty. The caller holds the lock.
+func (r *rollout) noteServing(service string) {
 	for _, pod := range r.pods {
 		if strings.HasPrefix(service, pod.Namespace+"/") && slices.Contains(r.endpoints[service], pod.Name) && !slices.Contains(r.serves[service], pod.group()) {
 			r.serves[service] = append(r.serves[service], pod.group())
 		}
 	}
-	return slices.Clone(r.serves[service])
 }
 
 // victim chooses the newest Ready pod that fits, since an old one may be deleted before the fault is confirmed.
