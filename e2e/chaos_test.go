@@ -148,7 +148,8 @@ func allPodsAreTheCharts(t *testing.T, outcome *harness.Outcome) {
 
 var faultLegs = map[string]expectation{
 	"kill-pod": {quick: true, check: survived(true)},
-	"delete-pod": {check: survived(false, passes, podsMade(5), allPodsAreTheCharts, func(t *testing.T, outcome *harness.Outcome) {
+	"delete-pod": {check: survived(false, passes, podsMade(5), func(t *testing.T, outcome *harness.Outcome) {
+		allPodsAreTheCharts(t, outcome)
 		if !slices.ContainsFunc(outcome.Dir.Events, func(e results.Event) bool { return e.Hook != nil && e.Hook.Name == "migration" }) {
 			t.Error("the hook was not recorded")
 		}

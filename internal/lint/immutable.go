@@ -87,7 +87,8 @@ func (c *comparison) compareWorkload(old, next *workload) {
 		mayBeGone := field(old.Object, "spec", "ttlSecondsAfterFinished") != nil
 		// A Job that is still suspended may change its labels and where it runs, and from 1.36 its resources.
 		mayChange := field(old.Object, "spec", "suspend") == true
-		c.find(immutableField, failsIf(!mayBeGone && !mayChange), next.at(at), "Make the Job a hook, or put the release's revision in its name.",
+		c.find(immutableField, failsIf(!mayBeGone && !mayChange), next.at(at),
+			"Make the Job a hook, or put the release's revision in its name.",
 			"A Job's template cannot change, so the API server would refuse the upgrade while the old Job exists.")
 	}
 }

@@ -45,7 +45,8 @@ func TestLintRefusesWhatTheAPIServerDoes(t *testing.T) {
 	}
 	installOnly := edit("Deployment\nmetadata: {", "Deployment\nmetadata: {annotations: {helm.sh/hook: pre-install}, ")
 	suspended := func(zone string) side {
-		return manifest("batch/v1", "Job", "j", "spec: {suspend: true, template: {spec: {nodeSelector: {zone: "+zone+"}}}}")
+		return manifest("batch/v1", "Job", "j",
+			"spec: {suspend: true, template: {spec: {nodeSelector: {zone: "+zone+"}}}}")
 	}
 	limits := func(kind, limits string) upgrade { return both(updatedBy(kind, "{rollingUpdate: {"+limits+"}}")) }
 	onDelete := func(kind string) upgrade { return both(updatedBy(kind, "{type: OnDelete, rollingUpdate: {}}")) }

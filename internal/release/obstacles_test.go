@@ -9,6 +9,7 @@ import (
 func TestObstaclesAreWhatDidNotAnswer(t *testing.T) {
 	const call = `Post "https://guard.ops.svc:443/check?timeout=10s": connection refused`
 	const silent = `Internal error occurred: failed calling webhook "w": failed to call webhook: ` + call
+	const unconverted = "conversion webhook for a/v1, Kind=B failed: " + call
 	webhook, server := Obstacles{Webhooks: []string{"ops/guard"}}, Obstacles{APIServer: true}
 	for name, test := range map[string]struct {
 		code              int
@@ -16,7 +17,7 @@ func TestObstaclesAreWhatDidNotAnswer(t *testing.T) {
 		want              Obstacles
 	}{
 		"an admission webhook": {code: 500, message: silent, want: webhook},
-		"a conversion webhook": {code: 500, message: "conversion webhook for a/v1, Kind=B failed: " + call, want: webhook},
+		"a conversion webhook": {code: 500, message: unconverted, want: webhook},
 		"a closed connection":  {want: server},
 		"a server that leaves": {code: 503, message: "apiserver is shutting down", want: server},
 		"a refusal":            {code: 422, message: "spec.selector: field is immutable"},

@@ -109,7 +109,8 @@ func (c catalog) latest(ctx context.Context) (*Chart, error) {
 	if len(stable) < len(c.where(isStable)) {
 		besides = " other than the candidate"
 	}
-	c.resolver.warn("latest is %s %s, the highest stable version in %s%s", highest.name, highest.version, c.from, besides)
+	c.resolver.warn("latest is %s %s, the highest stable version in %s%s",
+		highest.name, highest.version, c.from, besides)
 	last := slices.MaxFunc(stable, func(a, b versioned) int { return a.created.Compare(b.created) })
 	// An index built in one go stamps its entries moments apart, in file order.
 	if !highest.created.IsZero() && last.created.Sub(highest.created) > time.Second && !last.semver.Equal(highest.semver) {

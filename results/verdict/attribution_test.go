@@ -68,7 +68,9 @@ func TestAnUntracedFailureIsAFaultsOnlyByAKnownPath(t *testing.T) {
 			f.untraced()
 			f.change(26.1, 27, answered(504))
 			c.edit(f)
-			f.change(26, 26.1, func(s *results.Sample) { s.Class, s.Status, s.Failure = results.OK, 200, results.Failure{} })
+			f.change(26, 26.1, func(s *results.Sample) {
+				s.Class, s.Status, s.Failure = results.OK, 200, results.Failure{}
+			})
 			got := f.judge(t)
 			injected := c.want == results.InjectedFault
 			if len(got.Incidents) != 1 || got.Incidents[0].Cause != c.want || (got.Verdict == results.Pass) != injected {
@@ -113,7 +115,8 @@ func TestTheSoaksRatioLeavesOutInjectedFailures(t *testing.T) {
 		t.Errorf("got %s %q with %+v", got.Verdict, got.Reasons, got.Faults)
 	}
 	f.change(28, 28.3, refused)
-	want := "web: 3 transport failures in the 2 s of the soak from +18.0s, which held 20 requests, over the budget of 10%"
+	want := "web: 3 transport failures in the 2 s of the soak from +18.0s, " +
+		"which held 20 requests, over the budget of 10%"
 	if got := f.judge(t); !slices.Equal(got.Reasons, []string{want}) {
 		t.Errorf("got %s %q, want %q", got.Verdict, got.Reasons, want)
 	}

@@ -86,7 +86,8 @@ func (j *judge) breaches(t *tally, attributed *attribution) []string {
 				total = max(total, int64(t.Rate*j.Dir.Run.Rules.Soak.Seconds()))
 			}
 			stalls := a.stalls - attributed.shareOf(a).stalls
-			breaches = append(breaches, j.timed(t, a.budget.StallOver, over("stall", stalls, total, *a.budget.Stalls))...)
+			breach := over("stall", stalls, total, *a.budget.Stalls)
+			breaches = append(breaches, j.timed(t, a.budget.StallOver, breach)...)
 		}
 	}
 	if gap := t.longestGap(); t.MaxGap > 0 && gap > t.MaxGap {

@@ -74,7 +74,8 @@ func (s *story) mentionFaultsElsewhere() {
 	for _, fault := range s.Timeline.Faults {
 		meanwhile := len(fault.hit) > 0 && fault.inForce(routeLag).overlaps(Span{s.sent.From, s.done.To})
 		if s.fault == nil && meanwhile && !s.route.isHitBy(fault) {
-			s.say("The plan's %s hit %s then, but nothing shows that this stream passes through it.", fault.Kind, fault.Victim)
+			s.say("The plan's %s hit %s then, but nothing shows that this stream passes through it.",
+				fault.Kind, fault.Victim)
 		}
 	}
 }

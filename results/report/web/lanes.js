@@ -58,7 +58,8 @@ function addPods() {
     row.classList.toggle("installed", pod.release < 0 || releaseColour(pod.release) === releaseColour(0));
     podRows.set(pod.uid, row);
     const title = version ? `${pod.name} (${version})` : pod.name;
-    const bars = addBars(row, pod.bars, (bar) => (bar.kind === "ready" ? version : ""), (bar) => `${title}: ${bar.label ?? bar.kind}`);
+    const text = (bar) => (bar.kind === "ready" ? version : "");
+    const bars = addBars(row, pod.bars, text, (bar) => `${title}: ${bar.label ?? bar.kind}`);
     return { pod, row, bars };
   });
 
