@@ -36,15 +36,15 @@ var partialName = regexp.MustCompile(`^\.(.+)-\d+$`)
 // WriteChecksums gives the content of ChecksumFile for the run in a folder.
 func WriteChecksums(w io.Writer, dir string) error {
 	run, _ := readRun(dir)
-	text := checksumHeader
+	lines := []string{checksumHeader}
 	for _, name := range filesByName(dir, run) {
 		line, err := checksumLine(dir, name)
 		if err != nil {
 			return err
 		}
-		text += line + "\n"
+		lines = append(lines, line+"\n")
 	}
-	_, err := io.WriteString(w, text)
+	_, err := io.WriteString(w, strings.Join(lines, ""))
 	return err
 }
 
@@ -94,9 +94,10 @@ func filesByName(dir string, run Run) (names []string) {
 func writtenFiles(dir string) []string {
 	checksums, finished := readList(filepath.Join(dir, ChecksumFile), checksumHeader)
 	if finished {
+		listed := setOf(checksums)
 		unchanged := slices.DeleteFunc(filesByName(dir, Run{}), func(name string) bool {
 			line, err := checksumLine(dir, name)
-			return err != nil || !slices.Contains(checksums, line)
+			return err != nil || !listed[line]
 		})
 		return append(unchanged, ChecksumFile)
 	}

@@ -92,7 +92,9 @@ func (f *loadFlags) complete(command *cobra.Command, args []string) error {
 		if _, err := exec.LookPath(while[0]); err != nil {
 			return err
 		}
-		f.command = &userCommand{args: while, in: command.InOrStdin(), out: command.OutOrStdout(), errs: command.ErrOrStderr()}
+		f.command = &userCommand{
+			args: while, in: command.InOrStdin(), out: command.OutOrStdout(), errs: command.ErrOrStderr(),
+		}
 		f.While = f.command.run
 		if !command.Flags().Changed("duration") {
 			f.For = 0

@@ -70,7 +70,8 @@ func TestNoCommandWritesIntoTheUsersFolder(t *testing.T) {
 	runInto(t, "separate/a", "--leg", "a")
 	runInto(t, "separate/1", "--leg", "a")
 	for out, holds := range map[string]string{
-		".": "charts", "reports": "report.md", "other": "events.jsonl", "hidden": ".env", "link": "report.md", "separate": "1",
+		".": "charts", "reports": "report.md", "other": "events.jsonl",
+		"hidden": ".env", "link": "report.md", "separate": "1",
 	} {
 		for _, args := range [][]string{
 			{"run", "s.yaml", "--leg", "a"}, {"run", "s.yaml"}, {"run", "s.yaml", "--repeat", "2"}, {"run", "image.yaml"},

@@ -197,6 +197,9 @@ func TestASecondInterruptLeavesNoChild(t *testing.T) {
 func TestWhatACommandStartsOutlivesARunThatEndsByItself(t *testing.T) {
 	p := loadAround(t, `read -r line; [ "$line" = typed ] || exit 1; sleep 300 & echo $! >family`)
 	p.Stdin = strings.NewReader("typed\n")
+	// A report that nobody reads is no reason to end the server.
+	must(t, p.pipeOutputs().Close())
+	p.Stderr = nil
 	p.start()
 	p.await("the exit", p.hasEnded)
 	if len(p.survivors()) != 1 {
@@ -207,7 +210,9 @@ func TestWhatACommandStartsOutlivesARunThatEndsByItself(t *testing.T) {
 func TestPrintingIntoAClosedPipeEndsQuietly(t *testing.T) {
 	project := inProject(t, twoLegs)
 	runInto(t, "out")
-	for _, args := range [][]string{{"report", "out"}, {"judge", "out"}, {"plan", "s.yaml"}, {"lint", "s.yaml"}, {"schema"}} {
+	for _, args := range [][]string{
+		{"report", "out"}, {"judge", "out"}, {"plan", "s.yaml"}, {"lint", "s.yaml"}, {"schema"},
+	} {
 		p := newProgram(t, args...)
 		must(t, p.pipeOutputs().Close())
 		var stderr bytes.Buffer
@@ -238,7 +243,7 @@ func (p *program) openFIFO(name string) (file *os.File) {
 	return file
 }
 
-const endlessTemplate = `{{ range until 100000 }}{{ range until 100000 }}{{ range until 100 }}{{ end }}{{ end }}{{ end }}`
+const endlessTemplate = `{{ $many := until 100000 }}{{ range $many }}{{ range $many }}{{ end }}{{ end }}`
 
 func TestASignalEndsReadingAndRendering(t *testing.T) {
 	for _, command := range []string{"run", "plan", "lint"} {
@@ -252,6 +257,8 @@ func TestASignalEndsReadingAndRendering(t *testing.T) {
 				p.start()
 				if values := p.openFIFO("values.yaml"); stuckIn == "rendering" {
 					must(t, values.Close())
+					// The test holds either way, but an earlier signal would not meet the template.
+					time.Sleep(500 * time.Millisecond)
 				}
 				must(t, p.Process.Signal(syscall.SIGTERM))
 				p.expectCleanExit(exitInconclusive)

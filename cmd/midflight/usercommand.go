@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os/exec"
 
@@ -14,7 +15,8 @@ type userCommand struct {
 	in        io.Reader
 	out, errs io.Writer
 
-	child *interrupt.Child
+	child  *interrupt.Child
+	failed bool
 }
 
 func (u *userCommand) run(ctx context.Context) (err error) {
@@ -26,17 +28,20 @@ func (u *userCommand) run(ctx context.Context) (err error) {
 	if u.child, err = interrupt.Start(command); err != nil {
 		return err
 	}
-	return u.child.Wait(ctx)
+	err = u.child.Wait(ctx)
+	u.failed = err != nil
+	return err
 }
 
-// finish leaves what the command started, such as a restarted server, unless the run was interrupted. That is decided
+// finish leaves what the command started, such as a restarted server, unless it was interrupted. That is decided
 // last, since Ctrl-C or a closed pipe may end the command before midflight has heard of it.
 func (u *userCommand) finish(ctx context.Context) {
-	switch {
-	case u.child == nil:
-	case ctx.Err() != nil || interrupt.OutputClosed():
-		u.child.End()
-	default:
-		u.child.Detach()
+	if u.child == nil {
+		return
 	}
+	signalled := ctx.Err() != nil && !errors.Is(context.Cause(ctx), interrupt.ErrOutputClosed)
+	if signalled || (u.failed && interrupt.OutputClosed()) {
+		u.child.End()
+	}
+	u.child.Detach()
 }
