@@ -242,7 +242,7 @@ func notEmpty(path string) error {
 }
 
 func inTheWay(path string) error {
-	return fmt.Errorf("%s is not as midflight wrote it, and is in the run's way; move it, or choose another folder", path)
+	return fmt.Errorf("%s is not as midflight wrote it, and is in the way; move it, or choose another folder", path)
 }
 
 // HoldsRun reports whether a folder is a run directory.

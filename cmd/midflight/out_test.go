@@ -74,8 +74,9 @@ func TestNoCommandWritesIntoTheUsersFolder(t *testing.T) {
 		"hidden": ".env", "link": "report.md", "separate": "1",
 	} {
 		for _, args := range [][]string{
-			{"run", "s.yaml", "--leg", "a"}, {"run", "s.yaml"}, {"run", "s.yaml", "--repeat", "2"}, {"run", "image.yaml"},
-			{"load", url, "--duration", "100ms"}, {"replay", "saved"}, {"demo"}, {"explore", "s.yaml", "--leg", "a"},
+			{"run", "s.yaml", "--leg", "a"}, {"run", "s.yaml"}, {"run", "s.yaml", "--repeat", "2"},
+			{"run", "image.yaml"}, {"load", url, "--duration", "100ms"}, {"replay", "saved"},
+			{"demo"}, {"explore", "s.yaml", "--leg", "a"},
 		} {
 			expectRefusal(t, out+" holds "+holds, append(args, "--out", out)...)
 		}

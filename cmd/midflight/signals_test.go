@@ -136,7 +136,8 @@ func (p *program) expectJudged(reason string) {
 }
 
 func loadAround(t *testing.T, script string) *program {
-	return newProgram(t, "load", startSpoiler(t, 1_000_000).URL, "--rate", "20", "--out", "out", "--", "sh", "-c", script)
+	url := startSpoiler(t, 1_000_000).URL
+	return newProgram(t, "load", url, "--rate", "20", "--out", "out", "--", "sh", "-c", script)
 }
 
 func TestEverySignalEndsInACleanUpAndAVerdict(t *testing.T) {
@@ -164,8 +165,9 @@ func TestEverySignalEndsInACleanUpAndAVerdict(t *testing.T) {
 }
 
 func TestAClosedPipeEndsInACleanUpAndAVerdict(t *testing.T) {
+	url := startSpoiler(t, 1_000_000).URL
 	for name, p := range map[string]*program{
-		"its output was closed": newProgram(t, "load", startSpoiler(t, 1_000_000).URL, "--duration", "5m", "--out", "out"),
+		"its output was closed": newProgram(t, "load", url, "--duration", "5m", "--out", "out"),
 		// The command must not inherit an ignored SIGPIPE, or it would print for ever.
 		"inconclusive": loadAround(t, family+"while :; do echo line; sleep 0.1; done"),
 	} {
@@ -277,7 +279,8 @@ func TestASignalDuringABuildLeavesNothing(t *testing.T) {
 				p := newProgram(t, args...)
 				p.writeProject("images: [{name: 'a:1', go: .}]\n")
 				work := `mkdir "${GOTMPDIR:-$TMPDIR}/go-build1"`
-				writeFile(t, p.in("bin/go"), fmt.Sprintf("#!/bin/sh\ncd '%s'\n%s\n%s%ssleep 300", p.Dir, traps, work, family))
+				script := fmt.Sprintf("#!/bin/sh\ncd '%s'\n%s\n%s%ssleep 300", p.Dir, traps, work, family)
+				writeFile(t, p.in("bin/go"), script)
 				must(t, os.Chmod(p.in("bin/go"), 0o755))
 				p.Env = append(p.Env, "PATH="+p.in("bin")+":"+os.Getenv("PATH"))
 				p.start()

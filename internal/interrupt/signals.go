@@ -78,7 +78,7 @@ func OutputClosed() bool {
 }
 
 // Abandon returns what work does, or the context's cause as soon as that ends. It is for work that may not heed
-// a context, such as rendering a template, and that leaves nothing to clean up. The work goes on until the program ends.
+// a context, such as rendering a template, and that leaves nothing to clean up. The work itself goes on.
 func Abandon[T any](ctx context.Context, work func() (T, error)) (T, error) {
 	var result T
 	done := make(chan error, 1)
