@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	vegeta "github.com/tsenart/vegeta/v12/lib"
@@ -22,9 +21,6 @@ const (
 	largestTargets  = 16 << 20
 	largestBodyFile = 4 << 20
 )
-
-// requestStart matches a method and the space after it. A header's name is followed by a colon instead.
-var requestStart = regexp.MustCompile(`^[A-Z]+[ \t]+[^: \t]`)
 
 // ReadTargets reads a file in either of vegeta's formats. The path of a body starts at the file's folder.
 // Comments and blank lines may stand anywhere. An error gives its line and does not quote it, as it may hold a token.
@@ -61,20 +57,27 @@ type targetsReader struct {
 }
 
 func (r *targetsReader) readLine(line string) error {
+	target, isRequest := parseRequestLine(line)
 	switch {
 	case line == "" || line[0] == '#':
 		return nil
 	case line[0] == '{':
 		return r.readJSON(line)
-	case requestStart.MatchString(line):
-		end := strings.IndexAny(line, " \t")
-		return r.add(vegeta.Target{Method: line[:end], URL: strings.TrimSpace(line[end:])})
+	case isRequest:
+		return r.add(target)
 	case len(r.variants) == 0:
 		return errors.New("a target begins with a method in capitals and a URL, such as GET http://shop/")
 	case line[0] == '@':
 		return r.readBody(line[1:])
 	}
 	return r.readHeader(line)
+}
+
+// parseRequestLine reads a method in capitals, a space and a URL. A header's name is followed by a colon instead.
+func parseRequestLine(line string) (target vegeta.Target, ok bool) {
+	rest := strings.TrimLeftFunc(line, func(r rune) bool { return 'A' <= r && r <= 'Z' })
+	target = vegeta.Target{Method: line[:len(line)-len(rest)], URL: strings.TrimLeft(rest, " \t")}
+	return target, target.Method != "" && target.URL != rest && !strings.HasPrefix(target.URL, ":")
 }
 
 func (r *targetsReader) readJSON(line string) error {
