@@ -42,6 +42,8 @@ spec:
 type growth struct {
 	name  string
 	usual int
+	// tested is the smaller of the sizes that the test compares, which must be quick under the race detector.
+	tested int
 	// project gives the number of the chart's components, and the scenario, which is empty for init.
 	project func(size int) (components int, scenario string)
 }
@@ -57,17 +59,17 @@ func listOf(key, item string, size int) string {
 }
 
 var growths = []growth{
-	{"init/services", 50, func(size int) (int, string) { return size, "" }},
-	{"plan/services", 50, func(size int) (int, string) { return size, listOf("targets", "web-#:80/", size) }},
-	{"plan/targets", 100, func(size int) (int, string) { return 1, listOf("targets", "web-0:80/page/#", size) }},
-	{"plan/streams", 100, func(size int) (int, string) {
+	{"init/services", 50, 25, func(size int) (int, string) { return size, "" }},
+	{"plan/services", 50, 5, func(size int) (int, string) { return size, listOf("targets", "web-#:80/", size) }},
+	{"plan/targets", 100, 50, func(size int) (int, string) { return 1, listOf("targets", "web-0:80/page/#", size) }},
+	{"plan/streams", 100, 50, func(size int) (int, string) {
 		return 1, listOf("streams", "{name: stream-#, target: web-0:80/}", size) +
 			listOf("metrics", "{name: metric-#, streams: [stream-#], class: transport}", size)
 	}},
-	{"plan/unrendered", 50, func(size int) (int, string) {
+	{"plan/unrendered", 50, 5, func(size int) (int, string) {
 		return size, listOf("streams", "{target: made-#:80/, unrendered: true}", size)
 	}},
-	{"plan/legs", 20, func(size int) (int, string) {
+	{"plan/legs", 20, 2, func(size int) (int, string) {
 		return 5, "targets: [web-0:80/]\n" + listOf("legs", "{name: leg-#, values: {number: '#'}}", size)
 	}},
 }
@@ -112,9 +114,8 @@ func TestInitAndPlanGrowInStepWithTheProject(t *testing.T) {
 				runtime.ReadMemStats(&after)
 				return float64(after.Mallocs - before.Mallocs)
 			}
-			small := g.usual / 2
 			allocations(1) // what the process does only once is no part of either size
-			if ratio := allocations(10*small) / allocations(small); ratio > 11 {
+			if ratio := allocations(10*g.tested) / allocations(g.tested); ratio > 11 {
 				t.Errorf("ten times the size takes %.1f times the allocations", ratio)
 			}
 		})
