@@ -38,7 +38,7 @@ func build(ctx context.Context, arch string) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer interrupt.Remove(source)
+	defer func() { _ = interrupt.Remove(source) }()
 	if err := os.CopyFS(source, midflight.AgentSource); err != nil {
 		return nil, err
 	}

@@ -92,7 +92,7 @@ func compile(ctx context.Context, dir, arch string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer interrupt.Remove(scratch)
+	defer func() { _ = interrupt.Remove(scratch) }()
 	output := filepath.Join(scratch, "app")
 	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", output, ".")
 	build.Dir = dir
