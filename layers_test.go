@@ -15,7 +15,8 @@ const module = "github.com/midflight-dev/midflight/"
 
 // rows lists the packages from the bottom up. One imports only from rows below its own.
 var rows = [][]string{
-	{".", "results", "internal/podexec", "internal/plain", "internal/redact", "internal/suggest", "internal/goimage", "internal/spoiler",
+	{"internal/redact", "internal/yamllimit", "internal/marker", "internal/interrupt"},
+	{".", "results", "internal/podexec", "internal/plain", "internal/helmvalues", "internal/suggest", "internal/goimage", "internal/spoiler",
 		"scenarios/reference/app", "scenarios/reference/operator", "scenarios/fission/runtime"},
 	{"scenarios", "results/verdict", "internal/agentimage"},
 	{"traffic", "clusters", "internal/release", "internal/observe", "internal/explore", "results/report"},
@@ -26,7 +27,7 @@ var rows = [][]string{
 
 // users gives the only packages that may import each heavy library.
 var users = map[string][]string{
-	"helm.sh/helm":              {"internal/release"},
+	"helm.sh/helm":              {"internal/release", "internal/helmvalues"},
 	"sigs.k8s.io/kind":          {"clusters"},
 	"github.com/spf13/cobra":    {"cmd/midflight"},
 	"github.com/tsenart/vegeta": {"traffic", "results/report"},

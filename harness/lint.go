@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/lint"
-	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/results/report"
@@ -26,37 +24,15 @@ import (
 // what the candidate refers to exists. Note is as for Prepare.
 func Lint(ctx context.Context, leg *scenarios.Leg, cluster kubernetes.Interface, note func(string)) (report.Lint, error) {
 	// Not Prepare, whose renders take seconds for a chart that makes RSA keys, and whose targets do not matter here.
-	j := &Job{leg: leg, secrets: &redact.Secrets{}, manifests: map[int][]*unstructured.Unstructured{}}
-	j.note = func(text string) {
-		if note != nil {
-			note(j.secrets.Text(text))
-		}
-	}
-	for _, value := range leg.FromEnvironment() {
-		j.secrets.Add(value)
-	}
-	charts, err := j.resolveCharts(ctx)
-	if err != nil {
-		return report.Lint{}, err
-	}
-	if j.plan, err = leg.Plan(charts, "default"); err != nil {
-		return report.Lint{}, err
-	}
-	for i, planned := range j.plan.Stops {
-		values := release.Values{}
-		for _, layer := range planned.Layers {
-			values = release.MergeValues(values, layer.Values)
-			if err := release.ApplySet(values, layer.Set); err != nil {
-				return report.Lint{}, leg.Errorf("set", "%w", err)
-			}
-		}
-		j.secrets.Values(values)
-		j.stops[i].values = values
+	j := newJob(leg, note)
+	if err := j.resolve(ctx, "default"); err != nil {
+		return report.Lint{}, j.secrets.Error(err)
 	}
 	if err := j.readManifests(ctx); err != nil {
-		return report.Lint{}, err
+		return report.Lint{}, j.secrets.Error(err)
 	}
-	return j.lint(ctx, cluster)
+	found, err := j.lint(ctx, cluster)
+	return found, j.secrets.Error(err)
 }
 
 func (j *Job) lint(ctx context.Context, cluster kubernetes.Interface) (report.Lint, error) {
@@ -66,6 +42,7 @@ func (j *Job) lint(ctx context.Context, cluster kubernetes.Interface) (report.Li
 		ReusesValues: j.leg.Helm.Reuse == "reuse", ByAppVersion: j.leg.VersionsBy == "appVersion",
 		NeedNotRoll: j.plan.Stops[last].InPlace || j.plan.Stops[last].Hop.Do == string(scenarios.Restart),
 		Settings:    settings, History: j.history(ctx, last), Cluster: cluster, Secrets: j.secrets,
+		Surprises: j.leg.Surprises(),
 	}
 	var err error
 	if in.From, err = j.lintRelease(ctx, last-1, "from", settings.CRDs.From, settings.Migrations.From); err != nil {
@@ -121,13 +98,11 @@ func (j *Job) readCRDs(ctx context.Context, path string, stop int) ([]*unstructu
 	if err != nil {
 		return nil, err
 	}
-	if address, err := url.Parse(source); err == nil {
-		j.secrets.AddURL(address)
-	}
+	j.secrets.AddURL(source)
 	objects, err := release.ReadManifests(ctx, source)
 	objects = slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() != "CustomResourceDefinition" })
 	if err == nil && len(objects) == 0 {
-		err = fmt.Errorf("%s holds no CRD", j.secrets.Text(source))
+		err = fmt.Errorf("%s holds no CRD", source)
 	}
 	return objects, err
 }
@@ -175,7 +150,7 @@ func (j *Job) recordLint(ctx context.Context, s *session) {
 	case err != nil && j.leg.Lint.Gate:
 		s.problem(fmt.Errorf("lint gates this run, and could not finish: %w", err))
 	case err != nil:
-		found.Findings = []results.Finding{{Check: "not-checked", Severity: results.SeverityWarning, Message: j.secrets.Text("Lint could not finish: " + err.Error()), Source: "lint"}}
+		found.Findings = []results.Finding{{Check: "not-checked", Severity: results.SeverityWarning, Message: "Lint could not finish: " + err.Error(), Source: "lint"}}
 	}
 	for _, finding := range lint.ForRun(found.Findings, j.leg.Lint.Gate) {
 		s.recorder.Event(results.Event{Finding: &finding})

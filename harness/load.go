@@ -55,10 +55,6 @@ func (s *session) startLoad(ctx context.Context, from origin, streams []agent.St
 }
 
 func (l *load) take(sample *results.Sample, socket socket) {
-	if f, secrets := &sample.Failure, l.session.secrets; sample.Class != results.OK {
-		f.Detail, f.Component, f.Reason, f.RequestID = secrets.Excerpt(f.Detail), secrets.Text(f.Component), secrets.Text(f.Reason), secrets.Text(f.RequestID)
-	}
-	sample.Identity = l.session.secrets.Text(sample.Identity)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.ledger.Add(sample.Class, 1); sample.Failed() {

@@ -40,15 +40,17 @@ func (l LoadOnly) Run(ctx context.Context, options Options) (outcome *Outcome, e
 		return nil, fmt.Errorf("%v requests a second for %s is no request at all", l.Stream.Rate, l.For)
 	}
 	secrets := &redact.Secrets{}
-	stream, err := buildStream(l.Stream, l.URL, l.Attribution, secrets)
+	secrets.AddNames(address.Hostname())
+	stream, err := buildStream(l.Stream, l.URL, l.Attribution)
+	learnRequest(secrets, stream)
 	if err != nil {
-		return nil, err
+		return nil, secrets.Error(err)
 	}
 	if l.Stream.Budget == nil {
 		l.Stream.Budget = &scenarios.Budget{StallOver: scenarios.DefaultStallOver}
 	}
 	described := describeStream(l.Stream)
-	described.Target = (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: secrets.Text(address.Path)}).String()
+	described.Target = (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
 	run := results.Run{ID: strings.ToLower(rand.Text()[:6]), Scenario: "load", LoadOnly: true, Streams: []results.Stream{described}}
 	if l.While != nil {
 		run.Rules.MinExposed = fewestAroundCommand

@@ -8,7 +8,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"net/url"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -52,31 +51,69 @@ type stop struct {
 // Prepare does everything that needs no cluster and no engine, so that bad input is found first.
 // It tells note, which may be nil, of choices that it made.
 func Prepare(ctx context.Context, leg *scenarios.Leg, note func(string)) (*Job, error) {
+	j := newJob(leg, note)
+	if err := j.prepare(ctx); err != nil {
+		return nil, j.secrets.Error(err)
+	}
+	return j, nil
+}
+
+func newJob(leg *scenarios.Leg, note func(string)) *Job {
 	j := &Job{leg: leg, secrets: &redact.Secrets{}, manifests: map[int][]*unstructured.Unstructured{}}
 	j.note = func(text string) {
 		if note != nil {
 			note(j.secrets.Text(text))
 		}
 	}
-	for _, value := range leg.FromEnvironment() {
-		j.secrets.Add(value)
-	}
+	j.learnScenario()
+	return j
+}
+
+func (j *Job) prepare(ctx context.Context) error {
 	id := strings.ToLower(rand.Text()[:6])
-	charts, err := j.resolveCharts(ctx)
-	if err != nil {
-		return nil, err
+	if err := j.resolve(ctx, "midflight-"+id); err != nil {
+		return err
 	}
-	if j.plan, err = leg.Plan(charts, "midflight-"+id); err != nil {
-		return nil, err
+	stages := []func(context.Context) error{
+		j.renderStops, j.readManifests, j.prepareStreams, j.prepareProbes, j.prepareSeeds, j.checkTargets, j.checkHolds,
 	}
-	for _, prepare := range []func(context.Context) error{j.prepareStops, j.readManifests, j.prepareStreams, j.prepareProbes, j.prepareSeeds, j.checkTargets, j.checkHolds} {
-		if err := prepare(ctx); err != nil {
-			return nil, err
+	for _, stage := range stages {
+		if err := stage(ctx); err != nil {
+			return err
 		}
 	}
-	j.record, err = j.describe(id)
-	j.record.Inputs = j.inputs(j.record)
-	return j, err
+	record, err := j.describe(id)
+	if err != nil {
+		return err
+	}
+	// Inputs that hold a secret get no digest, so the bodies become secret only once they have theirs.
+	record.Inputs = j.inputs(record)
+	j.learnRequests()
+	j.record = record.Masked(j.secrets)
+	return nil
+}
+
+// resolve finds the charts, orders the steps and merges each release's values.
+func (j *Job) resolve(ctx context.Context, namespace string) error {
+	charts, err := j.resolveCharts(ctx)
+	if err != nil {
+		return err
+	}
+	if j.plan, err = j.leg.Plan(charts, namespace); err != nil {
+		return err
+	}
+	for i, planned := range j.plan.Stops {
+		values := release.Values{}
+		for _, layer := range planned.Layers {
+			values = release.MergeValues(values, layer.Values)
+			if err := release.ApplySet(values, layer.Set); err != nil {
+				return j.leg.Errorf("set", "%w", err)
+			}
+		}
+		j.stops[i].values = values
+	}
+	j.learnPlan()
+	return nil
 }
 
 func (j *Job) resolveCharts(ctx context.Context) (charts []scenarios.Chart, err error) {
@@ -102,23 +139,18 @@ func (j *Job) resolveCharts(ctx context.Context) (charts []scenarios.Chart, err 
 	return charts, nil
 }
 
-func (j *Job) prepareStops(context.Context) error {
+func (j *Job) renderStops(context.Context) error {
 	for i := range j.stops {
 		s, path := &j.stops[i], j.leg.Refs()[i].Path
-		s.values = release.Values{}
-		for _, layer := range j.plan.Stops[i].Layers {
-			s.values = release.MergeValues(s.values, layer.Values)
-			if err := release.ApplySet(s.values, layer.Set); err != nil {
-				return j.leg.Errorf("set", "%w", err)
-			}
-		}
-		j.secrets.Values(s.values)
 		var err error
 		s.rendered, err = s.chart.Render(j.plan.Release, j.plan.Namespace, j.leg.Cluster.Kubernetes, j.renderValues(i), i > 0)
-		if err != nil && !asksTheCluster(s.chart) {
-			return j.leg.Errorf(path, "%s", j.secrets.Text(err.Error()))
-		} else if err != nil {
-			j.note(fmt.Sprintf("%s %s looks at the cluster and does not render without one, so it is not checked beforehand: %v", s.chart.Info.Name, s.chart.Info.Version, err))
+		if err != nil {
+			err = s.chart.WithoutValues(err, j.renderValues(i))
+			if !asksTheCluster(s.chart) {
+				return j.leg.Errorf(path, "%w", err)
+			}
+			j.note(fmt.Sprintf("%s %s looks at the cluster and does not render without one, so it is not checked beforehand: %v",
+				s.chart.Info.Name, s.chart.Info.Version, err))
 		}
 		for _, object := range s.rendered {
 			j.secrets.AddObject(object.Object)
@@ -163,9 +195,7 @@ func (j *Job) readManifests(ctx context.Context) error {
 
 // loadManifests fills in a release's variables, and learns the credentials.
 func (j *Job) loadManifests(ctx context.Context, source string, stop int) ([]*unstructured.Unstructured, error) {
-	if address, err := url.Parse(source); err == nil {
-		j.secrets.AddURL(address)
-	}
+	j.secrets.AddURL(source)
 	objects, err := release.ReadManifests(ctx, source)
 	for _, object := range objects {
 		object.Object = scenarios.ExpandValues(object.Object, j.plan.Stops[stop].Vars)
@@ -174,7 +204,7 @@ func (j *Job) loadManifests(ctx context.Context, source string, stop int) ([]*un
 	return objects, err
 }
 
-// describe gives the plan as the run directory holds it, with no credential.
+// describe gives the plan as the run directory holds it.
 func (j *Job) describe(id string) (results.Run, error) {
 	leg := j.leg
 	run := results.Run{
@@ -182,9 +212,8 @@ func (j *Job) describe(id string) (results.Run, error) {
 		Images: []results.Image{}, Rules: results.Rules{MinExposed: int64(leg.Checks.MinExposed), Restarts: leg.Checks.Restarts},
 	}
 	for _, s := range j.stops {
-		info := s.chart.Info
-		var err error
-		if info.Values, err = json.Marshal(j.secrets.Values(s.values)); err != nil {
+		info, err := j.describeRelease(s, id)
+		if err != nil {
 			return run, fmt.Errorf("recording the values of %s: %w", info.Ref, err)
 		}
 		run.Releases = append(run.Releases, info)
@@ -196,11 +225,10 @@ func (j *Job) describe(id string) (results.Run, error) {
 	}
 	installed := false
 	for _, step := range j.plan.Steps {
-		title := j.secrets.Text(step.Title)
-		run.Steps = append(run.Steps, title)
+		run.Steps = append(run.Steps, step.Title)
 		// A command on the way to the candidate is taken to be part of the upgrade, and a patch never is.
 		if installed && (step.Kind == scenarios.PatchOne || (step.Kind == scenarios.Command && step.Stop == 0)) {
-			run.Alterations = append(run.Alterations, title)
+			run.Alterations = append(run.Alterations, step.Title)
 		}
 		installed = step.Kind == scenarios.Install || (installed && step.Kind != scenarios.Upgrade)
 	}
@@ -220,6 +248,21 @@ func (j *Job) describe(id string) (results.Run, error) {
 		run.Rules.Metrics = append(run.Rules.Metrics, results.Metric{Name: metric.Name, Streams: metric.Streams, Class: results.Class(metric.Class), Survivor: metric.Survivor})
 	}
 	return run, nil
+}
+
+// describeRelease withholds the values. Their digest leaves out known secrets, which may be new at each replay.
+func (j *Job) describeRelease(s stop, id string) (info results.Release, err error) {
+	info = s.chart.Info
+	if info.Values, err = json.Marshal(j.secrets.Withhold(s.values)); err != nil || len(s.values) == 0 {
+		return info, err
+	}
+	text, err := json.Marshal(j.secrets.Masked(s.values))
+	run := results.Run{ID: id}
+	for _, stop := range j.stops {
+		run.Releases = append(run.Releases, stop.chart.Info)
+	}
+	info.ValuesDigest = redact.Digest([]byte(portable(run).Replace(string(text))))
+	return info, err
 }
 
 func (j *Job) namespaceOr(named string) string { return cmp.Or(named, j.plan.Namespace) }

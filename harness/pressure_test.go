@@ -5,13 +5,14 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 )
 
 func TestAQuietSoakKeepsFewReadingsButAllAroundAFailure(t *testing.T) {
 	path := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
-		recorder, err := results.Create(path, results.Run{})
+		recorder, err := results.Create(path, results.Run{}, &redact.Secrets{})
 		if err != nil {
 			t.Fatal(err)
 		}

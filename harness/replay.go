@@ -72,7 +72,15 @@ func PrepareReplay(ctx context.Context, dir string, replay scenarios.Replay, not
 // The namespace that a run makes, and the places of the charts, may differ.
 func (j *Job) SameAs(other results.Run) error {
 	const mostShown = 20
-	was, now := factsOf(other), factsOf(j.record)
+	record := j.record
+	record.Releases = slices.Clone(record.Releases)
+	for i := range min(len(record.Releases), len(other.Releases)) {
+		// A run directory that has no digest holds the values themselves.
+		if other.Releases[i].ValuesDigest == "" {
+			record.Releases[i].ValuesDigest = ""
+		}
+	}
+	was, now := factsOf(other), factsOf(record)
 	all := maps.Clone(was)
 	maps.Copy(all, now)
 	var lines []string
@@ -150,6 +158,9 @@ func factsOf(run results.Run) map[string]string {
 	for i, release := range run.Releases {
 		add(fmt.Sprintf("release %d: chart", i+1), fmt.Sprintf("%s %s (%s)", release.Name, release.Version, release.Digest))
 		add(fmt.Sprintf("release %d: value", i+1), release.Values)
+		if release.ValuesDigest != "" {
+			add(fmt.Sprintf("release %d: the digest of its values", i+1), fmt.Sprintf("%.12s", release.ValuesDigest))
+		}
 	}
 	for _, image := range run.Images {
 		add("image "+image.Ref, image.ID)
@@ -177,7 +188,7 @@ func (j *Job) inputs(run results.Run) map[string]string {
 	add := func(name, content string) {
 		digest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(replacer.Replace(content))))
 		// A digest would let a weak credential be guessed.
-		if j.secrets.Text(content) != content {
+		if j.secrets.Holds(content) {
 			digest = redact.Mask
 		}
 		inputs[replacer.Replace(name)] = digest
@@ -205,6 +216,7 @@ func (j *Job) inputs(run results.Run) map[string]string {
 			add("stream "+stream.Name+": targets", fmt.Sprintf("%s", j.streams[i].Variants))
 		}
 		if stream.BodyFile != "" {
+			j.secrets.AddFound(stream.Body)
 			add("stream "+stream.Name+": body", stream.Body)
 		}
 	}

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/traffic"
 )
 
 func TestRoutesTieAPortToItsOwnConnection(t *testing.T) {
 	path := t.TempDir()
-	recorder, err := results.Create(path, results.Run{})
+	recorder, err := results.Create(path, results.Run{}, &redact.Secrets{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -70,7 +70,7 @@ func beginSession(run results.Run, secrets *redact.Secrets, options Options) (*s
 	if err != nil {
 		return nil, err
 	}
-	recorder, err := results.Create(options.Out, run)
+	recorder, err := results.Create(options.Out, run, secrets)
 	if err != nil {
 		metrics.close()
 	}
@@ -90,14 +90,13 @@ func (s *session) say(text string) {
 }
 
 func (s *session) problem(err error) {
-	s.recorder.Event(results.Event{Problem: &results.Problem{Message: s.secrets.Text(err.Error())}})
+	s.recorder.Event(results.Event{Problem: &results.Problem{Message: err.Error()}})
 }
 
 func (s *session) later(undo func(context.Context) error) { s.undo = append(s.undo, undo) }
 
 func (s *session) find(findings ...results.Finding) {
 	for _, finding := range findings {
-		finding.Message, finding.Field = s.secrets.Text(finding.Message), s.secrets.Text(finding.Field)
 		s.recorder.Event(results.Event{Finding: &finding})
 	}
 }
@@ -163,6 +162,7 @@ type runner struct {
 // Run performs the leg and judges it. What goes wrong on the cluster is in the verdict. An error means that
 // the run could not start or could not be saved, and in the second case there may be an outcome as well.
 func (j *Job) Run(ctx context.Context, options Options) (outcome *Outcome, err error) {
+	defer func() { err = j.secrets.Error(err) }()
 	if err := errors.Join(j.allowsFaults(options), j.suits(options.Cluster), j.PrepareImages(ctx)); err != nil {
 		return nil, err
 	}

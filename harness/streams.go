@@ -6,14 +6,11 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/midflight-dev/midflight/internal/agent"
-	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 	"github.com/midflight-dev/midflight/traffic"
@@ -43,18 +40,17 @@ func (j *Job) buildRequest(stream scenarios.Stream) (agent.Stream, error) {
 	if stream.TLS != nil {
 		scheme = "https://"
 	}
-	return buildStream(stream, scheme+cmp.Or(stream.Host, host)+stream.Target.Path, j.leg.Attribution, j.secrets)
+	return buildStream(stream, scheme+cmp.Or(stream.Host, host)+stream.Target.Path, j.leg.Attribution)
 }
 
 func (j *Job) describeTargeted(stream scenarios.Stream) results.Stream {
 	described := describeStream(stream)
-	described.Target = stream.Target.Service + j.secrets.Text(strings.TrimPrefix(described.Target, stream.Target.Service))
 	described.Service = j.namespaceOr(stream.Target.Namespace) + "/" + stream.Target.Service
 	return described
 }
 
-// buildStream turns what a user wrote into what the generator sends, and learns its credentials.
-func buildStream(from scenarios.Stream, address string, rules []scenarios.Rule, secrets *redact.Secrets) (agent.Stream, error) {
+// buildStream turns what a user wrote into what the generator sends.
+func buildStream(from scenarios.Stream, address string, rules []scenarios.Rule) (agent.Stream, error) {
 	stream := agent.Stream{Stream: traffic.Stream{
 		Name: from.Name, URL: address, Method: from.Method, Header: http.Header{}, Body: []byte(from.Body),
 		Protocol: from.Protocol, Hold: from.Hold,
@@ -62,14 +58,8 @@ func buildStream(from scenarios.Stream, address string, rules []scenarios.Rule, 
 		IdentityHeader: from.IdentityHeader, RequestIDHeader: from.RequestIDHeader,
 		Expect: traffic.Expect{Status: codes(from.Expect.Status), Body: from.Expect.Body.Pattern(), Header: map[string]*regexp.Regexp{}},
 	}}
-	if parsed, err := url.Parse(address); err == nil {
-		secrets.AddURL(parsed)
-	}
 	for name, value := range from.Headers {
 		stream.Header.Set(name, value)
-		if !scenarios.HasID(value) {
-			secrets.AddHeader(name, value)
-		}
 	}
 	for name, text := range from.Expect.Headers {
 		stream.Expect.Header[name] = text.Pattern()
@@ -82,7 +72,7 @@ func buildStream(from scenarios.Stream, address string, rules []scenarios.Rule, 
 	}
 	if from.VegetaTargets != "" {
 		var err error
-		if stream.Variants, err = readVariants(from.VegetaTargets, secrets); err != nil {
+		if stream.Variants, err = traffic.ReadTargets(from.VegetaTargets); err != nil {
 			return stream, err
 		}
 	}
@@ -94,21 +84,6 @@ func buildStream(from scenarios.Stream, address string, rules []scenarios.Rule, 
 	}
 	stream.Stream, err = stream.Open()
 	return stream, err
-}
-
-func readVariants(path string, secrets *redact.Secrets) ([]traffic.Variant, error) {
-	variants, err := traffic.ReadTargets(path)
-	for _, variant := range variants {
-		if address, err := url.Parse(variant.URI); err == nil {
-			secrets.AddURL(address)
-		}
-		for name, values := range variant.Header {
-			for _, value := range values {
-				secrets.AddHeader(name, value)
-			}
-		}
-	}
-	return variants, err
 }
 
 func codes(statuses []scenarios.Status) (out []int) {

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/scenarios"
 	"github.com/midflight-dev/midflight/traffic"
 )
@@ -46,7 +45,7 @@ func TestFissionsErrorsAreAttributedInBothStylesOverTLS(t *testing.T) {
 		if err := os.WriteFile(written.TLS.CAFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		stream, err := buildStream(written, server.URL, legs[0].Attribution, &redact.Secrets{})
+		stream, err := buildStream(written, server.URL, legs[0].Attribution)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -59,7 +59,7 @@ func (r *runner) perform(ctx context.Context, i int) error {
 	r.recorder.Event(results.Event{Step: new(record)})
 	err := r.do(ctx, i)
 	if record.Ended = true; err != nil {
-		record.Error = r.secrets.Text(err.Error())
+		record.Error = err.Error()
 	}
 	r.recorder.Event(results.Event{Step: &record})
 	return errors.Join(err, r.recorder.Err())

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/fstest"
 	"time"
+
+	"github.com/midflight-dev/midflight/internal/redact"
 )
 
 func randomSamples(seed uint64, count int) []Sample {
@@ -34,7 +36,7 @@ func randomSamples(seed uint64, count int) []Sample {
 func record(t testing.TB, samples []Sample) string {
 	t.Helper()
 	dir := t.TempDir()
-	writer, err := Create(dir, Run{Streams: make([]Stream, 2)})
+	writer, err := Create(dir, Run{Streams: make([]Stream, 2)}, &redact.Secrets{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,7 +98,7 @@ func TestDamageCostsOnlyWhatFollowsIt(t *testing.T) {
 
 func TestARunIsNeverOverwritten(t *testing.T) {
 	path := record(t, randomSamples(3, 5))
-	if _, err := Create(path, Run{}); err == nil || CheckFree(path) == nil || !strings.Contains(err.Error(), "already holds a run") {
+	if _, err := Create(path, Run{}, &redact.Secrets{}); err == nil || CheckFree(path) == nil || !strings.Contains(err.Error(), "already holds a run") {
 		t.Errorf("got %v", err)
 	}
 	if _, got, err := readAll(t, path); len(got) != 5 || err != nil {

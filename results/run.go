@@ -45,8 +45,10 @@ type Release struct {
 	AppVersion string `json:"appVersion,omitempty"`
 	// Digest covers the chart's files, so a folder and its archive have the same one.
 	Digest string `json:"digest"`
-	// Values are the overrides, with credentials redacted.
+	// Values are the overrides, with a mask in place of all but switches, versions and small numbers.
 	Values json.RawMessage `json:"values,omitempty"`
+	// ValuesDigest covers the overrides, so that a replay can tell a change under a mask.
+	ValuesDigest string `json:"valuesDigest,omitempty"`
 }
 
 // Image is one that was loaded into the cluster.

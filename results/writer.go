@@ -31,6 +31,7 @@ const (
 // Writer records a run. It is safe for concurrent use. A failed write is kept, and returned by Err and Close.
 type Writer struct {
 	dir   string
+	mask  Masker
 	start time.Time
 	stop  chan struct{}
 	done  chan struct{}
@@ -43,11 +44,16 @@ type Writer struct {
 }
 
 // Create starts a run directory and its clock. It refuses a folder that already holds a run.
-func Create(dir string, run Run) (*Writer, error) {
+// All that it writes goes through mask.
+func Create(dir string, run Run, mask Masker) (*Writer, error) {
+	run = run.Masked(mask)
 	if err := claim(dir); err != nil {
 		return nil, err
 	}
-	w := &Writer{dir: dir, start: time.Now(), stop: make(chan struct{}), done: make(chan struct{}), block: newBlockEncoder(len(run.Streams))}
+	w := &Writer{
+		dir: dir, mask: mask, start: time.Now(), stop: make(chan struct{}), done: make(chan struct{}),
+		block: newBlockEncoder(len(run.Streams)),
+	}
 	run.FormatVersion, run.Started = FormatVersion, w.start.UTC()
 	header, err := json.MarshalIndent(run, "", "  ")
 	if err != nil {
@@ -90,22 +96,23 @@ func (w *Writer) Now() time.Duration { return time.Since(w.start) }
 
 // Sample records one request.
 func (w *Writer) Sample(s *Sample) {
+	masked := s.masked(w.mask)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.keep(w.block.add(s))
+	w.keep(w.block.add(&masked))
 	if len(w.block.buf) >= blockTarget {
 		w.flush()
 	}
 }
 
-// Event records one event, at the current offset unless it has its own, and returns it as recorded.
+// Event records one event, at the current offset unless it has its own, and returns it with that offset.
 func (w *Writer) Event(e Event) Event {
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	if e.At == 0 {
 		e.At = w.Now()
 	}
-	line, err := json.Marshal(e)
+	line, err := json.Marshal(e.masked(w.mask))
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.keep(err); w.err == nil {
 		_, err = w.events.Write(append(line, '\n'))
 		w.keep(err)
@@ -115,7 +122,7 @@ func (w *Writer) Event(e Event) Event {
 
 // Log keeps the log of one container of a pod.
 func (w *Writer) Log(pod *Pod, container string, text []byte) {
-	err := os.WriteFile(filepath.Join(w.dir, LogPath(pod, container)), text, 0o644)
+	err := os.WriteFile(filepath.Join(w.dir, LogPath(pod, container)), []byte(w.mask.Text(string(text))), 0o644)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.keep(err)

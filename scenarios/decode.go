@@ -47,11 +47,7 @@ func (s source) decode(node *yaml.Node, into reflect.Value, path string) error {
 	case *Values:
 		return decodeValues(node, target, path)
 	case *Document:
-		value, err := helmValue(node)
-		if err != nil {
-			return err
-		}
-		text, err := json.Marshal(value)
+		text, err := json.Marshal(nodeValue(node))
 		*target = Document(text)
 		return err
 	case encoding.TextUnmarshaler:
@@ -89,11 +85,8 @@ func decodeValues(node *yaml.Node, into *Values, path string) error {
 	if err := needMapping(node, path); err != nil {
 		return err
 	}
-	values, err := helmValue(node)
-	if err == nil {
-		*into = values.(Values)
-	}
-	return err
+	*into = nodeValue(node).(Values)
+	return nil
 }
 
 func (s source) decodeStruct(node *yaml.Node, into reflect.Value, path string) error {
@@ -181,14 +174,14 @@ func setScalar(into reflect.Value, text string) error {
 		}
 		*target = value
 	case *bool:
-		value, known := yaml11Bools[text]
-		if word := strings.ToLower(text); word == "true" || word == "false" {
-			value, known = word == "true", true
-		}
-		if !known {
+		switch strings.ToLower(text) {
+		case "true", "yes", "y", "on":
+			*target = true
+		case "false", "no", "n", "off":
+			*target = false
+		default:
 			return fmt.Errorf("%q is not true or false", text)
 		}
-		*target = value
 	case *int:
 		value, err := strconv.Atoi(text)
 		if err != nil || value < 0 {

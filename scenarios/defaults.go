@@ -53,11 +53,11 @@ func (l *Leg) complete() error {
 	l.completeSoak()
 	for prefix, settings := range l.allSettings() {
 		for i, path := range settings.ValuesFiles {
-			layers, err := readValues(within(l.dir, path))
+			layer, err := readValues(within(l.dir, path))
 			if err != nil {
 				return l.Errorf(fmt.Sprintf("%svaluesFiles[%d]", prefix, i), "%w", err)
 			}
-			settings.files = append(settings.files, layers...)
+			settings.files = append(settings.files, layer)
 		}
 	}
 	return l.validate()

@@ -48,7 +48,7 @@ func (f Flags) setVars(vars map[string]string) error {
 	for _, assignment := range f.Vars {
 		name, value, hasValue := strings.Cut(assignment, "=")
 		if !hasValue {
-			return fmt.Errorf("--var %s: write NAME=VALUE", assignment)
+			return fmt.Errorf("--var takes NAME=VALUE, and was given %s", quote(assignment))
 		}
 		if _, declared := vars[name]; !declared {
 			return fmt.Errorf("--var: there is no variable %q; %s", name, suggest.Instead(name, slices.Collect(maps.Keys(vars))))
@@ -115,11 +115,11 @@ func (f Flags) apply(leg *Leg) error {
 		leg.Images = append(leg.Images, Image{Name: imagePath(cwd, image)})
 	}
 	for _, path := range f.Values {
-		layers, err := readValues(path)
+		layer, err := readValues(path)
 		if err != nil {
 			return fmt.Errorf("--values: %w", err)
 		}
-		leg.overrides, leg.written.flagFiles = append(leg.overrides, layers...), append(leg.written.flagFiles, layers...)
+		leg.overrides, leg.written.flagFiles = append(leg.overrides, layer), append(leg.written.flagFiles, layer)
 	}
 	leg.overrides = append(leg.overrides, Layer{Set: f.Set})
 	return nil

@@ -1,14 +1,11 @@
 package scenarios
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/midflight-dev/midflight/internal/redact"
 )
 
 // setKeyOf writes a path as --set takes it.
@@ -25,7 +22,8 @@ func setKeyOf(path []string) string {
 
 // allSettingsNodes returns each mapping that may hold values, valuesFiles and set.
 func allSettingsNodes(root *yaml.Node) []*yaml.Node {
-	nodes := []*yaml.Node{root, valueAt(root, "from"), valueAt(root, "to"), valueAt(root, overridesKey)}
+	nodes := []*yaml.Node{root, valueAt(root, "from"), valueAt(root, "to")}
+	nodes = append(nodes, overrideEntries(valueAt(root, overridesKey))...)
 	if path := valueAt(root, "path"); path != nil {
 		nodes = append(nodes, path.Content...)
 	}
@@ -37,19 +35,9 @@ type helmSetting struct {
 	node *yaml.Node
 	// prefix is "KEY=" for an assignment.
 	key, prefix string
-	// named is true if its key reads like a credential's.
-	named bool
 }
 
 func (s helmSetting) text() string { return s.node.Value[len(s.prefix):] }
-
-// plainText is the text without the escapes of --set.
-func (s helmSetting) plainText() string {
-	if s.prefix == "" {
-		return s.text()
-	}
-	return escaped.ReplaceAllString(s.text(), "$1")
-}
 
 func (s helmSetting) replace(text string) { *s.node = *textNode(s.prefix + text) }
 
@@ -57,73 +45,39 @@ var (
 	// assignment is one of those that a --set joins with commas.
 	assignment = regexp.MustCompile(`(?s)(?:\\.|[^=,\\])+=(?:\{(?:\\.|[^}\\])*\}|(?:\\.|[^,\\])*)`)
 	escaped    = regexp.MustCompile(`(?s)\\(.)`)
-	indexed    = regexp.MustCompile(`\[\d+\]`)
 )
 
-// helmSettings lists every Helm value, after giving each assignment an item of its own.
+// helmSettings lists every Helm value.
 func helmSettings(root *yaml.Node) (all []helmSetting) {
 	for _, settings := range allSettingsNodes(root) {
 		if values := valueAt(settings, "values"); values != nil && values.Kind == yaml.MappingNode {
-			all = append(all, settingsInValues(values)...)
+			eachScalar(values, nil, func(node *yaml.Node, path []string) {
+				all = append(all, helmSetting{node: node, key: setKeyOf(path)})
+			})
 		}
-		list := valueAt(settings, "set")
-		if list == nil || list.Kind == yaml.MappingNode {
-			continue
-		}
-		var split []*yaml.Node
-		for _, item := range items(list) {
-			parts := assignment.FindAllString(item.Value, -1)
-			if strings.Join(parts, ",") != item.Value {
-				parts = []string{item.Value}
-			}
-			for _, part := range parts {
-				node := textNode(part)
-				node.Line, split = item.Line, append(split, node)
-				if key, _, assigns := strings.Cut(part, "="); assigns {
-					all = append(all, helmSetting{node, key, key + "=", namesCredential(strings.Split(indexed.ReplaceAllString(key, ""), ".")...)})
+		if list := valueAt(settings, "set"); list != nil && list.Kind == yaml.SequenceNode {
+			splitAssignments(list)
+			for _, item := range list.Content {
+				if key, _, assigns := strings.Cut(item.Value, "="); assigns {
+					all = append(all, helmSetting{node: item, key: key, prefix: key + "="})
 				}
 			}
 		}
-		setKey(settings, "set", listNode(split...))
 	}
 	return all
 }
 
-func settingsInValues(values *yaml.Node) (all []helmSetting) {
-	masked := map[string]any{}
-	if plain, err := helmValue(values); err == nil {
-		flattenValues((&redact.Secrets{}).Values(plain.(Values)), nil, masked)
-	}
-	eachScalar(values, nil, func(node *yaml.Node, path []string) {
-		key := setKeyOf(path)
-		all = append(all, helmSetting{node: node, key: key, named: masked[key] == redact.Mask})
-	})
-	return all
-}
-
-// flattenValues puts each leaf of Helm values under its key for --set.
-func flattenValues(value any, path []string, into map[string]any) {
-	switch typed := value.(type) {
-	case Values:
-		for key, child := range typed {
-			flattenValues(child, append(slices.Clip(path), key), into)
+// splitAssignments gives each assignment of a flag an item of its own.
+// An item of the scenario file stays as it is written, since a replay compares it with the file.
+func splitAssignments(list *yaml.Node) {
+	var split []*yaml.Node
+	for _, item := range list.Content {
+		parts := assignment.FindAllString(item.Value, -1)
+		if item.Line > 0 || len(parts) < 2 || strings.Join(parts, ",") != item.Value {
+			split = append(split, item)
+		} else {
+			split = append(split, textNodes(parts)...)
 		}
-	case []any:
-		for i, child := range typed {
-			flattenValues(child, append(slices.Clip(path), fmt.Sprintf("[%d]", i)), into)
-		}
-	case nil:
-	default:
-		into[setKeyOf(path)] = value
 	}
-}
-
-func namesCredential(keys ...string) bool {
-	var value any = "x"
-	for _, key := range slices.Backward(keys) {
-		value = Values{key: value}
-	}
-	masked := map[string]any{}
-	flattenValues((&redact.Secrets{}).Values(value.(Values)), nil, masked)
-	return masked[setKeyOf(keys)] == redact.Mask
+	list.Content = split
 }

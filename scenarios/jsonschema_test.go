@@ -75,7 +75,9 @@ func generateSchema() string {
 	leg := d.of(reflect.TypeFor[Leg]())
 	// The loader takes these keys out before it decodes a leg.
 	keys := d["Leg"]["properties"].(schemaNode)
-	keys[dirKey], keys[overridesKey] = d.of(reflect.TypeFor[string]()), d.of(reflect.TypeFor[Settings]())
+	settings := d.of(reflect.TypeFor[Settings]())
+	keys[dirKey] = d.of(reflect.TypeFor[string]())
+	keys[overridesKey] = schemaNode{"anyOf": []schemaNode{settings, {"type": "array", "items": settings}}}
 	keys[matrixKey] = d.ofStruct(reflect.TypeOf(struct {
 		From       []string          `yaml:"from"`
 		Kubernetes []string          `yaml:"kubernetes"`

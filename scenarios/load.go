@@ -11,6 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/midflight-dev/midflight/internal/helmvalues"
+	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/internal/suggest"
 )
 
@@ -28,12 +30,22 @@ func Load(path string, flags Flags) ([]*Leg, error) {
 		}
 	}
 	legs, err := parse(file, text, flags)
+	if err != nil {
+		return nil, err
+	}
+	source := sourceFile{File: path, With: flags.With}
+	if file == path && path != "" {
+		if source.File, err = filepath.Abs(path); err != nil {
+			return nil, err
+		}
+	}
 	for _, leg := range legs {
+		leg.written.source = source
 		if file != path {
 			leg.written.builtin = path
 		}
 	}
-	return legs, err
+	return legs, nil
 }
 
 func parse(path string, text []byte, flags Flags) ([]*Leg, error) {
@@ -52,8 +64,20 @@ func parse(path string, text []byte, flags Flags) ([]*Leg, error) {
 	return legs, nil
 }
 
+// loadLeg masks what the environment supplied, which an error may quote.
 func loadLeg(path string, node legNode, flags Flags) (*Leg, error) {
-	leg, err := decodeLeg(path, node, flags)
+	var fill substitution
+	leg, err := buildLeg(path, node, flags, &fill)
+	if err != nil {
+		var secrets redact.Secrets
+		secrets.Add(fill.fromEnv...)
+		return nil, secrets.Error(err)
+	}
+	return leg, nil
+}
+
+func buildLeg(path string, node legNode, flags Flags, fill *substitution) (*Leg, error) {
+	leg, err := decodeLeg(path, node, flags, fill)
 	if err != nil {
 		return nil, whereFrom(path, err)
 	}
@@ -77,19 +101,17 @@ type legNode struct {
 	name string
 	base string // the name before the matrix added to it
 	root *yaml.Node
+	// surprises are those of the whole file.
+	surprises []helmvalues.Surprise
 }
 
 // legOverlays returns the whole YAML of each chosen leg: the scenario, then the leg, then the chosen options,
 // then its cell of the matrix.
 func legOverlays(text []byte, flags Flags) ([]legNode, error) {
-	documents, err := parseDocuments(text)
+	root, surprises, err := parseScenario(text)
 	if err != nil {
 		return nil, err
 	}
-	if len(documents) > 1 {
-		return nil, errorAt(documents[1], "a scenario is one YAML document; use legs for more than one path")
-	}
-	root := append(documents, &yaml.Node{Kind: yaml.MappingNode})[0]
 	options, err := chosenOptions(take(root, optionsKey), flags.With)
 	if err != nil {
 		return nil, err
@@ -106,6 +128,9 @@ func legOverlays(text []byte, flags Flags) ([]legNode, error) {
 	}
 	if legs, err = multiply(legs, flags); err != nil {
 		return nil, err
+	}
+	for i := range legs {
+		legs[i].surprises = surprises
 	}
 	return chosenLegs(legs, flags.Legs)
 }
@@ -155,7 +180,7 @@ func namedLegs(node *yaml.Node) ([]legNode, error) {
 			return nil, errorAt(name, "there are two legs named %q", name.Value)
 		}
 		names = append(names, name.Value)
-		legs = append(legs, legNode{name.Value, name.Value, item})
+		legs = append(legs, legNode{name: name.Value, base: name.Value, root: item})
 	}
 	return legs, nil
 }
@@ -203,7 +228,7 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func decodeLeg(path string, node legNode, flags Flags) (*Leg, error) {
+func decodeLeg(path string, node legNode, flags Flags, fill *substitution) (*Leg, error) {
 	node.root = cloneNode(node.root)
 	dir, builtin, err := startOfPaths(path, take(node.root, dirKey))
 	if err != nil {
@@ -219,7 +244,6 @@ func decodeLeg(path string, node legNode, flags Flags) (*Leg, error) {
 	if path != "" {
 		leg.Scenario = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 	}
-	fill := substitution{}
 	if at := indexOf(node.root, "vars"); at >= 0 {
 		if err := leg.source.decode(node.root.Content[at+1], reflect.ValueOf(&fill.vars).Elem(), "vars"); err != nil {
 			return nil, err
@@ -235,7 +259,7 @@ func decodeLeg(path string, node legNode, flags Flags) (*Leg, error) {
 	if err := leg.source.decode(root, reflect.ValueOf(leg).Elem(), ""); err != nil {
 		return nil, err
 	}
-	if err := leg.decodeOverrides(overrides, &fill); err != nil {
+	if err := leg.decodeOverrides(overrides, fill); err != nil {
 		return nil, err
 	}
 	for name := range fill.vars {
@@ -243,15 +267,32 @@ func decodeLeg(path string, node legNode, flags Flags) (*Leg, error) {
 			return nil, err
 		}
 	}
-	leg.fromEnv = fill.fromEnv
+	leg.fromEnv, leg.surprises = fill.fromEnv, inSource(path, slices.Clone(node.surprises))
 	return leg, nil
 }
 
 // decodeOverrides reads what stands in a file for --values and --set.
-func (l *Leg) decodeOverrides(node *yaml.Node, fill *substitution) (err error) {
-	if node == nil {
-		return nil
+func (l *Leg) decodeOverrides(node *yaml.Node, fill *substitution) error {
+	for _, entry := range overrideEntries(node) {
+		if err := l.decodeOverride(entry, fill); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// overrideEntries returns the mappings under overrides, which is one or a list of them.
+func overrideEntries(node *yaml.Node) []*yaml.Node {
+	switch {
+	case node == nil:
+		return nil
+	case node.Kind == yaml.SequenceNode:
+		return node.Content
+	}
+	return []*yaml.Node{node}
+}
+
+func (l *Leg) decodeOverride(node *yaml.Node, fill *substitution) (err error) {
 	if err := needMapping(node, overridesKey); err != nil {
 		return err
 	}
@@ -269,11 +310,11 @@ func (l *Leg) decodeOverrides(node *yaml.Node, fill *substitution) (err error) {
 		return err
 	}
 	for _, path := range overrides.ValuesFiles {
-		layers, err := readValues(within(l.dir, path))
+		layer, err := readValues(within(l.dir, path))
 		if err != nil {
 			return errorAt(node, "%v", err)
 		}
-		l.overrides = append(l.overrides, layers...)
+		l.overrides = append(l.overrides, layer)
 	}
 	l.overrides = append(l.overrides, Layer{Values: overrides.Values, Set: overrides.Set})
 	return nil

@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -156,31 +155,6 @@ func TestVariablesStayText(t *testing.T) {
 	}
 	if got := leg.FromEnvironment(); len(got) != 1 {
 		t.Errorf("the environment gave %q", got)
-	}
-}
-
-func TestValuesReadAsHelmReadsThem(t *testing.T) {
-	const clean = "any: 1.10\ntag: 0.10\ncpu: 0.50\nratio: 1.0\ncount: 3\nlegacy: yes\nquoted: 'yes'\ndate: 2024-01-02\nnothing: null\nbase: {a: 1}\ncopy: {a: 1, b: 2}\n"
-	want := Values{
-		"any": json.Number("1.10"), "tag": json.Number("0.10"), "cpu": 0.5, "ratio": 1.0, "count": 3.0, "legacy": true, "quoted": "yes", "date": "2024-01-02", "nothing": nil,
-		"base": Values{"a": 1.0}, "copy": Values{"a": 1.0, "b": 2.0},
-	}
-	for name, text := range map[string]string{
-		"clean":   clean,
-		"CRLF":    strings.ReplaceAll(clean, "\n", "\r\n"),
-		"BOM":     "\ufeff" + clean,
-		"markers": "# note\n---\n" + clean + "---\n",
-		"anchors": strings.NewReplacer("base: {", "base: &base {", "copy: {a: 1,", "copy: {<<: *base,").Replace(clean),
-	} {
-		dir := filepath.Join(t.TempDir(), "a folder")
-		if err := os.Mkdir(dir, 0o700); err != nil {
-			t.Fatal(err)
-		}
-		write(t, dir, "my values.yaml", text)
-		legs, err := Load(write(t, dir, "s.yaml", minimal+"valuesFiles: my values.yaml"), Flags{})
-		if err != nil || len(legs[0].files) != 1 || !reflect.DeepEqual(legs[0].files[0].Values, want) {
-			t.Errorf("%s: got %+v, %v", name, legs, err)
-		}
 	}
 }
 

@@ -61,7 +61,7 @@ func multiply(legs []legNode, flags Flags) ([]legNode, error) {
 func cross(legs []legNode, axis []choice) (cells []legNode) {
 	for _, leg := range legs {
 		for _, each := range axis {
-			cells = append(cells, legNode{strings.TrimPrefix(leg.name+"_"+each.name, "_"), leg.base, overlay(leg.root, each.settings, atRoot)})
+			cells = append(cells, legNode{name: strings.TrimPrefix(leg.name+"_"+each.name, "_"), base: leg.base, root: overlay(leg.root, each.settings, atRoot)})
 		}
 	}
 	return cells

@@ -8,13 +8,16 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/midflight-dev/midflight/internal/helmvalues"
 )
 
 // A node that is made here has no line, which tells it from one that a file holds.
 
 func textNode(text string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-	if _, isBool := yaml11Bools[text]; isBool {
+	// The encoder would leave these bare, or write a block that does not keep its white space.
+	if helmvalues.IsBooleanWord(text) || text == "<<" || strings.Contains(text, "\n") {
 		node.Style = yaml.DoubleQuotedStyle
 	}
 	return node
@@ -152,18 +155,28 @@ func cloneWithout(mapping *yaml.Node, keys ...string) *yaml.Node {
 	return out
 }
 
-// eachScalar visits every value with its path, in which a list's index is a part such as [0].
-func eachScalar(node *yaml.Node, path []string, visit func(*yaml.Node, []string)) {
+// walk visits each value with its path, in which a list's index is a part such as [0].
+func walk(node *yaml.Node, path []string, visit func(*yaml.Node, []string) (descend bool)) {
+	if !visit(node, path) {
+		return
+	}
 	switch node.Kind {
 	case yaml.MappingNode:
 		for key, child := range pairs(node) {
-			eachScalar(child, append(slices.Clip(path), key.Value), visit)
+			walk(child, append(slices.Clip(path), key.Value), visit)
 		}
 	case yaml.SequenceNode:
 		for i, child := range node.Content {
-			eachScalar(child, append(slices.Clip(path), fmt.Sprintf("[%d]", i)), visit)
+			walk(child, append(slices.Clip(path), fmt.Sprintf("[%d]", i)), visit)
 		}
-	default:
-		visit(node, path)
 	}
+}
+
+func eachScalar(node *yaml.Node, path []string, visit func(*yaml.Node, []string)) {
+	walk(node, path, func(node *yaml.Node, path []string) bool {
+		if node.Kind == yaml.ScalarNode {
+			visit(node, path)
+		}
+		return true
+	})
 }

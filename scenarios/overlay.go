@@ -17,6 +17,7 @@ const (
 	matrixKey    = "matrix"
 	dirKey       = "dir"
 	overridesKey = "overrides"
+	sourceKey    = "source"
 )
 
 // addedTo are the lists that an overlay extends. It replaces every other.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -248,6 +249,9 @@ func (l *Leg) planActions(list string, stop stop, vars map[string]string, pick f
 	return steps, nil
 }
 
+// loginOrQuery matches what a title leaves out of a URL.
+var loginOrQuery = regexp.MustCompile(`(://)[^/]*@|\?.*`)
+
 func planAction(action Action, dir string, vars map[string]string) Step {
 	step := Step{Dir: dir}
 	switch {
@@ -261,7 +265,7 @@ func planAction(action Action, dir string, vars map[string]string) Step {
 	default:
 		source := Expand(action.Apply, vars)
 		action.Apply = within(dir, source)
-		step.Kind, step.Title = Apply, source
+		step.Kind, step.Title = Apply, loginOrQuery.ReplaceAllString(source, "$1")
 	}
 	step.Action, step.Title = action, string(step.Kind)+" "+cmp.Or(Expand(action.Name, vars), step.Title)
 	return step

@@ -63,7 +63,10 @@ func TestGoldenPlans(t *testing.T) {
 
 func TestEachReleaseGetsItsOwnValuesLastTheFlags(t *testing.T) {
 	leg := load(t, "targets: [web:80/]\nvalues: {tag: '${{ appVersion }}'}\nto: {chart: ./chart, set: ['v=${{ version }}']}", Flags{Set: []string{"flag=1"}})[0]
-	want := []Layer{{Values{"tag": "v2.1.0"}, []string{}}, {Values{}, []string{"v=1.1.0"}}, {nil, []string{"flag=1"}}, {Values{}, []string{}}}
+	want := []Layer{
+		{Values: Values{"tag": "v2.1.0"}, Set: []string{}}, {Values: Values{}, Set: []string{"v=1.1.0"}},
+		{Set: []string{"flag=1"}}, {Values: Values{}, Set: []string{}},
+	}
 	plan := planOf(t, leg)
 	if got := plan.Stops[1].Layers; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %#v", got)

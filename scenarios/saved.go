@@ -1,12 +1,11 @@
 package scenarios
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,28 +16,17 @@ import (
 	"github.com/midflight-dev/midflight/internal/redact"
 )
 
-// Saved gives the leg as a run directory holds it: one scenario, with its values files in it and no credential.
+// Saved gives the leg as a run directory holds it: one scenario, with no text that could be a credential.
 func (l *Leg) Saved(secrets *redact.Secrets) ([]byte, error) {
 	if l.written.root == nil {
 		return nil, errNotLoaded
 	}
 	root := cloneNode(l.written.root)
-	inline := func(node *yaml.Node, settings Settings) {
-		if valueAt(node, "valuesFiles") != nil {
-			take(node, "valuesFiles")
-			setKey(node, "values", mergeNodes(layersNode(root, settings.files), valueAt(node, "values")))
-		}
-	}
-	inline(root, l.Settings)
-	inline(valueAt(root, "from"), l.From.Settings)
-	inline(valueAt(root, "to"), l.To.Settings)
-	if path := valueAt(root, "path"); path != nil {
-		for i, hop := range path.Content[:min(len(path.Content), len(l.Path))] {
-			inline(hop, l.Path[i].Settings)
-		}
-	}
-	hideCredentials(root, secrets, l.Vars, false)
-	return l.marshal(root, l.dir, "The leg that this run performed, for midflight replay. Credentials are masked, or come from the environment.")
+	l.leaveInSource(root, secrets)
+	maskFlagValues(root)
+	moveFlagsToEnvironment(root, secrets)
+	return l.marshal(root, l.dir, "The leg that this run performed, for midflight replay.\n"+
+		"Text that could be a credential is left in its source, masked, or taken from the environment.")
 }
 
 // Replay is what a saved scenario needs to run again, perhaps on another machine.
@@ -46,9 +34,11 @@ type Replay struct {
 	// From and To say where the charts are now.
 	From, To string
 	// Dir is where the scenario's relative paths start now. The default is where they did, or else the working directory.
-	Dir       string
+	Dir string
+	// Scenario is where the scenario file is now. The default is its old place within Dir.
+	Scenario  string
 	NodeImage string
-	// Set and Values supply the values that were masked. They can change no other.
+	// Set and Values supply the values that were masked, and values files that have moved. They can change no value.
 	Set, Values []string
 }
 
@@ -76,18 +66,31 @@ func (r Replay) Load(path string, versions []string, note func(string)) (*Leg, e
 		}
 		setKey(root, dirKey, textNode(dir))
 	}
-	if err := r.fillMasks(root); err != nil {
+	forgetLines(root)
+	dir, _, err = startOfPaths(path, valueAt(root, dirKey))
+	if err != nil {
+		return nil, inFile(path, err)
+	}
+	source, err := r.readFromSource(legs[0], dir)
+	if err != nil {
+		return nil, err
+	}
+	r.Values = replaceMissingFiles(root, dir, r.Values)
+	unused, err := r.fillMasks(root)
+	if err != nil {
 		return nil, err
 	}
 	if err := errors.Join(refuseMasks(root), needEnvironment(root)); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	leg, err := loadLeg(path, legs[0], Flags{From: r.From, To: r.To, NodeImage: r.NodeImage})
+	// The lines that are left are the source's.
+	leg, err := loadLeg(cmp.Or(source.File, path), legs[0], Flags{From: r.From, To: r.To, NodeImage: r.NodeImage})
 	if err != nil {
 		return nil, err
 	}
+	leg.written.source = source
 	leg.pin(versions)
-	return leg, nil
+	return leg, leg.alreadyHas(unused)
 }
 
 // needEnvironment names every variable that is not set, where loading would stop at the first.
@@ -105,66 +108,6 @@ func needEnvironment(root *yaml.Node) error {
 		return nil
 	}
 	return fmt.Errorf("these environment variables must be set: %s", strings.Join(unset, ", "))
-}
-
-// wholeNumber is what Helm's --set takes for one.
-var wholeNumber = regexp.MustCompile(`^(0|-?[1-9]\d{0,14})$`)
-
-// supplied returns each value of Values and Set by its key.
-func (r Replay) supplied() (map[string]*yaml.Node, error) {
-	nodes := map[string]*yaml.Node{}
-	for _, file := range r.Values {
-		layers, err := readValues(file)
-		if err != nil {
-			return nil, fmt.Errorf("--values: %w", err)
-		}
-		for _, layer := range layers {
-			eachScalar(encode(reflect.ValueOf(layer.Values)), nil, func(node *yaml.Node, path []string) { nodes[setKeyOf(path)] = node })
-		}
-	}
-	for _, set := range r.Set {
-		parts := assignment.FindAllString(set, -1)
-		if strings.Join(parts, ",") != set || set == "" {
-			return nil, fmt.Errorf(`--set takes KEY=VALUE, with \, for a comma in a value`)
-		}
-		for _, part := range parts {
-			key, text, _ := strings.Cut(part, "=")
-			if nodes[key] = textNode(escaped.ReplaceAllString(text, "$1")); wholeNumber.MatchString(text) {
-				nodes[key].Tag = "!!int"
-			}
-		}
-	}
-	return nodes, nil
-}
-
-// fillMasks puts each supplied value where its mask is, and so only in the releases that had it.
-func (r Replay) fillMasks(root *yaml.Node) error {
-	supplied, err := r.supplied()
-	if err != nil {
-		return err
-	}
-	unused := maps.Clone(supplied)
-	for _, setting := range helmSettings(root) {
-		given := supplied[setting.key]
-		switch {
-		case given == nil:
-			continue
-		case setting.text() != redact.Mask:
-			// The values file of the first run may be given again, whole.
-			if setting.plainText() != given.Value && !reference.MatchString(setting.text()) {
-				continue
-			}
-		case setting.prefix == "":
-			*setting.node = *literal(root, cloneNode(given))
-		default:
-			setting.replace(literal(root, textNode(strings.NewReplacer(`\`, `\\`, ",", `\,`, "{", `\{`).Replace(given.Value))).Value)
-		}
-		delete(unused, setting.key)
-	}
-	if len(unused) > 0 {
-		return fmt.Errorf("the values would not be the same: --set and --values may only supply what was masked, and they change %s", strings.Join(slices.Sorted(maps.Keys(unused)), ", "))
-	}
-	return nil
 }
 
 func (l *Leg) pin(versions []string) {

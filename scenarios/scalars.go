@@ -21,12 +21,14 @@ var targetForm = regexp.MustCompile(`^([a-z0-9][-a-z0-9]*)(?:\.([a-z0-9][-a-z0-9
 // UnmarshalText reads a target.
 func (t *Target) UnmarshalText(text []byte) error {
 	parts := targetForm.FindStringSubmatch(string(text))
+	// The query may hold a credential.
+	shown, _, _ := strings.Cut(string(text), "?")
 	if parts == nil {
-		return fmt.Errorf("%q is not a target; write SERVICE:PORT/PATH, such as web:80/healthz", text)
+		return fmt.Errorf("%q is not a target; write SERVICE:PORT/PATH, such as web:80/healthz", shown)
 	}
 	*t = Target{Service: parts[1], Namespace: parts[2], Port: parts[3], Path: "/" + strings.TrimPrefix(parts[4], "/")}
 	if _, err := url.ParseRequestURI(t.Path); err != nil {
-		return fmt.Errorf("the path of target %q is not valid in a URL", text)
+		return fmt.Errorf("the path of target %q is not valid in a URL", shown)
 	}
 	return nil
 }

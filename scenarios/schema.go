@@ -1,9 +1,11 @@
-// Package scenarios reads what a user asks for, and turns it into a plan. It needs no cluster and no Helm.
+// Package scenarios reads what a user asks for, and turns it into a plan. It needs no cluster.
 package scenarios
 
 import (
 	"regexp"
 	"time"
+
+	"github.com/midflight-dev/midflight/internal/helmvalues"
 )
 
 // Values are Helm values.
@@ -58,6 +60,7 @@ type Leg struct {
 	dir          string // relative paths start here
 	overrides    []Layer
 	fromEnv      []string
+	surprises    []helmvalues.Surprise // in the scenario's inline values
 	thereAndBack bool
 	noLoad       bool
 	source       source
@@ -89,6 +92,9 @@ type Settings struct {
 type Layer struct {
 	Values Values
 	Set    []string
+
+	file      string // empty unless the values are a file's
+	surprises []helmvalues.Surprise
 }
 
 // Image is one to load into the cluster: from the engine or a tar, or built from a Go main package.

@@ -1,95 +1,159 @@
 package scenarios
 
 import (
+	"bytes"
 	"encoding/json"
-	"math"
-	"regexp"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/midflight-dev/midflight/internal/helmvalues"
+	"github.com/midflight-dev/midflight/internal/yamllimit"
 )
 
-// yaml11Bools are the words that Helm, which reads YAML 1.1, takes for booleans when they have no quotes.
-var yaml11Bools = map[string]bool{
-	"y": true, "Y": true, "yes": true, "Yes": true, "YES": true, "on": true, "On": true, "ON": true,
-	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
-}
-
-var (
-	// losesADigit is a number, such as 1.10, that would print otherwise as a float.
-	losesADigit = regexp.MustCompile(`^(0|[1-9]\d*)\.\d+0$`)
-	versionKey  = regexp.MustCompile(`(?i)(tag|version)$`)
-)
-
-// helmValue gives a node the Go type that `helm --values` would, so that templates render the same.
-// The one exception is 1.10, which Helm would print as 1.1.
-func helmValue(node *yaml.Node) (any, error) {
-	switch node.Kind {
-	case yaml.MappingNode:
-		values := Values{}
-		for key, child := range pairs(node) {
-			if child.Tag == "!!float" && losesADigit.MatchString(child.Value) && versionKey.MatchString(key.Value) {
-				values[key.Value] = json.Number(child.Value)
-				continue
-			}
-			var err error
-			if values[key.Value], err = helmValue(child); err != nil {
-				return nil, err
-			}
-		}
-		return values, nil
-	case yaml.SequenceNode:
-		list := make([]any, len(node.Content))
-		for i, child := range node.Content {
-			var err error
-			if list[i], err = helmValue(child); err != nil {
-				return nil, err
-			}
-		}
-		return list, nil
-	}
-	switch node.Tag {
-	case "!!null":
-		return nil, nil
-	case "!!bool":
-		var value bool
-		if node.Decode(&value) != nil {
-			return nil, errorAt(node, "%q is not true or false", node.Value)
-		}
-		return value, nil
-	case "!!int", "!!float":
-		// Below 1 it is far more often a ratio, which templates compare as a float.
-		if losesADigit.MatchString(node.Value) && node.Value[0] != '0' {
-			return json.Number(node.Value), nil
-		}
-		var value float64
-		if node.Decode(&value) != nil || math.IsInf(value, 0) || math.IsNaN(value) {
-			return nil, errorAt(node, "%q is not a number that Helm can hold; put it in quotes", node.Value)
-		}
-		return value, nil
-	}
-	if value, isBool := yaml11Bools[node.Value]; isBool && node.Style == 0 {
-		return value, nil
-	}
-	return node.Value, nil
-}
-
-// readValues returns a layer for each document of a values file.
-func readValues(path string) ([]Layer, error) {
+// readValues has Helm read a values file that is within the limits.
+func readValues(path string) (Layer, error) {
 	text, err := readFile(path)
 	if err != nil {
-		return nil, err
+		return Layer{}, err
 	}
-	documents, err := parseDocuments(text)
+	surprises, err := InspectValues(path, text)
+	if err != nil {
+		return Layer{}, err
+	}
+	values, err := helmvalues.Read(text)
+	if err != nil {
+		return Layer{}, inFile(path, err)
+	}
+	return Layer{Values: values, file: path, surprises: surprises}, nil
+}
+
+// InspectValues holds the text of a values file to the limits, and says where Helm's reading of it will surprise.
+func InspectValues(path string, text []byte) ([]helmvalues.Surprise, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	first, err := nextDocument(decoder, text)
 	if err != nil {
 		return nil, inFile(path, err)
 	}
-	var layers []Layer
-	for _, document := range documents {
-		values, err := helmValue(document)
-		if err != nil {
-			return nil, inFile(path, err)
-		}
-		layers = append(layers, Layer{Values: values.(Values)})
+	if first == nil {
+		return nil, nil
 	}
-	return layers, nil
+	if err := yamllimit.Check(first); err != nil {
+		return nil, inFile(path, err)
+	}
+	if !isNull(first) && first.Kind != yaml.MappingNode {
+		return nil, inFile(path, errorAt(first, "expected keys and values, found %s", describe(first)))
+	}
+	surprises := helmvalues.Surprises(first)
+	// Helm never looks past the first document, so an error there is none of the file's.
+	for later, _ := nextDocument(decoder, text); later != nil; later, _ = nextDocument(decoder, text) {
+		if !isNull(later) {
+			surprises = append(surprises, helmvalues.Surprise{
+				Line: later.Line, Message: "Helm 3 reads only the first document of a values file, and so ignores this one.",
+				Fix: "Remove the --- above it, or give it a file of its own.",
+			})
+			break
+		}
+	}
+	return inSource(path, surprises), nil
+}
+
+func inSource(path string, surprises []helmvalues.Surprise) []helmvalues.Surprise {
+	for i := range surprises {
+		surprises[i].File = filepath.Base(path)
+	}
+	return surprises
+}
+
+// Surprises lists where Helm's reading of the scenario's values, and of the leg's values files, will surprise.
+func (l *Leg) Surprises() []helmvalues.Surprise {
+	all := slices.Clone(l.surprises)
+	for _, layer := range l.layers() {
+		all = append(all, layer.surprises...)
+	}
+	return all
+}
+
+// layers returns the values of every release, in no order.
+func (l *Leg) layers() []Layer {
+	layers := slices.Clone(l.overrides)
+	for _, settings := range l.allSettings() {
+		layers = append(append(layers, settings.files...), Layer{Values: settings.Values, Set: settings.Set})
+	}
+	return layers
+}
+
+// readByHelm replaces inline values by Helm's reading of them, in nodes that overlays and variables can work on.
+func readByHelm(written *yaml.Node) (*yaml.Node, error) {
+	value, err := helmvalues.ReadNode(written)
+	if err != nil {
+		return nil, errorAt(written, "%v", err)
+	}
+	return valueNode(value, written), nil
+}
+
+// valueNode is the reverse of nodeValue. Each node takes the line of the one that was written in its place.
+func valueNode(value any, written *yaml.Node) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode}
+	switch typed := value.(type) {
+	case Values:
+		node = mappingNode()
+		children := map[string]*yaml.Node{}
+		for key, child := range pairs(written) {
+			children[key.Value] = child
+		}
+		for _, key := range slices.Sorted(maps.Keys(typed)) {
+			child := children[key]
+			if child == nil {
+				child = &yaml.Node{Line: written.Line}
+			}
+			node.Content = append(node.Content, valueNode(key, child), valueNode(typed[key], child))
+		}
+	case []any:
+		node = listNode()
+		for i, item := range typed {
+			child := &yaml.Node{Line: written.Line}
+			if i < len(written.Content) {
+				child = written.Content[i]
+			}
+			node.Content = append(node.Content, valueNode(item, child))
+		}
+	case string:
+		node = textNode(typed)
+	default:
+		text, _ := json.Marshal(value) // It came from JSON.
+		node.Value = string(text)
+		node.Tag = node.ShortTag()
+	}
+	node.Line = written.Line
+	return node
+}
+
+// nodeValue gives back the value that valueNode was given.
+func nodeValue(node *yaml.Node) any {
+	switch {
+	case node.Kind == yaml.MappingNode:
+		values := Values{}
+		for key, child := range pairs(node) {
+			values[key.Value] = nodeValue(child)
+		}
+		return values
+	case node.Kind == yaml.SequenceNode:
+		list := make([]any, len(node.Content))
+		for i, child := range node.Content {
+			list[i] = nodeValue(child)
+		}
+		return list
+	case node.Tag == "!!null":
+		return nil
+	case node.Tag == "!!bool":
+		return node.Value == "true"
+	case node.Tag == "!!int", node.Tag == "!!float":
+		number, _ := strconv.ParseFloat(node.Value, 64) // valueNode wrote it.
+		return number
+	}
+	return node.Value
 }

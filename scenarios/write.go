@@ -2,7 +2,6 @@ package scenarios
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -21,8 +20,9 @@ type written struct {
 	root *yaml.Node
 	// builtin is set if the leg's paths start at a shipped scenario, whose folder differs between machines.
 	builtin string
-	// flagFiles are what --values gave. They may have been pipes, which cannot be read again.
+	// flagFiles are what --values gave.
 	flagFiles []Layer
+	source    sourceFile
 }
 
 // fold writes into the leg's YAML what apply did to the leg.
@@ -77,33 +77,33 @@ func (f Flags) fold(leg *Leg) error {
 		}
 		extend(root, "images", textNode(image))
 	}
-	if len(f.Values)+len(f.Set) > 0 {
-		if valueAt(root, overridesKey) == nil {
-			setKey(root, overridesKey, mappingNode())
-		}
-		overrides := valueAt(root, overridesKey)
-		if len(f.Values) > 0 {
-			setKey(overrides, "values", mergeNodes(valueAt(overrides, "values"), layersNode(root, leg.written.flagFiles)))
-		}
-		extend(overrides, "set", literal(root, listNode(textNodes(f.Set)...)).Content...)
-	}
+	f.foldValues(leg, cwd)
 	return nil
 }
 
-// layersNode gives values files as one mapping, for a place in root.
-func layersNode(root *yaml.Node, layers []Layer) *yaml.Node {
-	node := mappingNode()
-	for _, layer := range layers {
-		node = mergeNodes(node, encode(reflect.ValueOf(layer.Values)))
+// foldValues adds an entry to overrides for each --values, and one for --set, which keeps their order.
+func (f Flags) foldValues(leg *Leg, cwd string) {
+	root := leg.written.root
+	entries := overrideEntries(valueAt(root, overridesKey))
+	for _, layer := range leg.written.flagFiles {
+		key, node := "valuesFiles", listNode(textNode(leg.written.rebase(leg.dir, cwd, layer.file)))
+		if !canReadAgain(layer.file) {
+			key, node = "values", valueNode(layer.Values, &yaml.Node{})
+		}
+		entries = append(entries, put(mappingNode(), key, literal(root, node)))
 	}
-	return literal(root, node)
+	if len(f.Set) > 0 {
+		entries = append(entries, put(mappingNode(), "set", literal(root, listNode(textNodes(f.Set)...))))
+	}
+	if len(entries) > 0 {
+		setKey(root, overridesKey, listNode(entries...))
+	}
 }
 
-func mergeNodes(under, over *yaml.Node) *yaml.Node {
-	if under == nil || over == nil {
-		return cmp.Or(under, over)
-	}
-	return overlay(under, over, inValues)
+// canReadAgain is false for a pipe, and for a name such as /dev/stdin that means something else to each process.
+func canReadAgain(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && !strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/proc/")
 }
 
 // literal keeps text from outside a scenario from being read as references once it is in one.
@@ -176,14 +176,14 @@ func (l *Leg) WithPath(path []Hop) (*Leg, error) {
 	if err != nil {
 		return nil, err
 	}
-	leg.written.builtin = l.written.builtin
+	leg.written.builtin, leg.written.source, leg.surprises = l.written.builtin, l.written.source, l.surprises
 	return leg, nil
 }
 
 var errNotLoaded = errors.New("the leg did not come from Load")
 
 // WriteFile writes the leg as a scenario of its own, under a comment. It never replaces a file.
-// A credential that came from a flag becomes a reference to the environment, and it returns those variables.
+// Text from a flag that could be a credential becomes a reference to the environment, and it returns those variables.
 func (l *Leg) WriteFile(path, comment string) (variables []string, err error) {
 	folder, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
@@ -193,7 +193,7 @@ func (l *Leg) WriteFile(path, comment string) (variables []string, err error) {
 		return nil, errNotLoaded
 	}
 	root := cloneNode(l.written.root)
-	variables = hideCredentials(root, &redact.Secrets{}, l.Vars, true)
+	variables = moveFlagsToEnvironment(root, &redact.Secrets{})
 	text, err := l.marshal(root, relativeTo(folder, l.dir), comment)
 	if err != nil {
 		return nil, err

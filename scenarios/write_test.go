@@ -19,6 +19,7 @@ func meaning(l *Leg) Leg {
 	leg := *l
 	leg.source, leg.written, leg.thereAndBack = source{}, written{}, false
 	leg.overrides = slices.DeleteFunc(slices.Clone(leg.overrides), func(layer Layer) bool { return len(layer.Values)+len(layer.Set) == 0 })
+	leg.surprises = nil
 	return leg
 }
 
@@ -108,18 +109,49 @@ func TestPinning(t *testing.T) {
 	}
 }
 
-func TestCommandsPatchesAndBodiesAreSavedWithNoCredential(t *testing.T) {
-	t.Setenv("TOKEN", "hunter20")
-	text, err := load(t, minimal+`vars: {word: hunter21}
-images: [{name: shop, go: ./app, env: {API_TOKEN: hunter22, MODE: kept-1}}]
-streams: [{target: "api:80/", body: '{"password": "hunter23"}'}]
+func TestASavedLegHoldsNoTextOfTheUsersAndIsReadAgainFromItsSource(t *testing.T) {
+	t.Setenv("TOKEN", "MARKER")
+	const scenario = minimal + `vars: {word: MARKER, size: 3}
+charts: https://MARKER@example.com/charts
+values: {colour: MARKER, list: [MARKER, 1.5], MARKER: MARKER}
+from: {set: "a=MARKER,b=2"}
+images: [{name: shop, go: ./app, env: {MODE: MARKER}}]
+streams: [{name: api, target: "api:80/?a=MARKER", body: MARKER, headers: {A: "MARKER ${{ env.TOKEN }}"}, expect: {body: MARKER}}]
 before:
-  - run: [tool, --password, hunter24, --from-literal=token=hunter25, "--secret=${{ word }}", kept-2]
-  - run: [sh, -c, "tool --password hunter26", "Authorization: Bearer ${{ env.TOKEN }}", "TOKEN=$kept3"]
-  - patch: {object: deployment/web, with: {env: [{name: DB_PASSWORD, value: hunter27}, {name: MODE, value: kept-4}]}}
-  - apply: https://me:hunter28@example.com/a.yaml
-`, Flags{})[0].Saved(&redact.Secrets{})
-	if err != nil || strings.Contains(string(text), "hunter2") || strings.Count(string(text), "kept") != 4 || !strings.Contains(string(text), "Bearer ${{ env.TOKEN }}") {
-		t.Errorf("%v:\n%s", err, text)
+  - run: [tool, MARKER, "${{ word }}"]
+  - patch: {object: deployment/web, with: {env: [{name: MODE, value: MARKER}]}}
+  - apply: https://example.com/a.yaml?MARKER
+options: {more: {values: {extra: MARKER}}}
+matrix: {from: [N-1, N-2], values: {small: {note: MARKER}}}
+`
+	dir := t.TempDir()
+	legs, err := Load(write(t, dir, "s.yaml", scenario), Flags{With: []string{"more"}, From: "N-3", Vars: []string{"size=4"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	leg := legs[0]
+	// A replay is saved like any run, so it can be replayed in turn.
+	var saved string
+	for range 2 {
+		text, err := leg.Saved(&redact.Secrets{})
+		if err != nil || strings.Contains(string(text), "MARKER") {
+			t.Fatalf("%v:\n%s", err, text)
+		}
+		saved = write(t, t.TempDir(), "scenario.yaml", string(text))
+		if leg, err = (Replay{}).Load(saved, nil, nil); err != nil {
+			t.Fatalf("%v:\n%s", err, text)
+		}
+		leg.From.dir = legs[0].From.dir
+		if !reflect.DeepEqual(meaning(leg), meaning(legs[0])) {
+			t.Fatalf("it came back as %+v from:\n%s", leg, text)
+		}
+	}
+	moved := write(t, t.TempDir(), "moved.yaml", "# A comment changes nothing.\n"+scenario)
+	write(t, dir, "s.yaml", strings.Replace(scenario, "[tool, MARKER", "[tool, other", 1))
+	if _, err := (Replay{}).Load(saved, nil, nil); err == nil || !strings.Contains(err.Error(), "has changed in") {
+		t.Errorf("with another command in the source, the error is %v", err)
+	}
+	if _, err := (Replay{Scenario: moved}).Load(saved, nil, nil); err != nil {
+		t.Error(err)
 	}
 }

@@ -11,14 +11,13 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/midflight-dev/midflight/internal/helmvalues"
+	"github.com/midflight-dev/midflight/internal/redact"
+	"github.com/midflight-dev/midflight/internal/yamllimit"
 )
 
-// Limits on one YAML file. The count of nodes is taken after aliases are expanded.
-const (
-	largestFile = 4 << 20
-	mostNodes   = 200_000
-	deepest     = 64
-)
+const largestFile = yamllimit.MaxBytes
 
 // lineError is a fault at one line of the file being read.
 type lineError struct {
@@ -26,7 +25,7 @@ type lineError struct {
 	message string
 }
 
-func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.message) }
+func (e *lineError) Error() string { return e.message }
 
 func errorAt(node *yaml.Node, format string, args ...any) error {
 	return &lineError{node.Line, fmt.Sprintf(format, args...)}
@@ -34,8 +33,11 @@ func errorAt(node *yaml.Node, format string, args ...any) error {
 
 // inFile puts an error in the file:line form that editors follow.
 func inFile(path string, err error) error {
-	if at, ok := errors.AsType[*lineError](err); ok {
+	if at, ok := errors.AsType[*lineError](err); ok && at.line > 0 {
 		return fmt.Errorf("%s:%d: %s", path, at.line, at.message)
+	}
+	if over, ok := errors.AsType[*yamllimit.Error](err); ok {
+		return fmt.Errorf("%s:%d: %s", path, over.Line, over.Limit)
 	}
 	return fmt.Errorf("%s: %w", path, err)
 }
@@ -53,29 +55,40 @@ func readFile(path string) ([]byte, error) {
 	return text, err
 }
 
-// parseDocuments returns each document that is not empty, as a tree with no aliases and no merge keys.
-func parseDocuments(text []byte) ([]*yaml.Node, error) {
-	var documents []*yaml.Node
+// nextDocument returns nil at the end of the text.
+func nextDocument(decoder *yaml.Decoder, text []byte) (*yaml.Node, error) {
+	var document yaml.Node
+	err := decoder.Decode(&document)
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, syntaxError(text, err)
+	}
+	return document.Content[0], nil
+}
+
+// parseScenario returns the scenario's one document, as a tree with no aliases and no merge keys.
+func parseScenario(text []byte) (*yaml.Node, []helmvalues.Surprise, error) {
+	var root *yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	expansion := expander{left: mostNodes}
 	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, syntaxError(text, err)
+		document, err := nextDocument(decoder, text)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case document == nil && root == nil:
+			return mappingNode(), nil, nil
+		case document == nil:
+			return expandScenario(root)
+		case isNull(document):
+		case root != nil:
+			return nil, nil, errorAt(document, "a scenario is one YAML document; use legs for more than one path")
+		case document.Kind != yaml.MappingNode:
+			return nil, nil, errorAt(document, "expected keys and values, found %s", describe(document))
+		default:
+			root = document
 		}
-		root, err := expansion.expand(document.Content[0], 0)
-		if err != nil {
-			return nil, err
-		}
-		if isNull(root) {
-			continue
-		}
-		if root.Kind != yaml.MappingNode {
-			return nil, errorAt(root, "expected keys and values, found %s", describe(root))
-		}
-		documents = append(documents, root)
 	}
 }
 
@@ -91,6 +104,10 @@ func syntaxError(text []byte, err error) error {
 		line, _ = strconv.Atoi(match[1])
 	}
 	message := parserLine.ReplaceAllString(err.Error(), "")
+	if strings.HasPrefix(message, "unknown anchor") {
+		// The parser would quote the name, which is a password if that is what starts with the star.
+		return errors.New("an alias names no anchor; text that starts with * needs quotes")
+	}
 	if strings.Contains(message, "tab character") || strings.Contains(message, "cannot start any token") {
 		for index, content := range bytes.Split(text, []byte("\n")) {
 			if index+1 >= line && leadingTab.Match(content) {
@@ -99,66 +116,6 @@ func syntaxError(text []byte, err error) error {
 		}
 	}
 	return &lineError{line, message}
-}
-
-type expander struct{ left int }
-
-func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
-	if e.left--; e.left < 0 {
-		return nil, errorAt(node, "the file is over the limit of %d values", mostNodes)
-	}
-	if depth > deepest {
-		return nil, errorAt(node, "the file is nested more than %d deep", deepest)
-	}
-	if node.Kind == yaml.AliasNode {
-		return e.expand(node.Alias, depth+1)
-	}
-	out := *node
-	out.Content = make([]*yaml.Node, len(node.Content))
-	for i, child := range node.Content {
-		var err error
-		if out.Content[i], err = e.expand(child, depth+1); err != nil {
-			return nil, err
-		}
-	}
-	if out.Kind == yaml.MappingNode {
-		return &out, flatten(&out)
-	}
-	return &out, nil
-}
-
-// flatten refuses duplicate keys, and replaces each merge key by the keys that it brings.
-func flatten(mapping *yaml.Node) error {
-	var own, merged []*yaml.Node
-	lines := map[string]int{}
-	for key, value := range pairs(mapping) {
-		switch first, seen := lines[key.Value]; {
-		case key.Kind != yaml.ScalarNode:
-			return errorAt(key, "a key must be plain text; a value that starts with { needs quotes")
-		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
-			merged = append(merged, value.Content...)
-		case key.Tag == "!!merge":
-			merged = append(merged, value)
-		case seen:
-			return errorAt(key, "%q is already set on line %d", key.Value, first)
-		default:
-			lines[key.Value] = key.Line
-			own = append(own, key, value)
-		}
-	}
-	for _, from := range merged {
-		if from.Kind != yaml.MappingNode {
-			return errorAt(from, "<< needs keys and values, found %s", describe(from))
-		}
-		for key, value := range pairs(from) {
-			if _, seen := lines[key.Value]; !seen {
-				lines[key.Value] = key.Line
-				own = append(own, key, value)
-			}
-		}
-	}
-	mapping.Content = own
-	return nil
 }
 
 func pairs(mapping *yaml.Node) func(func(key, value *yaml.Node) bool) {
@@ -180,6 +137,14 @@ func describe(node *yaml.Node) string {
 	case yaml.SequenceNode:
 		return "a list"
 	default:
-		return strconv.Quote(node.Value)
+		return quote(node.Value)
 	}
+}
+
+// quote gives a user's text for an error, unless it could be a credential that was put in the wrong place.
+func quote(text string) string {
+	if redact.IsHarmless(text) || redact.IsWord(text) {
+		return strconv.Quote(text)
+	}
+	return fmt.Sprintf("a text of %d characters", len(text))
 }

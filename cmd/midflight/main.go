@@ -15,6 +15,7 @@ import (
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/internal/plain"
+	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -87,7 +88,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		ended = &exit{exitBadInput, err}
 	}
 	if ended.err != nil {
-		fmt.Fprintln(stderr, "midflight:", plain.Lines(ended.err.Error()))
+		// The harness has masked what it knows. This is for errors that quote an argument.
+		fmt.Fprintln(stderr, "midflight:", plain.Lines(new(redact.Secrets).Text(ended.err.Error())))
 	}
 	return ended.code
 }

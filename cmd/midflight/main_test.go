@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/internal/spoiler"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -171,7 +172,7 @@ func TestTheRoundsOfSeveralLegsAreAllFound(t *testing.T) {
 	out, want := t.TempDir(), []string(nil)
 	for _, round := range []string{"a/1", "a/2", "b/1"} {
 		want = append(want, filepath.Join(out, round))
-		writer, err := results.Create(filepath.Join(out, round), results.Run{})
+		writer, err := results.Create(filepath.Join(out, round), results.Run{}, &redact.Secrets{})
 		if err != nil || writer.Close() != nil {
 			t.Fatal(err)
 		}

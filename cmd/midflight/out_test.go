@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -180,13 +181,13 @@ func TestARunThatIsStillGoingIsNotAnEarlierOne(t *testing.T) {
 	load := func(out string) []string { return []string{"load", url, "--duration", "100ms", "--out", out} }
 	folder, err := results.Reserve("out", []string{"a"})
 	must(t, err)
-	going, err := results.Create("out/a", results.Run{})
+	going, err := results.Create("out/a", results.Run{}, &redact.Secrets{})
 	must(t, err)
 	defer going.Close()
 	expectRefusal(t, "still going", load("out")...)
 	expectRefusal(t, "still going", load("out/a")...)
 
-	unlocked, err := results.Create("unlocked", results.Run{})
+	unlocked, err := results.Create("unlocked", results.Run{}, &redact.Secrets{})
 	must(t, err)
 	expectRefusal(t, "has not ended", load("unlocked")...)
 	must(t, unlocked.Close())

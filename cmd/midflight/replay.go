@@ -52,9 +52,10 @@ func replayCommand() *cobra.Command {
 	flags.StringVar(&replay.From, "from", "", "where the old release is now, as a chart `REF`")
 	flags.StringVar(&replay.To, "to", "", "where the candidate is now, as a chart `REF`")
 	flags.StringVar(&replay.Dir, "dir", "", "the `DIR` where the scenario's relative paths start now")
+	flags.StringVar(&replay.Scenario, "scenario", "", "where the run's scenario `FILE` is now")
 	flags.StringVar(&replay.NodeImage, "node-image", "", "the kind node `IMAGE`")
 	flags.StringArrayVar(&replay.Set, "set", nil, "a Helm value that was masked, as `K=V`")
-	flags.StringArrayVarP(&replay.Values, "values", "f", nil, "a Helm values `FILE` with the values that were masked")
+	flags.StringArrayVarP(&replay.Values, "values", "f", nil, "a Helm values `FILE` that has moved, or that has the masked values")
 	return command
 }
 

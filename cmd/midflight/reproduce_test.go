@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -66,19 +64,22 @@ func TestReplayKeepsTheVersionsAndFindsAProjectThatMoved(t *testing.T) {
 
 	publish(t, project, "1.2.0")
 	moved := filepath.Join(t.TempDir(), "elsewhere")
-	if err := errors.Join(os.Remove("v.yaml"), os.Remove("s.yaml"), os.Rename(project, moved)); err != nil {
+	if err := errors.Join(os.Rename("v.yaml", "renamed.yaml"), os.Rename(project, moved)); err != nil {
 		t.Fatal(err)
 	}
 	t.Chdir(t.TempDir())
 	expect(t, exitBadInput, "--dir names another", "replay", out)
+	expect(t, exitBadInput, "--set or --values for a, b\n", "replay", out, "--dir", moved)
+	expect(t, exitBadInput, "v.yaml: no such file", "replay", out, "--dir", moved, "--set", `a=1\,2,b={x,y}`)
+	values := []string{"--values", filepath.Join(moved, "renamed.yaml"), "--set", `a=1\,2,b={x,y}`}
 	again := filepath.Join(t.TempDir(), "again")
-	expect(t, exitInconclusive, "upgrade to shop 1.1.0 (values: reset), with kill-pod@half-rolled", "replay", out, "--dir", moved, "--out", again)
-	expect(t, exitInconclusive, "install shop 1.0.0", "replay", again)
+	expect(t, exitInconclusive, "upgrade to shop 1.1.0 (values: reset), with kill-pod@half-rolled", append([]string{"replay", out, "--dir", moved, "--out", again}, values...)...)
+	expect(t, exitInconclusive, "install shop 1.0.0", append([]string{"replay", again}, values...)...)
 
 	t.Chdir(moved)
 	writeFile(t, "map.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: m}}")
 	writeFile(t, "charts/shop-1.0.0/values.yaml", "a: 1")
-	said := expect(t, exitBadInput, "release 1: chart was shop 1.0.0 (sha256:", "replay", out)
+	said := expect(t, exitBadInput, "release 1: chart was shop 1.0.0 (sha256:", append([]string{"replay", out}, values...)...)
 	if !strings.Contains(said, "step 1: ConfigMap/m was sha256:") || strings.Contains(said, "release 2") {
 		t.Errorf("it does not name just what differs:\n%s", said)
 	}
@@ -128,48 +129,6 @@ func TestReplayRefusesAnImageThatWasRebuilt(t *testing.T) {
 	expect(t, exitInconclusive, "install shop 1.1.0", "replay", "out")
 	t.Setenv("STAMP", "2")
 	expect(t, exitBadInput, "shop:1 was sha256:", "replay", "out")
-}
-
-func TestARunKeepsNoCredentialAndReplayAsksForEach(t *testing.T) {
-	inProject(t, `# hunter20
-vars: {suffix: hunter21}
-values:
-  db: {password: "x-${{ suffix }}", pin: "${{ env.PIN }}"}
-  env: [{name: API_TOKEN, value: hunter23}]
-valuesFiles: [v.yaml]
-from:
-  set: [rotated.token=hunter24]
-path:
-  - set: ['rotated.token=hunter25', 'late.secret=h\,2']
-streams:
-  - {name: api, target: "web:80/?token=hunter26", headers: {Authorization: Bearer hunter27, X-Api-Key: "${{ env.PIN }}"}}
-`)
-	t.Setenv("PIN", "hunter22")
-	writeFile(t, "v.yaml", "{admin: {password: hunter28}, replicas: 2}")
-	expect(t, exitInconclusive, "", "run", "s.yaml", "--out", "out", "--set", "size=2,smtp.password=hunter29")
-	supply := []string{"replay", "out", "--out", "again", "--values", "v.yaml", "--set", `env[0].value=hunter23,late.secret=h\,2,smtp.password=hunter29`}
-	expect(t, exitBadInput, "--set or --values for admin.password, env[0].value, smtp.password, late.secret", "replay", "out")
-	expect(t, exitBadInput, "credentials are not saved", "run", "out/scenario.yaml")
-	expect(t, exitBadInput, "credentials are not saved", append(supply, "--set", "smtp.password=[redacted]")...)
-	expect(t, exitBadInput, "must be set: MIDFLIGHT_VARS_SUFFIX, MIDFLIGHT_VALUES_DB_PASSWORD, ", supply...)
-	for name, value := range map[string]string{
-		"VARS_SUFFIX": "hunter21", "VALUES_DB_PASSWORD": "x-hunter21", "FROM_SET_0_ROTATED_TOKEN": "hunter24", "PATH_0_SET_0_ROTATED_TOKEN": "hunter25",
-		"STREAMS_0_TARGET": "web:80/?token=hunter26", "STREAMS_0_HEADERS_AUTHORIZATION": "Bearer hunter27",
-	} {
-		t.Setenv("MIDFLIGHT_"+name, value)
-	}
-	expect(t, exitInconclusive, "install shop 1.0.0", supply...)
-	for _, out := range []string{"out", "again"} {
-		err := filepath.WalkDir(out, func(path string, entry fs.DirEntry, err error) error {
-			if content, _ := os.ReadFile(path); !entry.IsDir() && (bytes.Contains(content, []byte("hunter2")) || bytes.Contains(content, []byte(`h\,2`))) {
-				return fmt.Errorf("%s holds a credential:\n%.2000s", path, content)
-			}
-			return err
-		})
-		if err != nil {
-			t.Error(err)
-		}
-	}
 }
 
 func TestRepeatGivesEachRunAFolderAndEachLegARate(t *testing.T) {

@@ -5,7 +5,6 @@ package lint
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/midflight-dev/midflight/internal/helmvalues"
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
@@ -37,6 +37,8 @@ type Input struct {
 	// Cluster, unless nil, is read to see whether what the candidate refers to exists.
 	Cluster kubernetes.Interface
 	Secrets *redact.Secrets
+	// Surprises are those in the values that the user gave.
+	Surprises []helmvalues.Surprise
 }
 
 // Release is one side of the upgrade.
@@ -75,11 +77,12 @@ func Compare(ctx context.Context, in Input) (report.Lint, error) {
 		c.report.Files[""], c.report.Files[c.valuesObject()] = filepath.Join(dir, "Chart.yaml"), filepath.Join(dir, "values.yaml")
 	}
 	if err := c.render(); err != nil {
-		return report.Lint{}, errors.New(c.Secrets.Text(err.Error()))
+		return report.Lint{}, c.withoutValues(err)
 	}
 	for _, rule := range []func(){
 		c.checkVersions, c.checkImages, c.checkRolls, c.checkStability, c.checkImmutable, c.checkValidity, c.checkAPIs, c.checkCollisions,
 		c.checkPosture, c.checkStrategies, c.checkReplicas, c.checkServices, c.checkCRDs, c.checkValues, c.checkReuse, c.checkFlags,
+		c.checkReading,
 	} {
 		rule()
 	}
@@ -144,11 +147,8 @@ func (c *comparison) waive() {
 
 // conceal masks credentials, and puts the gravest findings first.
 func (c *comparison) conceal() {
-	for i := range c.report.Findings {
-		f := &c.report.Findings[i]
-		for _, text := range []*string{&f.Object, &f.Field, &f.Message, &f.Fix, &f.Waived} {
-			*text = c.Secrets.Text(*text)
-		}
+	for i, finding := range c.report.Findings {
+		c.report.Findings[i] = finding.Masked(c.Secrets)
 	}
 	order := []results.Severity{fails, warns, notes}
 	slices.SortStableFunc(c.report.Findings, func(a, b results.Finding) int {

@@ -96,7 +96,7 @@ func TestNoCredentialIsShown(t *testing.T) {
 			set:   []string{"token=hunter-set"},
 		}
 	}
-	found := pair(leaky("1"), leaky("2")).given(func(in *Input) { in.Secrets.Values(in.To.Values) }).lint(t)
+	found := pair(leaky("1"), leaky("2")).lint(t)
 	encoded, err := json.Marshal(found)
 	must(t, err)
 	if text := string(encoded); strings.Contains(text, "hunter") || !strings.Contains(text, "db.password") || !strings.Contains(text, "would fail") {

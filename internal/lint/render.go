@@ -29,7 +29,8 @@ func (c *comparison) render() error {
 
 	reused := c.preview(c.old)
 	reused.Defaults, reused.Values = c.From.Chart.Defaults(), release.MergeValues(c.From.Values, c.To.Values)
-	_, c.reuseErr = c.To.Chart.Preview(reused)
+	_, err = c.To.Chart.Preview(reused)
+	c.reuseErr = c.withoutValues(err)
 
 	upgrade := c.preview(c.old)
 	upgrade.CRDs = true
@@ -40,7 +41,7 @@ func (c *comparison) render() error {
 		if objects, err = c.To.Chart.Preview(upgrade); err != nil {
 			return overOld
 		}
-		c.find(notChecked, warns, c.chartAt(""), "", "It does not render when lookup finds the old release's manifests, so it was compared as it renders without them: %v", overOld)
+		c.find(notChecked, warns, c.chartAt(""), "", "It does not render when lookup finds the old release's manifests, so it was compared as it renders without them: %v", c.withoutValues(overOld))
 	}
 	c.next = c.learn(objects, c.To)
 	for _, o := range c.next.objects {
@@ -49,6 +50,10 @@ func (c *comparison) render() error {
 		}
 	}
 	return nil
+}
+
+func (c *comparison) withoutValues(err error) error {
+	return c.Secrets.Error(c.To.Chart.WithoutValues(err, c.From.Values, c.To.Values))
 }
 
 func (c *comparison) learn(objects []release.Object, r Release) *manifests {

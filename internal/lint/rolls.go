@@ -85,7 +85,7 @@ func (c *comparison) checkStability() {
 	}
 	rendered, err := c.To.Chart.Preview(c.preview(c.next))
 	if err != nil {
-		c.find(notChecked, warns, c.chartAt(""), "", "It did not render a second time, so it is not known whether its Secrets are stable: %v", err)
+		c.find(notChecked, warns, c.chartAt(""), "", "It did not render a second time, so it is not known whether its Secrets are stable: %v", c.withoutValues(err))
 		return
 	}
 	again := newManifests(c.Namespace, rendered, nil)

@@ -5,25 +5,23 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results/report"
 )
 
 // valuesComparison walks the defaults of both charts.
 type valuesComparison struct {
 	*comparison
-	// oldShown and nextShown are the defaults with their credentials masked.
-	oldShown, nextShown tree
+	// public holds the text of the rendered objects, but for the places that may hold a credential.
+	public              map[string]bool
 	oldReads, nextReads *reader
 	notices             *valueNotices
 }
 
 func (c *comparison) checkValues() {
 	old, next := c.From.Chart.Defaults(), c.To.Chart.Defaults()
-	// A set of its own, since a default such as "password" must not be masked in every message.
-	var defaults redact.Secrets
-	defaults.Values(next)
-	v := valuesComparison{c, defaults.Values(old), defaults.Values(next), newReader(c.From.Chart), newReader(c.To.Chart), newValueNotices(c.From.Chart)}
+	c.Secrets.AddFoundIn(old)
+	c.Secrets.AddFoundIn(next)
+	v := valuesComparison{c, c.publicText(), newReader(c.From.Chart), newReader(c.To.Chart), newValueNotices(c.From.Chart)}
 	v.compare(old, next, nil)
 	v.checkOverrides(c.To.Values, nil)
 }
@@ -45,7 +43,7 @@ func (v valuesComparison) compare(old, next tree, above []string) {
 		if had && has && shown(was) == shown(is) {
 			continue
 		}
-		change := report.ValueChange{Path: strings.Join(path, "."), Old: v.show(v.oldShown, path), New: v.show(v.nextShown, path)}
+		change := report.ValueChange{Path: strings.Join(path, "."), Old: v.show(was), New: v.show(is)}
 		const unset = "unset"
 		switch {
 		// The old templates read it, or took whatever was under its parent.
@@ -67,37 +65,6 @@ func (v valuesComparison) compare(old, next tree, above []string) {
 		}
 		v.report.Values = append(v.report.Values, change)
 	}
-}
-
-const longestValue = 200
-
-// show masks a value before it is quoted or cut, either of which would hide a credential from the mask.
-func (v valuesComparison) show(values tree, path []string) string {
-	letters := []rune(shown(v.masked(field(values, path...))))
-	if len(letters) > longestValue {
-		return string(letters[:longestValue]) + "…"
-	}
-	return string(letters)
-}
-
-func (v valuesComparison) masked(value any) any {
-	switch typed := value.(type) {
-	case string:
-		return v.Secrets.Text(typed)
-	case tree:
-		out := tree{}
-		for key, child := range typed {
-			out[key] = v.masked(child)
-		}
-		return out
-	case []any:
-		out := make([]any, len(typed))
-		for i, child := range typed {
-			out[i] = v.masked(child)
-		}
-		return out
-	}
-	return value
 }
 
 func (v valuesComparison) checkOverrides(overrides tree, above []string) {

@@ -166,7 +166,7 @@ func (o *Observer) cannotCreate(w *workloadState) string {
 	if warning := o.warnings[w.Namespace+"/"+w.Name]; warning.Reason == "FailedCreate" && w.Updated < w.Desired {
 		return warning.Message
 	}
-	return o.secrets.Text(w.blocked)
+	return w.blocked
 }
 
 func (o *Observer) sortedPods() []*podState {

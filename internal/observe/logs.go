@@ -84,7 +84,7 @@ func (o *Observer) copyLog(ctx context.Context, pod *results.Pod, status corev1.
 		if ctx.Err() == nil {
 			kept.text = append(kept.text, results.LogEnd(status.ContainerID)...)
 		}
-		o.recorder.Log(pod, container, []byte(o.secrets.Text(string(kept.text))))
+		o.recorder.Log(pod, container, kept.text)
 	}
 	kept.mu.Unlock()
 	o.mu.Lock()

@@ -28,6 +28,7 @@ func (o *Observer) onSlice(slice *discoveryv1.EndpointSlice, gone bool) {
 	if _, ours := slice.Labels[o.ignoreLabel]; ours || name == "" {
 		return
 	}
+	o.secrets.AddNames(name)
 	key := slice.Namespace + "/" + name
 	if o.services[key] == nil {
 		o.services[key] = &serviceState{slices: map[string][]discoveryv1.Endpoint{}}
@@ -63,7 +64,7 @@ func (o *Observer) onSecret(secret *corev1.Secret, gone bool) {
 	for key, value := range secret.Data {
 		// A token Secret also holds its namespace's name, which messages need.
 		if secret.Type != corev1.SecretTypeServiceAccountToken || key != corev1.ServiceAccountNamespaceKey {
-			o.secrets.Add(string(value))
+			o.secrets.AddContent(string(value))
 		}
 	}
 	o.onConfig("Secret", secret.ObjectMeta, secret.Data, gone)
@@ -82,6 +83,7 @@ func (o *Observer) onConfigMap(config *corev1.ConfigMap, gone bool) {
 }
 
 func (o *Observer) onConfig(kind string, meta metav1.ObjectMeta, data map[string][]byte, gone bool) {
+	o.secrets.AddNames(meta.Name)
 	record := &results.Config{Namespace: meta.Namespace, Name: kind + "/" + meta.Name, Hashes: map[string]string{}, Gone: gone}
 	for key, value := range data {
 		hash := hmac.New(sha256.New, []byte(o.hashKey))
@@ -104,9 +106,10 @@ func (o *Observer) onWarning(event *corev1.Event, gone bool) {
 	if gone {
 		return
 	}
+	o.secrets.AddNames(event.InvolvedObject.Name)
 	latest := warning{uid: string(event.InvolvedObject.UID), count: event.Count, Warning: results.Warning{
 		Namespace: event.Namespace, Object: event.InvolvedObject.Kind + "/" + event.InvolvedObject.Name,
-		Reason: event.Reason, Message: o.secrets.Text(event.Message),
+		Reason: event.Reason, Message: event.Message,
 	}}
 	key := latest.Namespace + "/" + latest.Object
 	// Kubernetes repeats a warning for as long as it holds. Once is enough.

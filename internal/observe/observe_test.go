@@ -195,15 +195,19 @@ func TestABrokenWatchResumesAndRecordsItsGap(t *testing.T) {
 			return true, first, nil
 		case 2:
 			recorder.now.Store(int64(time.Second))
-			return true, nil, errors.New("the server went away with hunter22")
+			return true, nil, errors.New("the server went away")
 		}
 		recorder.now.Store(int64(3 * time.Second))
 		return false, nil, nil
 	})
-	o := New(client, recorder, &redact.Secrets{}, "")
+	secrets := &redact.Secrets{}
+	o := New(client, recorder, secrets, "")
 	defer o.Close()
 	if err := o.Watch(t.Context(), "ns"); err != nil {
 		t.Fatal(err)
+	}
+	if !secrets.Holds("hunter22") {
+		t.Error("the value of a Secret in the namespace did not become secret")
 	}
 	first.Stop()
 	if _, err := client.CoreV1().Pods("ns").Create(context.Background(), podIn(corev1.ContainerState{}), metav1.CreateOptions{}); err != nil {

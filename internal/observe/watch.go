@@ -88,7 +88,7 @@ func (o *Observer) lose(w *watcher, err error) {
 	defer o.mu.Unlock()
 	w.refused = apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)
 	if _, already := o.blind[w.name]; !already {
-		o.blind[w.name] = results.Gap{Watch: w.name, Since: o.recorder.Now(), Error: o.secrets.Text(err.Error())}
+		o.blind[w.name] = results.Gap{Watch: w.name, Since: o.recorder.Now(), Error: err.Error()}
 	}
 }
 

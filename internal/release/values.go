@@ -1,11 +1,15 @@
 package release
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/mitchellh/copystructure"
 	"helm.sh/helm/v3/pkg/strvals"
+
+	masking "github.com/midflight-dev/midflight/internal/redact"
 )
 
 // Values are a chart's values, as decoded from YAML.
@@ -48,12 +52,29 @@ func cloneValue(value any) any {
 	return value
 }
 
+// WithoutValues masks every given value in an error from rendering the chart. The error may quote any of them,
+// and there are no rendered Secrets to say which are credentials.
+func (c *Chart) WithoutValues(err error, given ...Values) error {
+	var secrets masking.Secrets
+	secrets.AddNames(c.Info.Name, c.Info.Version)
+	for _, values := range given {
+		secrets.AddAll(values)
+	}
+	return secrets.Error(err)
+}
+
+var quoted = regexp.MustCompile(`(?s)".*"`)
+
 // ApplySet changes values in place by assignments in the syntax of Helm's --set.
 func ApplySet(values Values, assignments []string) error {
 	for _, assignment := range assignments {
 		if err := strvals.ParseInto(assignment, values); err != nil {
-			key, _, _ := strings.Cut(assignment, "=") // the value may be a secret
-			return fmt.Errorf("set %s: %w", key, err)
+			// Helm's error quotes what follows a comma, which may be the rest of a password.
+			key, _, assigns := strings.Cut(assignment, "=")
+			if !assigns {
+				return errors.New("set takes KEY=VALUE, and one has no =")
+			}
+			return fmt.Errorf(`set %s: %s; write KEY=VALUE, with \, for a comma in a value`, key, quoted.ReplaceAllString(err.Error(), "…"))
 		}
 	}
 	return nil

@@ -84,29 +84,25 @@ func (r *report) credentials() *redact.Secrets {
 	own := &redact.Secrets{}
 	for _, object := range []*unstructured.Unstructured{r.first.object, r.previous.object, r.now.object} {
 		if object != nil {
-			own.Values(object.Object)
+			own.AddObject(object.Object)
 		}
 	}
 	return own
 }
 
-// show gives a field's value as a report may hold it. Text is not escaped, so that a secret in it can still be found.
+// show gives a field's value for a finding. A stored object may hold anything, so text is shown only if it is a short word.
 func (r *report) show(path, value string) string {
-	const longest = 80
 	if value == "" {
 		return "nothing"
 	}
-	own, text := r.credentials(), value
-	if json.Unmarshal([]byte(value), &text) == nil {
-		value = `"` + text + `"`
+	var leaf any
+	if r.kind == "Secret" || json.Unmarshal([]byte(value), &leaf) != nil {
+		return redact.Mask
 	}
-	for _, key := range strings.FieldsFunc(path, func(c rune) bool { return strings.ContainsRune(".[]", c) }) {
-		if r.kind == "Secret" || own.Values(map[string]any{key: text})[key] != text {
-			return redact.Mask
-		}
-	}
-	if len(value) > longest {
-		return fmt.Sprintf("a value of %d bytes", len(value))
+	own := r.credentials()
+	own.AddFoundIn(map[string]any{path: leaf})
+	if own.Shown(leaf, redact.IsWord) == redact.Mask {
+		return redact.Mask
 	}
 	return value
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 
+	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/results/report/testdata/maderun"
 	"github.com/midflight-dev/midflight/results/verdict"
@@ -101,7 +102,7 @@ func TestHistogramLog(t *testing.T) {
 
 func TestExportsSayThatSamplesAreDamaged(t *testing.T) {
 	path := t.TempDir()
-	w, err := results.Create(path, results.Run{Streams: []results.Stream{{Name: "web", Rate: 1}}})
+	w, err := results.Create(path, results.Run{Streams: []results.Stream{{Name: "web", Rate: 1}}}, &redact.Secrets{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -133,7 +134,7 @@ func on(ip string) func(*results.Sample) { return func(s *results.Sample) { s.Ba
 func (f *fixture) judge(t *testing.T) results.Result {
 	t.Helper()
 	path := t.TempDir()
-	writer, err := results.Create(path, f.run)
+	writer, err := results.Create(path, f.run, &redact.Secrets{})
 	if err != nil {
 		t.Fatal(err)
 	}

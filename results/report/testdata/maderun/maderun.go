@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/results/verdict"
 )
@@ -47,7 +48,7 @@ type Shape struct {
 func Record(t Test, run results.Run, write func(*results.Writer)) *verdict.Judgement {
 	t.Helper()
 	path := t.TempDir()
-	w, err := results.Create(path, run)
+	w, err := results.Create(path, run, &redact.Secrets{})
 	if err != nil {
 		t.Fatal(err)
 	}

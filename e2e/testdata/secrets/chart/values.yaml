@@ -1,0 +1,3 @@
+broken: false
+database:
+  login: own-default-MARKER-1
