@@ -12,6 +12,7 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/agent"
+	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 	"github.com/midflight-dev/midflight/traffic"
@@ -57,7 +58,7 @@ func (p *coldPlatform) try(_ context.Context, stream agent.Stream) results.Sampl
 
 // runnerOn returns a runner with a stream for each of the Services.
 func runnerOn(t *testing.T, services ...string) (*runner, *coldPlatform) {
-	recorder, err := results.Create(t.TempDir(), results.Run{})
+	recorder, err := results.Create(t.TempDir(), results.Run{}, &redact.Secrets{})
 	if err != nil {
 		t.Fatal(err)
 	}

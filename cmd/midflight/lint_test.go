@@ -109,7 +109,7 @@ func inLintedProject(t *testing.T, extra ...string) {
 	t.Chdir(t.TempDir())
 	for file := range slices.Chunk(append([]string{
 		"old/chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0", "old/chart/values.yaml", "tag: v1", "old/chart/templates/job.yaml", lintedJob,
-		"new/chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.1.0", "new/chart/values.yaml", "tag: v2\nbanner: \"a`b|\\e[31m\"", "new/chart/templates/job.yaml", lintedJob,
+		"new/chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.1.0", "new/chart/values.yaml", "tag: v2\nbanner: \"`|\\e\"", "new/chart/templates/job.yaml", lintedJob,
 		"old/crds/cart.yaml", lintedCRD("spec: {type: object}"), "new/crds/cart.yaml", lintedCRD(""),
 		"old/sql/1.sql", "CREATE TABLE a (id int);", "new/sql/1.sql", "CREATE TABLE a (id int);", "new/sql/2.sql", "DROP TABLE a;",
 	}, extra...), 2) {
@@ -153,7 +153,7 @@ func TestLintFormats(t *testing.T) {
 	inLintedProject(t, "s.yaml", lintedScenario+"lint: {waivers: [{check: immutable-field, reason: deleted by hand}]}")
 	for format, parts := range map[string][]string{
 		"text":     {"FAIL  shop 1.0.0 → 1.1.0   1 error", "immutable-field   Job/migrate spec.template.spec.containers[0].image", "Fix: Make the Job a hook", `changed  tag   "v1" → "v2"`},
-		"markdown": {"## FAIL: shop 1.0.0 → 1.1.0", "### Changed defaults\n\n- `tag`: `\"v1\"` → `\"v2\"`", "### New values\n\n- `banner`: `` \"a`b|\\u001b[31m\" ``"},
+		"markdown": {"## FAIL: shop 1.0.0 → 1.1.0", "### Changed defaults\n\n- `tag`: `\"v1\"` → `\"v2\"`", "### New values\n\n- `banner`: `` \"`|\\u001b\" ``"},
 	} {
 		code, stdout, _ := runLint(t, bothCharts("--output", format)...)
 		for _, part := range parts {

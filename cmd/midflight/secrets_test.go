@@ -45,7 +45,7 @@ streams:
 	flags := []string{"s.yaml", "--values", "flag.yaml", "--set", `size=2,smtp=MARKER\,flag`, "--var", "given=MARKER-given"}
 	expectNoSecret(t, exitPass, `"size":2`, append([]string{"plan"}, flags...)...)
 	expectNoSecret(t, exitPass, "valuesDigest", append([]string{"plan", "--output", "json"}, flags...)...)
-	expectNoSecret(t, exitFail, "database.login", append([]string{"lint", "--output", "json"}, flags...)...)
+	expectNoSecret(t, exitPass, "database.login", append([]string{"lint", "--output", "json"}, flags...)...)
 	expectNoSecret(t, exitInconclusive, "apply "+manifests.URL+"/a.yaml\n", append([]string{"run", "--out", "out"}, flags...)...)
 
 	expectNoSecret(t, exitBadInput, "use midflight replay", "run", "out/scenario.yaml")

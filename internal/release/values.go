@@ -72,7 +72,7 @@ func ApplySet(values Values, assignments []string) error {
 			// Helm's error quotes what follows a comma, which may be the rest of a password.
 			key, _, assigns := strings.Cut(assignment, "=")
 			if !assigns {
-				return errors.New("set takes KEY=VALUE, and one has no =")
+				return errors.New("set: a key has no value; write KEY=VALUE")
 			}
 			return fmt.Errorf(`set %s: %s; write KEY=VALUE, with \, for a comma in a value`, key, quoted.ReplaceAllString(err.Error(), "…"))
 		}
