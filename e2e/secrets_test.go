@@ -49,7 +49,7 @@ func TestNoSecretLeavesARun(t *testing.T) {
 	}
 
 	// Without these, a run that had recorded nothing would pass.
-	for _, want := range []string{"install vault 1.0.0", "pod vault-", "cannot serve /?[redacted] [redacted]"} {
+	for _, want := range []string{"install vault 1.0.0", "pod vault-", `[redacted] [redacted] "[redacted]"`} {
 		if !strings.Contains(terminal.String(), want) {
 			t.Errorf("the terminal lacks %q:\n%s", want, &terminal)
 		}

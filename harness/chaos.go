@@ -142,13 +142,13 @@ func (c *chaos) inject(index int, fault scenarios.Fault) {
 }
 
 func (r *runner) faultConfirmed(record results.Fault, fault scenarios.Fault, began time.Duration, evidence string) {
-	record.State, record.Evidence = results.FaultConfirmed, r.secrets.Text(evidence)
+	record.State, record.Evidence = results.FaultConfirmed, evidence
 	r.recorder.Event(results.Event{At: began, Fault: &record})
 	r.say(fmt.Sprintf("fault %s: %s", fault, evidence))
 }
 
 func (r *runner) faultUnconfirmed(record results.Fault, fault scenarios.Fault, err error) {
-	record.State, record.Evidence = results.FaultUnconfirmed, r.secrets.Text(err.Error())
+	record.State, record.Evidence = results.FaultUnconfirmed, err.Error()
 	r.recorder.Event(results.Event{Fault: &record})
 	r.say(fmt.Sprintf("fault %s was not confirmed: %v", fault, err))
 }

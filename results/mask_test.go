@@ -22,6 +22,7 @@ var namesAndKinds = strings.Fields(`
 	Finding.Check Finding.Object Finding.Severity Finding.Source Gap.Watch Hook.Events Hook.Kind Hook.Name Hook.Outcome
 	Link.From Link.To Memory.Container Memory.Pod Phase.Name
 	Pod.IP Pod.Mounts Pod.Name Pod.Namespace Pod.Node Pod.Owner Pod.Reads Pod.Revision Pod.UID Pressure.Source
+	Rendered.HelmRelease Rendered.Workloads Workload.HelmRelease
 	Skew.Mixed Skew.Old Step.Kind Warning.Namespace Warning.Object Warning.Reason
 	Workload.Images Workload.Name Workload.Namespace Workload.Strategy Workload.UID`)
 

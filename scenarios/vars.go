@@ -129,7 +129,10 @@ func (s *substitution) lookup(name string, perRelease bool, within []string) (st
 		if !set {
 			return "", fmt.Errorf("the environment variable %s is not set", variable)
 		}
-		s.fromEnv = append(s.fromEnv, value)
+		// What stands for a --var counts as that did, or a replay would mask what its run did not.
+		if !strings.HasPrefix(variable, variablePrefix+"VARS_") {
+			s.fromEnv = append(s.fromEnv, value)
+		}
 		return value, nil
 	}
 	value, known := s.vars[name]

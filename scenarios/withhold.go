@@ -18,6 +18,9 @@ var freeTextKeys = []string{
 	"values", "set", "vars", "headers", "body", "value", "expect", "run", "with", "update", "readBack", "env",
 }
 
+// variablePrefix starts the name of each environment variable that stands for a flag.
+const variablePrefix = "MIDFLIGHT_"
+
 var (
 	// userOrQuery matches the parts of a URL that can hold a credential.
 	userOrQuery    = regexp.MustCompile(`://[^/\s]*@|\?.`)
@@ -66,7 +69,7 @@ func moveFlagsToEnvironment(root *yaml.Node, secrets *redact.Secrets) (variables
 			path = []string{"set", setting.prefix}
 		}
 		name := notInAVariable.ReplaceAllString(strings.ToUpper(strings.Join(path, "_")), "_")
-		name = "MIDFLIGHT_" + strings.Trim(name, "_")
+		name = variablePrefix + strings.Trim(name, "_")
 		for slices.Contains(variables, name) {
 			name += "_"
 		}

@@ -81,7 +81,9 @@ var valueExamples = []example{
 	{overrideIgnored, warns, "cache.ttl", pair(hasTTL, valued("cache: {on: true}", "", "cache.ttl=5")), pair(hasTTL, valued("cache: {on: true}", "{{ with .Values.cache }}{{ .ttl }}{{ end }}", "cache.ttl=5"))},
 	{overrideIgnored, warns, "cache.ttl", pair(hasTTL, valued("cache: {on: true}", "{{ if .Values.cache }}{{ end }}", "cache.ttl=5")), pair(hasTTL, valued("cache: {on: true}", "{{ toJson .Values.cache }}", "cache.ttl=5"))},
 	{valueMisread, warns, "reads 1.10 as 1.1", both(valued("image: {tag: 1.10}", "")), both(valued("image: {tag: '1.10', share: 0.50}", ""))},
-	{valueMisread, warns, "Helm reads it. (v.yaml:3)", upgrade{}.given(func(in *Input) { in.Surprises = []helmvalues.Surprise{{File: "v.yaml", Line: 3, Key: "a", Message: "Helm reads it.", Fix: "Quote it."}} }), upgrade{}},
+	{valueMisread, warns, "Helm reads it. (v.yaml:3)", upgrade{}.given(func(in *Input) {
+		in.Surprises = []helmvalues.Surprise{{File: "v.yaml", Line: 3, Key: "a", Message: "Helm reads it.", Fix: "Quote it."}}
+	}), upgrade{}},
 	{reuseValuesLoss, notes, "misses 1 of the candidate's: cache.ttl", pair(lacksTTL, hasTTL), pair(lacksTTL, valued("cache: {on: true, ttl: 1}", readsTTL, "cache.ttl=2"))},
 	{reuseValuesLoss, notes, "would fail", to(hasTTL), both(hasTTL)},
 	{reuseValuesLoss, fails, "does not render", to(hasTTL).given(reuses), both(hasTTL).given(reuses)},

@@ -26,8 +26,9 @@ type podState struct {
 func (o *Observer) onPod(raw *corev1.Pod, gone bool) {
 	pod := podRecord(raw)
 	pod.Gone = gone
-	for i := range pod.Containers {
-		pod.Containers[i].Message = o.secrets.Text(pod.Containers[i].Message)
+	o.secrets.AddNames(pod.Name, pod.Namespace)
+	for _, container := range pod.Containers {
+		o.secrets.AddNames(container.Name)
 	}
 	state, known := o.pods[pod.UID]
 	if !known {
