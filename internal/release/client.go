@@ -71,7 +71,7 @@ func NewClient(config *rest.Config, name, namespace string, log func(string)) (*
 // records what it creates, and a write to what is not the run's fails with ErrClash. An object is the run's if the
 // client created it, its namespace or all its owners, or if it has one of the labels.
 func (c *Client) Guard(labels map[string]string) {
-	c.ledger = &ledger{api: c.api, state: ledgerState{Labels: labels}}
+	c.ledger = &ledger{api: c.api, ledgerBook: &ledgerBook{state: ledgerState{Labels: labels}}}
 }
 
 // RESTConfig returns a configuration whose writes are guarded and recorded as the client's own are.

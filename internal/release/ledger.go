@@ -17,6 +17,11 @@ import (
 // ledger knows what a run made on a cluster that it shares with others.
 type ledger struct {
 	api *Objects // not guarded
+	*ledgerBook
+}
+
+// ledgerBook is shared by the copies of a ledger that reach the cluster in different ways.
+type ledgerBook struct {
 	// tell, if set, passes each change on to the parent process.
 	tell func(ledgerChange)
 

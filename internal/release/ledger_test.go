@@ -208,3 +208,16 @@ func TestParseAddress(t *testing.T) {
 	_, err := parseAddress("/api/v1/namespaces/shop/pods/a/eviction")
 	wantError(t, err, "not the path of an object")
 }
+
+// Helm deletes an old hook without looking, so only the guard's own request meets this outage.
+func TestAnOutageThatStopsTheGuardIsAnObstacle(t *testing.T) {
+	server, client := installed(t, nil)
+	server.on(http.MethodGet, "/migrate", func(w http.ResponseWriter) bool { return refuse(w, 503, "", "leaving") })
+	met, err := client.WithObstacles(func(client *Client) error {
+		_, err := client.Upgrade(t.Context(), nextChart(t, hookJob("migrate", "pre-upgrade")), nil, Options{})
+		return err
+	})
+	wantError(t, err, "leaving")
+	wantBlame(t, err, nil)
+	wantText(t, met.APIServer, "true")
+}

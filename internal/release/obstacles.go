@@ -28,6 +28,14 @@ func (c *Client) WithObstacles(act func(*Client) error) (Obstacles, error) {
 	watched := *c
 	watched.config = rest.CopyConfig(c.config)
 	watched.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return obstacleTransport{&log, next} })
+	if c.ledger != nil {
+		// The guard looks before each write, so its request may be the only one to meet an outage.
+		api, err := NewObjects(watched.config, c.namespace)
+		if err != nil {
+			return Obstacles{}, err
+		}
+		watched.ledger = &ledger{api: api, ledgerBook: c.ledger.ledgerBook}
+	}
 	err := act(&watched)
 
 	log.mu.Lock()

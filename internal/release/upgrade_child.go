@@ -78,7 +78,7 @@ func (o childOrder) upgrade(ctx context.Context, report func(childReport)) ([]Ho
 	if o.Guarded {
 		// A creation is in the pipe before it is sent, so the parent knows of it even if this process is killed.
 		tell := func(change ledgerChange) { report(childReport{Change: &change}) }
-		client.ledger = &ledger{api: client.api, state: o.Ledger, tell: tell}
+		client.ledger = &ledger{api: client.api, ledgerBook: &ledgerBook{state: o.Ledger, tell: tell}}
 	}
 	return client.Upgrade(ctx, &Chart{files: o.Files}, o.Values, o.Options)
 }
