@@ -16,12 +16,12 @@ const module = "github.com/midflight-dev/midflight/"
 // rows lists the packages from the bottom up. One imports only from rows below its own.
 var rows = [][]string{
 	{"internal/redact", "internal/yamllimit", "internal/marker", "internal/interrupt"},
-	{".", "results", "internal/podexec", "internal/plain", "internal/helmvalues", "internal/suggest", "internal/goimage", "internal/spoiler",
+	{".", "results", "internal/kube/podexec", "internal/plain", "internal/helmvalues", "internal/suggest", "internal/goimage", "internal/spoiler",
 		"scenarios/reference/app", "scenarios/reference/operator", "scenarios/fission/runtime"},
-	{"scenarios", "results/verdict", "internal/agentimage"},
-	{"traffic", "clusters", "internal/release", "internal/observe", "internal/explore", "results/report"},
-	{"internal/faults", "internal/lint", "internal/starter", "internal/probes", "internal/state", "internal/sqlschema", "internal/agent", "internal/agentjob"},
-	{"harness", "internal/agent/program"},
+	{"scenarios", "internal/judge", "internal/load/agentimage"},
+	{"traffic", "clusters", "internal/release", "internal/kube/observe", "internal/experiment/explore", "internal/report"},
+	{"internal/faults", "internal/check/lint", "internal/starter", "internal/load/probes", "internal/check/state", "internal/check/sqlschema", "internal/load/agent", "internal/load/agentjob"},
+	{"harness", "internal/load/agent/program"},
 	{"cmd/midflight"},
 }
 
@@ -30,8 +30,8 @@ var users = map[string][]string{
 	"helm.sh/helm":              {"internal/release", "internal/helmvalues"},
 	"sigs.k8s.io/kind":          {"clusters"},
 	"github.com/spf13/cobra":    {"cmd/midflight"},
-	"github.com/tsenart/vegeta": {"traffic", "results/report"},
-	"k8s.io/client-go":          {"clusters", "internal/release", "internal/observe", "internal/faults", "internal/lint", "internal/state", "internal/sqlschema", "internal/podexec", "internal/agentjob", "harness", "scenarios/reference/operator"},
+	"github.com/tsenart/vegeta": {"traffic", "internal/report"},
+	"k8s.io/client-go":          {"clusters", "internal/release", "internal/kube/observe", "internal/faults", "internal/check/lint", "internal/check/state", "internal/check/sqlschema", "internal/kube/podexec", "internal/load/agentjob", "harness", "scenarios/reference/operator"},
 }
 
 func rowOf(pkg string) int {

@@ -6,5 +6,5 @@ import "embed"
 
 // AgentSource is a Go module. What it holds changes from release to release.
 //
-//go:embed go.mod go.sum results/*.go traffic/*.go internal/agent/*.go internal/agent/program/*.go
+//go:embed go.mod go.sum results/*.go traffic/*.go internal/load/agent/*.go internal/load/agent/program/*.go
 var AgentSource embed.FS

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/verdict"
 )
 
 // servedBy lists the versions that answered in each phase, by the header in which the app names its pod.
@@ -20,7 +20,7 @@ func servedBy(t *testing.T, outcome *harness.Outcome) []string {
 	phases := outcome.Timeline.Phases
 	seen := make([][]string, len(phases))
 	if err := outcome.Dir.Samples(func(s *results.Sample) {
-		at := slices.IndexFunc(phases, func(phase verdict.PhaseSpan) bool { return s.Due < phase.To })
+		at := slices.IndexFunc(phases, func(phase judge.PhaseSpan) bool { return s.Due < phase.To })
 		if version := versions[s.Identity]; !slices.Contains(seen[at], version) {
 			seen[at] = append(seen[at], version)
 		}
@@ -115,7 +115,7 @@ func stalled(t *testing.T, outcome *harness.Outcome) {
 
 func podsMade(least int) func(*testing.T, *harness.Outcome) {
 	return func(t *testing.T, outcome *harness.Outcome) {
-		if pods := slices.DeleteFunc(slices.Clone(outcome.Timeline.Pods), func(pod *verdict.PodLife) bool { return pod.Batch }); len(pods) < least {
+		if pods := slices.DeleteFunc(slices.Clone(outcome.Timeline.Pods), func(pod *judge.PodLife) bool { return pod.Batch }); len(pods) < least {
 			t.Errorf("%d pods were made, want %d or more", len(pods), least)
 		}
 	}
@@ -124,7 +124,7 @@ func podsMade(least int) func(*testing.T, *harness.Outcome) {
 func endsOn(version string) func(*testing.T, *harness.Outcome) {
 	return func(t *testing.T, outcome *harness.Outcome) {
 		for _, pod := range outcome.Timeline.Pods {
-			if image := pod.Containers[0].Image; pod.Deleted == verdict.Never && !strings.HasSuffix(image, version) {
+			if image := pod.Containers[0].Image; pod.Deleted == judge.Never && !strings.HasSuffix(image, version) {
 				t.Errorf("pod %s ends on %s, want %s", pod.Name, image, version)
 			}
 		}

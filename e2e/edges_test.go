@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/verdict"
 )
 
 func TestEdges(t *testing.T) {
@@ -35,7 +35,7 @@ func TestEdges(t *testing.T) {
 			if want := []string{"patch deployment/web"}; !slices.Equal(outcome.Result.Alterations, want) {
 				t.Errorf("the alterations are %q, want %q", outcome.Result.Alterations, want)
 			}
-			if !slices.ContainsFunc(outcome.Timeline.Pods, func(pod *verdict.PodLife) bool {
+			if !slices.ContainsFunc(outcome.Timeline.Pods, func(pod *judge.PodLife) bool {
 				return pod.Owner == "Deployment/worker" && pod.Release == old && pod.Removed < outcome.Timeline.LoadEnd
 			}) {
 				t.Error("the load ended before the old pod in the other namespace was gone")

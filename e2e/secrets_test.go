@@ -12,8 +12,8 @@ import (
 
 	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/internal/marker"
+	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/report"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 

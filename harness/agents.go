@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/agent"
-	"github.com/midflight-dev/midflight/internal/agentimage"
-	"github.com/midflight-dev/midflight/internal/agentjob"
 	"github.com/midflight-dev/midflight/internal/faults"
-	"github.com/midflight-dev/midflight/internal/probes"
+	"github.com/midflight-dev/midflight/internal/load/agent"
+	"github.com/midflight-dev/midflight/internal/load/agentimage"
+	"github.com/midflight-dev/midflight/internal/load/agentjob"
+	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/traffic"
 )

@@ -7,8 +7,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/check/sqlschema"
 	"github.com/midflight-dev/midflight/internal/release"
-	"github.com/midflight-dev/midflight/internal/sqlschema"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )

@@ -12,10 +12,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/lint"
+	"github.com/midflight-dev/midflight/internal/check/lint"
 	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/report"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/midflight-dev/midflight/internal/agent"
-	"github.com/midflight-dev/midflight/internal/probes"
+	"github.com/midflight-dev/midflight/internal/load/agent"
+	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/results"
 )
 

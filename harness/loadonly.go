@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/midflight-dev/midflight/internal/agent"
+	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/agent"
-	"github.com/midflight-dev/midflight/internal/probes"
+	"github.com/midflight-dev/midflight/internal/load/agent"
+	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/traffic"
 )

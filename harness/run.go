@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/observe"
+	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/kube/observe"
+	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/internal/plain"
-	"github.com/midflight-dev/midflight/internal/probes"
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/report"
-	"github.com/midflight-dev/midflight/results/verdict"
 )
 
 // Options say where a job runs. By default it makes a cluster of its own, and deletes it.
@@ -40,7 +40,7 @@ type Options struct {
 
 // Outcome is a run that has been judged.
 type Outcome struct {
-	*verdict.Judgement
+	*judge.Judgement
 	// Path is the run directory.
 	Path string
 }
@@ -74,7 +74,7 @@ func beginSession(run results.Run, secrets *redact.Secrets, options Options) (*s
 	if err != nil {
 		metrics.close()
 	}
-	s := &session{options: options, recorder: recorder, secrets: secrets, metrics: metrics, stallOver: verdict.Never}
+	s := &session{options: options, recorder: recorder, secrets: secrets, metrics: metrics, stallOver: judge.Never}
 	for _, stream := range run.Streams {
 		if stream.Budget.Stalls != nil {
 			s.stallOver = min(s.stallOver, stream.Budget.StallOver)
@@ -125,7 +125,7 @@ func (s *session) finish(ctx context.Context) (*Outcome, error) {
 	if err != nil {
 		return nil, errors.Join(written, err)
 	}
-	outcome := &Outcome{verdict.Judge(dir), s.options.Out}
+	outcome := &Outcome{judge.Judge(dir), s.options.Out}
 	return outcome, errors.Join(written, report.Save(outcome.Path, outcome.Judgement))
 }
 

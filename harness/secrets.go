@@ -1,7 +1,7 @@
 package harness
 
 import (
-	"github.com/midflight-dev/midflight/internal/agent"
+	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/scenarios"
 )

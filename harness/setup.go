@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/agentjob"
-	"github.com/midflight-dev/midflight/internal/observe"
-	"github.com/midflight-dev/midflight/internal/probes"
+	"github.com/midflight-dev/midflight/internal/kube/observe"
+	"github.com/midflight-dev/midflight/internal/load/agentjob"
+	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 )

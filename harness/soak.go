@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/verdict"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -74,7 +74,7 @@ func (r *runner) findBreach() bool {
 	if err != nil {
 		return false // the verdict at the end will meet the same error
 	}
-	result := verdict.Judge(dir).Result
+	result := judge.Judge(dir).Result
 	if r.breached = result.Verdict == results.Fail; r.breached {
 		r.recorder.Event(results.Event{Breach: &results.Breach{Reason: result.Reasons[0]}})
 		r.say("the budget is lost: " + result.Reasons[0])

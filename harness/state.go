@@ -10,11 +10,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/midflight-dev/midflight/internal/agentjob"
-	"github.com/midflight-dev/midflight/internal/probes"
+	"github.com/midflight-dev/midflight/internal/check/sqlschema"
+	"github.com/midflight-dev/midflight/internal/check/state"
+	"github.com/midflight-dev/midflight/internal/load/agentjob"
+	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/internal/release"
-	"github.com/midflight-dev/midflight/internal/sqlschema"
-	"github.com/midflight-dev/midflight/internal/state"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/interrupt"
+	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/report"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/agent"
+	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )

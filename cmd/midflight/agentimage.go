@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/midflight-dev/midflight/internal/agentimage"
+	"github.com/midflight-dev/midflight/internal/load/agentimage"
 )
 
 func agentImageCommand() *cobra.Command {

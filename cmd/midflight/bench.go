@@ -12,7 +12,7 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/harness"
-	"github.com/midflight-dev/midflight/internal/explore"
+	"github.com/midflight-dev/midflight/internal/experiment/explore"
 	"github.com/midflight-dev/midflight/internal/faults"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"

@@ -12,8 +12,8 @@ import (
 
 	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/internal/plain"
+	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/report"
 )
 
 // statusEvery is how often the live counts get a line of their own when there is no terminal to redraw.

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midflight-dev/midflight/harness"
-	"github.com/midflight-dev/midflight/internal/explore"
+	"github.com/midflight-dev/midflight/internal/experiment/explore"
 	"github.com/midflight-dev/midflight/internal/plain"
 	"github.com/midflight-dev/midflight/internal/suggest"
 	"github.com/midflight-dev/midflight/results"

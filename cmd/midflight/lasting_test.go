@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/internal/spoiler"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/verdict"
 )
 
 const asCommand = "MIDFLIGHT_TEST_AS_COMMAND"
@@ -40,7 +40,7 @@ func judgeDir(t *testing.T, path string) results.Result {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return verdict.Judge(dir).Result
+	return judge.Judge(dir).Result
 }
 
 // savedSoFar counts the requests that a run under way has written.
@@ -49,7 +49,7 @@ func savedSoFar(path string) int64 {
 	if err != nil {
 		return 0
 	}
-	return verdict.Judge(dir).Result.Streams[0].Scheduled
+	return judge.Judge(dir).Result.Streams[0].Scheduled
 }
 
 func TestAKilledRunIsInconclusiveUnlessItHadFailed(t *testing.T) {

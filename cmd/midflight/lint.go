@@ -15,8 +15,8 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/internal/suggest"
-	"github.com/midflight-dev/midflight/results/report"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/report"
 )
 
 func runLint(t *testing.T, args ...string) (code int, stdout, stderr string) {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midflight-dev/midflight/harness"
-	"github.com/midflight-dev/midflight/results/verdict"
+	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -51,7 +51,7 @@ func loadCommand() *cobra.Command {
 			if outcome == nil {
 				return err
 			}
-			return conclude([]*verdict.Judgement{outcome.Judgement}, 1, errors.Join(err, out.show(outcome)), out)
+			return conclude([]*judge.Judgement{outcome.Judgement}, 1, errors.Join(err, out.show(outcome)), out)
 		},
 	}
 	flags := command.Flags()

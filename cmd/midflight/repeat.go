@@ -5,15 +5,15 @@ import (
 	"fmt"
 
 	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/verdict"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
 const mostRepeats = 1000
 
 // runRounds runs every leg once before any twice, so that an interrupt leaves a figure for each.
-func runRounds(ctx context.Context, legs []*scenarios.Leg, jobs []*harness.Job, rounds int, options harness.Options, out *console) (judged []*verdict.Judgement, err error) {
+func runRounds(ctx context.Context, legs []*scenarios.Leg, jobs []*harness.Job, rounds int, options harness.Options, out *console) (judged []*judge.Judgement, err error) {
 	root := options.Out
 	if root == "" {
 		root = newOut("repeat", jobs[0])
@@ -41,7 +41,7 @@ func runRounds(ctx context.Context, legs []*scenarios.Leg, jobs []*harness.Job, 
 }
 
 // runAgain refuses a plan that has changed, as by a new release in the repository, since a rate is of one plan.
-func runAgain(ctx context.Context, leg *scenarios.Leg, plan results.Run, options harness.Options, out *console) ([]*verdict.Judgement, error) {
+func runAgain(ctx context.Context, leg *scenarios.Leg, plan results.Run, options harness.Options, out *console) ([]*judge.Judgement, error) {
 	job, err := prepareAgain(ctx, leg)
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func runAgain(ctx context.Context, leg *scenarios.Leg, plan results.Run, options
 }
 
 // isRepeated reports whether any leg was run more than once.
-func isRepeated(judged []*verdict.Judgement) bool {
+func isRepeated(judged []*judge.Judgement) bool {
 	seen := map[[2]string]bool{}
 	for _, judgement := range judged {
 		seen[[2]string{judgement.Result.Scenario, judgement.Result.Leg}] = true

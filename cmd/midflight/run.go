@@ -11,9 +11,9 @@ import (
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/internal/interrupt"
+	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/report"
-	"github.com/midflight-dev/midflight/results/verdict"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -184,7 +184,7 @@ func closeAll(jobs []*harness.Job) {
 	}
 }
 
-func runAll(ctx context.Context, jobs []*harness.Job, options harness.Options, out *console) (judged []*verdict.Judgement, err error) {
+func runAll(ctx context.Context, jobs []*harness.Job, options harness.Options, out *console) (judged []*judge.Judgement, err error) {
 	root := options.Out
 	options.Progress, options.Status = out.line, out.status
 	for _, job := range jobs {
@@ -208,7 +208,7 @@ func runAll(ctx context.Context, jobs []*harness.Job, options harness.Options, o
 }
 
 // conclude sums up the legs. Unless all that were planned have been judged and saved, the result is not a pass.
-func conclude(judged []*verdict.Judgement, planned int, err error, out *console) error {
+func conclude(judged []*judge.Judgement, planned int, err error, out *console) error {
 	if len(judged) == 0 && err != nil {
 		return err
 	}
@@ -220,7 +220,7 @@ func conclude(judged []*verdict.Judgement, planned int, err error, out *console)
 	return ended
 }
 
-func summarize(judged []*verdict.Judgement, out *console) error {
+func summarize(judged []*judge.Judgement, out *console) error {
 	switch {
 	case isRepeated(judged):
 		return report.Rates(out.out, judged, out.style(""))
@@ -230,7 +230,7 @@ func summarize(judged []*verdict.Judgement, out *console) error {
 	return nil
 }
 
-func resultsOf(judged []*verdict.Judgement) (all []results.Result) {
+func resultsOf(judged []*judge.Judgement) (all []results.Result) {
 	for _, judgement := range judged {
 		all = append(all, judgement.Result)
 	}

@@ -8,15 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/report"
-	"github.com/midflight-dev/midflight/results/verdict"
 )
 
 // The commands that read saved runs. None of them writes to a run directory.
 
 // judgeSaved judges each folder, or each leg inside it if it is the --out of several.
-func judgeSaved(paths []string) (judged []*verdict.Judgement, dirs []string, err error) {
+func judgeSaved(paths []string) (judged []*judge.Judgement, dirs []string, err error) {
 	for _, path := range paths {
 		found := runsIn(path, outDepth)
 		if len(found) == 0 {
@@ -27,7 +27,7 @@ func judgeSaved(paths []string) (judged []*verdict.Judgement, dirs []string, err
 			if err != nil {
 				return nil, nil, err
 			}
-			judged, dirs = append(judged, verdict.Judge(dir)), append(dirs, leg)
+			judged, dirs = append(judged, judge.Judge(dir)), append(dirs, leg)
 		}
 	}
 	return judged, dirs, nil
@@ -96,11 +96,11 @@ func reportCommand() *cobra.Command {
 	return command
 }
 
-var formatsOfOneRun = map[string]func(io.Writer, *verdict.Judgement) error{
+var formatsOfOneRun = map[string]func(io.Writer, *judge.Judgement) error{
 	"timeline": report.Timeline, "html": report.HTML, "json": report.JSON, "vegeta": report.Vegeta, "hdr": report.HistogramLog,
 }
 
-func write(out *console, format string, judged []*verdict.Judgement, dirs []string) error {
+func write(out *console, format string, judged []*judge.Judgement, dirs []string) error {
 	switch format {
 	case "markdown":
 		return report.Markdown(out.out, judged...)

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/report/testdata/maderun"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/report/testdata/maderun"
 )
 
 // inFolder has a run made where a command can be pointed at it.

@@ -19,8 +19,8 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
-	"github.com/midflight-dev/midflight/results/report"
-	"github.com/midflight-dev/midflight/results/verdict"
+	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/report"
 )
 
 func startBrowser(t *testing.T) context.Context {
@@ -54,7 +54,7 @@ type tab struct {
 	complaints []string
 }
 
-func open(browser context.Context, t *testing.T, j *verdict.Judgement, fragment string) *tab {
+func open(browser context.Context, t *testing.T, j *judge.Judgement, fragment string) *tab {
 	t.Helper()
 	dir := t.TempDir()
 	if err := report.Save(dir, j); err != nil {

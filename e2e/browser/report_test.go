@@ -13,8 +13,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/midflight-dev/midflight/internal/report/testdata/maderun"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/results/report/testdata/maderun"
 )
 
 func TestReport(t *testing.T) {

@@ -1,0 +1,39 @@
+package judge
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestCoverageKeepsTheLongestGapInBoundedMemory(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 7))
+	for _, count := range []int{1, 100, mostSpans - 1, 10 * mostSpans} {
+		sent := make([]time.Duration, count)
+		at, longest := time.Duration(0), time.Duration(0)
+		for i := range sent {
+			gap := time.Duration(random.ExpFloat64() * float64(time.Millisecond))
+			if random.IntN(count) == 0 || i == count/2 {
+				gap += time.Duration(random.Int64N(int64(time.Second))) + time.Second
+			}
+			at, longest = at+gap, max(longest, gap)
+			sent[i] = at
+		}
+		// They are met in the order in which they ended, and one in ten took long.
+		ended := map[time.Duration]time.Duration{}
+		for _, at := range sent {
+			ended[at] = at + time.Duration(random.IntN(10)/9)*10*time.Second
+		}
+		slices.SortFunc(sent, func(a, b time.Duration) int { return int(ended[a] - ended[b]) })
+		var c coverage
+		for _, at := range sent {
+			if c.add(at); len(c.spans) >= mostSpans {
+				t.Fatalf("it holds %d spans", len(c.spans))
+			}
+		}
+		if got := c.longestGap(Span{0, at}); got != longest || c.count != int64(count) {
+			t.Errorf("of %d, the longest gap is %s, want %s", count, got, longest)
+		}
+	}
+}

@@ -1,0 +1,194 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/results"
+)
+
+// table is rows of text. Figures marks the columns that align to the right.
+type table struct {
+	Head    []string
+	Figures []bool
+	Rows    [][]string
+}
+
+// streamTable has no rows if there was no load.
+func streamTable(j *judge.Judgement) table {
+	streams, sum := j.Result.Streams, total(&j.Result)
+	if sum.Scheduled == 0 {
+		return table{}
+	}
+	t := table{Rows: make([][]string, len(streams))}
+	column := func(name string, figure bool, cell func(results.StreamResult) string) {
+		t.Head, t.Figures = append(t.Head, name), append(t.Figures, figure)
+		for i, stream := range streams {
+			t.Rows[i] = append(t.Rows[i], cell(stream))
+		}
+	}
+	column("stream", false, func(s results.StreamResult) string { return s.Name })
+	column("sent", true, func(s results.StreamResult) string { return thousands(s.Sent()) })
+	for _, class := range []results.Class{results.OK, results.Transport, results.Platform, results.Unattributed, results.Unsent} {
+		if class != results.Unsent || sum.Unsent > 0 {
+			column(string(class), true, func(s results.StreamResult) string { return thousands(s.Of(class)) })
+		}
+	}
+	if slices.ContainsFunc(streams, func(s results.StreamResult) bool { return s.Stalls > 0 }) {
+		column("stalls", true, func(s results.StreamResult) string { return thousands(s.Stalls) })
+	}
+	if j.Dir.Run.LoadOnly {
+		column("p50", true, func(s results.StreamResult) string { return worst(s, p50) })
+		column("p99", true, func(s results.StreamResult) string { return worst(s, p99) })
+		column("max", true, func(s results.StreamResult) string { return worst(s, slowest) })
+		return t
+	}
+	column("p99 before → during", false, func(s results.StreamResult) string {
+		return worst(s, p99, results.PhaseBaseline) + " → " + worst(s, p99, results.PhaseUpgrade, results.PhaseSkew, results.PhaseRollback)
+	})
+	return t
+}
+
+func p50(p results.PhaseResult) float64     { return p.P50Ms }
+func p99(p results.PhaseResult) float64     { return p.P99Ms }
+func slowest(p results.PhaseResult) float64 { return p.MaxMs }
+
+const noFigure = "–"
+
+// worst is the highest of a figure over the named phases, or over all if none is named.
+func worst(s results.StreamResult, figure func(results.PhaseResult) float64, names ...string) string {
+	highest := -1.0
+	for _, phase := range s.Phases {
+		if phase.Sent() > 0 && (len(names) == 0 || slices.Contains(names, phase.Name)) {
+			highest = max(highest, figure(phase))
+		}
+	}
+	if highest < 0 {
+		return noFigure
+	}
+	return millis(highest)
+}
+
+// fact is something that a reader needs in order to weigh the verdict.
+type fact struct{ Label, Text string }
+
+func facts(j *judge.Judgement) (all []fact) {
+	r := &j.Result
+	add := func(label, text string) {
+		if text != "" {
+			all = append(all, fact{label, text})
+		}
+	}
+	if r.Verdict == results.Pass {
+		add("tested", exposure(j))
+	}
+	add("soak", soakText(r.Soak))
+	add("rollback", rollbackText(r))
+	for _, stream := range r.Streams {
+		add("latency", slowdownText(stream))
+		add("probe", probeText(stream))
+		add("sockets", when(stream.ClosedPolitely > 0, stream.Name+": the server closed "+thousands(stream.ClosedPolitely)+" politely"))
+	}
+	add("ready", lowestReady(j))
+	for _, alteration := range r.Alterations {
+		add("altered", "The old release was changed: "+alteration)
+	}
+	for _, fault := range r.Faults {
+		add("fault", faultText(fault))
+		add("helm", when(fault.HelmError != "", "failed under "+fault.Kind+": "+fault.HelmError))
+		add("helm", when(fault.RetryError != "", "failed again once that was lifted: "+fault.RetryError))
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Metrics)) {
+		add("metric", name+" = "+metricText(r.Metrics[name]))
+	}
+	for _, access := range r.Access {
+		add("load", accessText(access))
+	}
+	add("agents", agentsText(r.Agents))
+	return all
+}
+
+func metricText(value float64) string {
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(value, 'f', 6, 64), "0"), ".")
+}
+
+func accessText(a results.Access) string {
+	link := "not traced to pods"
+	if a.Traced {
+		link = "traced to pods by conntrack"
+	}
+	return fmt.Sprintf("to Service %s at %s (%s), %s", a.Service, a.Address, a.Via, link)
+}
+
+func agentsText(agents []results.AgentResult) string {
+	var nodes, shares []string
+	var offset, clockError, away float64
+	for _, a := range agents {
+		if shares = append(shares, thousands(a.Sent())+when(a.Lost != "", " (lost)")); !slices.Contains(nodes, a.Node) {
+			nodes = append(nodes, a.Node)
+		}
+		offset, clockError, away = max(offset, a.ClockOffsetMs, -a.ClockOffsetMs), max(clockError, a.ClockErrorMs), max(away, a.AwaySeconds)
+	}
+	return when(len(agents) > 0, fmt.Sprintf("%d on %s, which sent %s. Clocks were off by up to %s, and are corrected to within %s.%s",
+		len(agents), plural(len(nodes), "node"), some(shares, 8), millis(offset), millis(clockError), when(away >= 1, " The longest that one went unheard was "+secondsText(away)+".")))
+}
+
+// exposure says what a zero is worth.
+func exposure(j *judge.Judgement) string {
+	t := j.Timeline
+	loadEnd := min(t.LoadEnd, t.End)
+	if len(t.Rolls) == 0 {
+		var from time.Duration
+		if len(t.Phases) > 0 {
+			from = t.Phases[0].From
+		}
+		return fmt.Sprintf("%s over %s. No cluster was watched.", plural(total(&j.Result).Sent(), "request"), secondsText((loadEnd - from).Seconds()))
+	}
+	var sum results.Exposure
+	for _, stream := range j.Result.Streams {
+		sum.Requests += stream.Exposure.Requests
+		sum.Connections += stream.Exposure.Connections
+		sum.LongestGapMs = max(sum.LongestGapMs, stream.Exposure.LongestGapMs)
+	}
+	converged := t.Rolls[len(t.Rolls)-1].To
+	return fmt.Sprintf("%s on %s met pods being replaced. The longest gap in a stream was %s; a shorter outage can go unseen. Load ran for %s from the start of the upgrade%s.",
+		plural(sum.Requests, "request"), plural(sum.Connections, "connection"), millis(sum.LongestGapMs), secondsText((loadEnd - t.Rolls[0].From).Seconds()),
+		when(converged < loadEnd, ", "+secondsText((loadEnd-converged).Seconds())+" of that after the roll had ended"))
+}
+
+func lowestReady(j *judge.Judgement) string {
+	var counts []string
+	for i, stream := range j.Result.Streams {
+		if stream.LowestReady == nil {
+			continue
+		}
+		if text := plural(*stream.LowestReady, "ready pod") + " behind " + j.Dir.Run.Streams[i].Service; !slices.Contains(counts, text) {
+			counts = append(counts, text)
+		}
+	}
+	return when(len(counts) > 0, "at the lowest, "+some(counts, 6))
+}
+
+func versionOf(j *judge.Judgement, release int) string {
+	if release < 0 || release >= len(j.Result.Releases) {
+		return ""
+	}
+	return j.Result.Releases[release].Version
+}
+
+func faultText(fault results.FaultResult) string {
+	name := joined(" on ", joined("@", fault.Kind, fault.At), fault.Victim)
+	if !fault.Confirmed {
+		return joined(": ", name+", not confirmed", fault.Evidence)
+	}
+	recovery := "no recovery was seen"
+	if fault.RecoverySeconds != nil {
+		recovery = "recovered in " + secondsText(*fault.RecoverySeconds)
+	}
+	return joined(". ", fmt.Sprintf("%s, confirmed; it failed %s of the requests; %s", name, thousands(fault.Failures), recovery), fault.Evidence)
+}

@@ -1,0 +1,221 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/results"
+)
+
+// episode is the incidents that share a cause and a pod, over all streams. Its Incident holds their sums.
+type episode struct {
+	results.Incident
+	parts []results.Incident
+}
+
+const mostEvidence = 6
+
+var figures = regexp.MustCompile(`[0-9][0-9.]*( m?s\b)?|s\b`)
+
+// episodes folds incidents, in order of time.
+func episodes(incidents []results.Incident) []*episode {
+	type key struct {
+		cause             results.Cause
+		pod, uid, release string
+		baseline          bool
+	}
+	var all []*episode
+	byKey := map[key]*episode{}
+	for _, in := range incidents {
+		k := key{in.Cause, in.Pod, in.PodUID, in.Release, in.Phase == results.PhaseBaseline && in.Cause == results.Unknown}
+		if byKey[k] == nil {
+			byKey[k] = &episode{Incident: results.Incident{Cause: in.Cause, Pod: in.Pod, PodUID: in.PodUID, Release: in.Release, Start: in.Start}}
+			all = append(all, byKey[k])
+		}
+		byKey[k].parts = append(byKey[k].parts, in)
+	}
+	for _, e := range all {
+		e.sum()
+	}
+	return all
+}
+
+// sum tells the largest part's story, and adds from the others only what differs by more than its figures.
+func (e *episode) sum() {
+	slices.SortStableFunc(e.parts, func(a, b results.Incident) int { return cmp.Compare(b.Count, a.Count) })
+	told := map[string]bool{}
+	for i, in := range e.parts {
+		e.Count, e.Start, e.End, e.Fix = e.Count+in.Count, min(e.Start, in.Start), max(e.End, in.End), cmp.Or(e.Fix, in.Fix)
+		for _, symptom := range in.Symptoms {
+			e.Symptoms = addSymptom(e.Symptoms, symptom)
+		}
+		for _, line := range in.Evidence {
+			shape := figures.ReplaceAllString(line, "")
+			if i == 0 || (!told[shape] && len(e.Evidence) < mostEvidence) {
+				e.Evidence = append(e.Evidence, line)
+			}
+			told[shape] = true
+		}
+	}
+	slices.SortStableFunc(e.Symptoms, func(a, b results.Symptom) int { return cmp.Compare(b.Count, a.Count) })
+}
+
+func addSymptom(list []results.Symptom, symptom results.Symptom) []results.Symptom {
+	if at := slices.IndexFunc(list, func(s results.Symptom) bool { return s.Name == symptom.Name }); at >= 0 {
+		list[at].Count += symptom.Count
+		return list
+	}
+	return append(list, symptom)
+}
+
+// spread says how an episode falls over streams and time.
+func (e *episode) spread(r *results.Result) string {
+	var streams []results.Symptom
+	for _, in := range e.parts {
+		streams = addSymptom(streams, results.Symptom{Name: in.Stream, Count: in.Count})
+	}
+	shares := make([]string, len(streams))
+	for i, stream := range streams {
+		shares[i] = stream.Name + when(len(streams) > 1, " ("+thousands(stream.Count)+")")
+	}
+	return joined(", ", when(len(r.Streams) > 1, "on "+some(shares, 4)),
+		when(len(e.parts) > len(streams), fmt.Sprintf("in %s until %s", plural(len(e.parts), "incident"), clock(r, e.End))))
+}
+
+// culprit is the pod and its version, and the release at fault if that is another.
+func culprit(j *judge.Judgement, in *results.Incident) string {
+	if in.Pod == "" {
+		return when(in.Release != "", "release "+in.Release)
+	}
+	version := in.Release
+	if i := slices.IndexFunc(j.Timeline.Pods, func(pod *judge.PodLife) bool { return pod.UID == in.PodUID }); i >= 0 {
+		version = j.VersionOf(j.Timeline.Pods[i])
+	}
+	return "pod " + in.Pod + when(version != "", " ("+version+")") + when(in.Release != "" && in.Release != version, ", release "+in.Release+" at fault")
+}
+
+// leading keeps the largest episode of each cause, then the largest of the rest, and says what it left out.
+func leading(all []*episode, most int) (kept []*episode, rest string) {
+	if len(all) <= most {
+		return all, ""
+	}
+	bySize := slices.SortedStableFunc(slices.Values(all), func(a, b *episode) int { return cmp.Compare(b.Count, a.Count) })
+	var firsts, others []*episode
+	for _, e := range bySize {
+		if slices.ContainsFunc(firsts, func(first *episode) bool { return first.Cause == e.Cause }) {
+			others = append(others, e)
+		} else {
+			firsts = append(firsts, e)
+		}
+	}
+	ranked := slices.Concat(firsts, others)
+	var failed int64
+	var causes []string
+	for _, e := range ranked[most:] {
+		if failed += e.Count; !slices.Contains(causes, string(e.Cause)) {
+			causes = append(causes, string(e.Cause))
+		}
+	}
+	kept = slices.SortedStableFunc(slices.Values(ranked[:most]), func(a, b *episode) int { return cmp.Compare(a.Start, b.Start) })
+	return kept, fmt.Sprintf("… and %s more, with %s (%s)", thousands(len(all)-most), plural(failed, "failed request"), some(causes, 3))
+}
+
+// Kubernetes makes up suffixes from an alphabet with no vowels: a ReplicaSet's hash, then five characters for the pod.
+var generatedSuffix = regexp.MustCompile(`(-[bcdfghjklmnpqrstvwxz2456789]{6,10})?-[bcdfghjklmnpqrstvwxz2456789]{5}$`)
+
+// stableName drops what differs from run to run in the name of a pod.
+func stableName(object string) string {
+	if strings.HasPrefix(object, "Pod/") {
+		return generatedSuffix.ReplaceAllString(object, "-*")
+	}
+	return object
+}
+
+// repeated is a finding, and every object of which the same was found.
+type repeated struct {
+	results.Finding
+	objects []string
+	all     []results.Finding
+}
+
+func gates(f results.Finding) bool { return f.Severity == results.SeverityError && f.Waived == "" }
+
+func findingRank(f results.Finding) int {
+	if f.Waived != "" {
+		return 3
+	}
+	return slices.Index([]results.Severity{results.SeverityError, results.SeverityWarning, results.SeverityInfo}, f.Severity)
+}
+
+// foldFindings joins findings that differ only in their object and figures, gravest first.
+func foldFindings(findings []results.Finding) []*repeated {
+	var all []*repeated
+	byShape := map[results.Finding]*repeated{}
+	for _, finding := range findings {
+		shape := finding
+		_, name, _ := strings.Cut(finding.Object, "/")
+		shape.Object, shape.Message = "", figures.ReplaceAllString(strings.ReplaceAll(finding.Message, name, ""), "")
+		// Lint has a report of its own, and beside a run one entry for each check will do.
+		if finding.Source != "" {
+			shape.Field, shape.Message, shape.Fix = "", "", ""
+		}
+		if byShape[shape] == nil {
+			byShape[shape] = &repeated{Finding: finding}
+			all = append(all, byShape[shape])
+		}
+		fold := byShape[shape]
+		if fold.all = append(fold.all, finding); finding.Object != "" && !slices.Contains(fold.objects, finding.Object) {
+			fold.objects = append(fold.objects, finding.Object)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *repeated) int {
+		// Of equal gravity, what was seen has no source, and so comes before what lint predicted.
+		return cmp.Or(cmp.Compare(findingRank(a.Finding), findingRank(b.Finding)), cmp.Compare(a.Source, b.Source))
+	})
+	return all
+}
+
+func severityLabel(f results.Finding) string {
+	if f.Waived != "" {
+		return "waived"
+	}
+	return string(f.Severity)
+}
+
+func (f *repeated) where() string {
+	oneField := !slices.ContainsFunc(f.all, func(other results.Finding) bool { return other.Field != f.Field })
+	return joined(" ", some(f.objects, 2), when(oneField, f.Field), when(len(f.all) > max(1, len(f.objects)), "("+plural(len(f.all), "time")+")"))
+}
+
+func (f *repeated) varies() bool {
+	return slices.ContainsFunc(f.all, func(other results.Finding) bool { return other.Message != f.Message || other.Field != f.Field })
+}
+
+func (f *repeated) message() string { return when(f.varies(), "The first: ") + f.Message }
+
+// reasons are the result's, with those that only repeat a finding folded into one for each check.
+func reasons(r *results.Result) []string {
+	checks := map[string]string{}
+	objects := map[string][]string{}
+	for _, f := range r.Findings {
+		if gates(f) {
+			if checks[f.String()] = f.Check; !slices.Contains(objects[f.Check], f.Object) {
+				objects[f.Check] = append(objects[f.Check], f.Object)
+			}
+		}
+	}
+	var out []string
+	for _, reason := range r.Reasons {
+		if check, repeats := checks[reason]; repeats {
+			reason = joined(": ", check, some(objects[check], 2))
+		}
+		if !slices.Contains(out, reason) {
+			out = append(out, reason)
+		}
+	}
+	return out
+}

@@ -1,0 +1,195 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/results"
+)
+
+// markdownLimit keeps a report under 60 kB, within the 65,536 characters of a GitHub comment.
+const markdownLimit = 58_000
+
+// document takes whole lines until it reaches its limit.
+type document struct {
+	out   strings.Builder
+	limit int
+	cut   bool
+}
+
+func (d *document) add(format string, args ...any) {
+	line := fmt.Sprintf(format, args...) + "\n"
+	if d.cut = d.cut || d.out.Len()+len(line) > d.limit; !d.cut {
+		d.out.WriteString(line)
+	}
+}
+
+// Markdown writes a pull request comment or a job summary, of less than 60 kB.
+func Markdown(w io.Writer, runs ...*judge.Judgement) error {
+	// Legs that did not pass come first, so that they are the last to be cut.
+	var ordered []*judge.Judgement
+	for _, passed := range []bool{false, true} {
+		for _, j := range runs {
+			if (j.Result.Verdict == results.Pass) == passed {
+				ordered = append(ordered, j)
+			}
+		}
+	}
+	d := &document{limit: markdownLimit}
+	if len(runs) > 1 {
+		d.add("## midflight: %s\n", plural(len(runs), "leg"))
+		legs := table{Head: []string{"verdict", "leg", "releases", "outcome"}, Figures: make([]bool, 4)}
+		for _, j := range ordered {
+			legs.Rows = append(legs.Rows, legRow(&j.Result))
+		}
+		d.table(legs)
+	}
+	const leastShare = 4000
+	for i, j := range ordered {
+		room := markdownLimit - d.out.Len()
+		if room < leastShare {
+			fmt.Fprintf(&d.out, "\n_No room is left for %s._\n", plural(len(ordered)-i, "more leg"))
+			break
+		}
+		section := &document{limit: max(leastShare, room/(len(ordered)-i))}
+		section.report(j, len(runs) > 1)
+		d.out.WriteString(section.out.String() + when(section.cut, "\n_Cut short here: report.html has the rest._\n\n"))
+	}
+	_, err := io.WriteString(w, strings.TrimRight(d.out.String(), "\n")+"\n")
+	return err
+}
+
+func (d *document) report(j *judge.Judgement, oneOfMany bool) {
+	r := &j.Result
+	mark := map[results.Verdict]string{results.Pass: "✅", results.Fail: "❌", results.Inconclusive: "⚠️"}[r.Verdict]
+	d.add("### %s %s: %s%s\n", mark, verdictWord(r), prose(subject(r)), when(!r.Gates, " ("+measuredOnly+")"))
+	d.add("%s%s.\n", when(oneOfMany && legName(r) != "", prose(legName(r))+": "), capital(outcome(r)))
+	all := reasons(r)
+	for _, reason := range all[:min(len(all), mostReasons)] {
+		d.add("- %s", prose(reason))
+	}
+	if len(all) > mostReasons {
+		d.add("- … and %s", plural(len(all)-mostReasons, "more reason"))
+	}
+	if len(all) > 0 {
+		d.add("")
+	}
+	d.table(streamTable(j))
+	d.incidents(j)
+	d.findings(r.Findings)
+	if all := facts(j); len(all) > 0 {
+		d.add("#### The run\n")
+		for _, f := range all {
+			d.add("- **%s:** %s", capital(f.Label), prose(f.Text))
+		}
+		d.add("")
+	}
+}
+
+func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
+
+func (d *document) table(t table) {
+	if len(t.Rows) == 0 {
+		return
+	}
+	rule := "|"
+	for _, figure := range t.Figures {
+		rule += " ---" + when(figure, ":") + " |"
+	}
+	d.add("| %s |\n%s", strings.Join(t.Head, " | "), rule)
+	// A pipe ends a cell even in a code span, and renderers differ on one that follows two backslashes.
+	pipes := strings.NewReplacer(`\|`, `\ \|`, "|", `\|`)
+	for _, row := range t.Rows {
+		line := "|"
+		for _, cell := range row {
+			line += " " + pipes.Replace(prose(cell)) + " |"
+		}
+		d.add("%s", line)
+	}
+	d.add("")
+}
+
+func (d *document) incidents(j *judge.Judgement) {
+	r := &j.Result
+	kept, rest := leading(episodes(r.Incidents), mostEpisodes)
+	if len(kept) > 0 {
+		d.add("#### Incidents\n")
+	}
+	fixes := map[string]bool{}
+	for _, e := range kept {
+		d.add("**%s** %s\n", clock(r, e.Start), joined(" · ", prose(symptomsText(e.Symptoms)), code(string(e.Cause)), prose(culprit(j, &e.Incident)), prose(e.spread(r))))
+		for _, line := range e.Evidence {
+			d.add("- %s", prose(line))
+		}
+		if e.Fix != "" && !fixes[e.Fix] {
+			d.add("- **Fix:** %s", prose(e.Fix))
+		}
+		fixes[e.Fix] = true
+		d.add("")
+	}
+	if rest != "" {
+		d.add("%s\n", prose(rest))
+	}
+}
+
+func (d *document) findings(findings []results.Finding) {
+	all := foldFindings(findings)
+	if len(all) == 0 {
+		return
+	}
+	d.add("#### Findings\n")
+	for _, f := range all[:min(len(all), 2*mostFindings)] {
+		d.add("- %s: %s", joined(" ", code(severityLabel(f.Finding)), code(f.Check), prose(f.where())),
+			joined(" ", prose(f.message()), when(f.Waived != "", "**Waived:** "+prose(f.Waived)), when(f.Fix != "" && f.Waived == "", "**Fix:** "+prose(f.Fix))))
+	}
+	if len(all) > 2*mostFindings {
+		d.add("- … and %s", plural(len(all)-2*mostFindings, "more finding"))
+	}
+	d.add("")
+}
+
+var (
+	// An ordinary word has nothing that Markdown, HTML or a forge gives a meaning to.
+	ordinaryWord = regexp.MustCompile(`^[-\pL\pN()+,./:;'"%=?…→×–]+$`)
+	// These are links, emoji and references, made of ordinary characters.
+	activeWord = regexp.MustCompile(`(?i)://|www\.|:[^:]*:|\bgh-\d`)
+	// These begin a list or a rule if they begin a line.
+	blockMarker = regexp.MustCompile(`^(\d+[.)]|[-+=]+)$`)
+)
+
+// prose puts in a code span each word that could be more than text.
+// A backslash would not do: a forge finds mentions and links after it has rendered the Markdown.
+func prose(text string) string {
+	var out, held []string
+	release := func() {
+		if len(held) > 0 {
+			out, held = append(out, code(strings.Join(held, " "))), nil
+		}
+	}
+	for i, word := range strings.Fields(inert(clip(text, longestText))) {
+		if !ordinaryWord.MatchString(word) || activeWord.MatchString(word) || strings.HasPrefix(word, "::") || (i == 0 && blockMarker.MatchString(word)) {
+			held = append(held, word)
+			continue
+		}
+		release()
+		out = append(out, word)
+	}
+	release()
+	return strings.Join(out, " ")
+}
+
+func code(text string) string {
+	if text == "" {
+		return ""
+	}
+	text = inert(text)
+	fence := "`"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	space := when(len(fence) > 1, " ")
+	return fence + space + text + space + fence
+}
