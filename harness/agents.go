@@ -80,7 +80,6 @@ func (r *runner) startAgents(ctx context.Context) (*agents, error) {
 }
 
 func (r *runner) recordAgent(about results.Agent) {
-	about.Lost = r.secrets.Text(about.Lost)
 	if r.recorder.Event(results.Event{Agent: &about}); about.Lost != "" {
 		r.say(fmt.Sprintf("agent %d is lost: %s", about.Index, about.Lost))
 	}

@@ -29,7 +29,6 @@ func (r *runner) recordHooks(hooks []release.Hook, err error) error {
 }
 
 func (r *runner) install(ctx context.Context) error {
-	r.laterIfShared(r.helm.Uninstall)
 	r.recordRendered()
 	return r.recordHooks(r.helm.Install(ctx, r.stops[0].chart, r.stops[0].values, r.helmOptions()))
 }

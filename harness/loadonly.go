@@ -36,15 +36,15 @@ func (l LoadOnly) Run(ctx context.Context, options Options) (outcome *Outcome, e
 	if err != nil || address.Host == "" {
 		return nil, errors.New("the URL must be like http://host:port/path")
 	}
-	if l.While == nil && l.Stream.Rate*l.For.Seconds() < 1 {
-		return nil, fmt.Errorf("%v requests a second for %s is no request at all", l.Stream.Rate, l.For)
-	}
 	secrets := &redact.Secrets{}
 	secrets.AddNames(address.Hostname())
 	stream, err := buildStream(l.Stream, l.URL, l.Attribution)
 	learnRequest(secrets, stream)
 	if err != nil {
 		return nil, secrets.Error(err)
+	}
+	if l.While == nil && l.Stream.Rate*l.For.Seconds() < 1 {
+		return nil, fmt.Errorf("%v requests a second for %s is no request at all", l.Stream.Rate, l.For)
 	}
 	if l.Stream.Budget == nil {
 		l.Stream.Budget = &scenarios.Budget{StallOver: scenarios.DefaultStallOver}

@@ -17,8 +17,12 @@ import (
 )
 
 func (j *Job) prepareStreams(context.Context) error {
+	var footprint traffic.Footprint
 	for i, stream := range j.leg.Streams {
 		built, err := j.buildRequest(stream)
+		if err == nil {
+			err = footprint.Add(built.Stream)
+		}
 		if err != nil {
 			return j.leg.Errorf(fmt.Sprintf("streams[%d]", i), "%w", err)
 		}

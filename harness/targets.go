@@ -14,7 +14,6 @@ import (
 
 	"github.com/midflight-dev/midflight/internal/suggest"
 	"github.com/midflight-dev/midflight/scenarios"
-	"github.com/midflight-dev/midflight/traffic"
 )
 
 // objects yields what the plan makes for a stop, by chart or by manifest, each with its namespace.
@@ -37,9 +36,6 @@ func (j *Job) objects(stop int) func(func(string, *unstructured.Unstructured) bo
 
 // checkTargets looks only at the old release. A candidate that drops the Service is a failed upgrade, not bad input.
 func (j *Job) checkTargets(context.Context) error {
-	if err := j.checkFootprint(); err != nil {
-		return err
-	}
 	if j.stops[0].rendered == nil {
 		return nil
 	}
@@ -64,17 +60,6 @@ func (j *Job) checkTargets(context.Context) error {
 		}
 		if err := j.checkTarget(probe.Target, services); err != nil {
 			return j.leg.Errorf(fmt.Sprintf("probes[%d].target", i), "target %s: %w", probe.Target, err)
-		}
-	}
-	return nil
-}
-
-// checkFootprint refuses streams that the generator would refuse together, before there is a cluster.
-func (j *Job) checkFootprint() error {
-	var footprint traffic.Footprint
-	for i, stream := range j.streams {
-		if err := footprint.Add(stream.Stream); err != nil {
-			return j.leg.Errorf(fmt.Sprintf("streams[%d]", i), "%w", err)
 		}
 	}
 	return nil

@@ -54,12 +54,19 @@ func parse(path string, text []byte, flags Flags) ([]*Leg, error) {
 		return nil, whereFrom(path, err)
 	}
 	var legs []*Leg
+	bodyBytes := 0
 	for _, part := range overlays {
 		leg, err := loadLeg(path, part, flags)
 		if err != nil {
 			return nil, err
 		}
 		legs = append(legs, leg)
+		for _, stream := range leg.Streams {
+			bodyBytes += len(stream.Body)
+		}
+		if bodyBytes > LargestBodies {
+			return nil, leg.Errorf("streams", "the legs' bodies are over the limit of %d MiB between them", LargestBodies>>20)
+		}
 	}
 	return legs, nil
 }

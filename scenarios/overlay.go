@@ -42,9 +42,13 @@ func overlay(base, top *yaml.Node, where level) *yaml.Node {
 	}
 	out := *base
 	out.Content = slices.Clone(base.Content)
+	places := make(map[string]int, len(base.Content)/2)
+	for at := 0; at+1 < len(base.Content); at += 2 {
+		places[base.Content[at].Value] = at
+	}
 	for key, value := range pairs(top) {
-		at := indexOf(&out, key.Value)
-		if at < 0 {
+		at, inBase := places[key.Value]
+		if !inBase {
 			out.Content = append(out.Content, key, value)
 			continue
 		}

@@ -55,6 +55,9 @@ func newChart(loaded *chart.Chart, location string) (*Chart, error) {
 }
 
 func chartFromArchive(archive []byte, location string) (*Chart, error) {
+	if err := checkArchiveAliases(archive); err != nil {
+		return nil, fmt.Errorf("%s: %w", location, err)
+	}
 	loaded, err := loader.LoadArchive(bytes.NewReader(archive))
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a chart archive: %w", location, err)

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 )
 
@@ -37,7 +36,7 @@ func openLocal(path string) (source, error) {
 }
 
 func loadLocal(path string) (*Chart, error) {
-	loaded, err := loader.Load(path)
+	loaded, err := loadWithinLimits(path)
 	if err != nil {
 		return nil, fmt.Errorf("load %s: %w", path, err)
 	}
@@ -101,7 +100,7 @@ func (f folder) list(ctx context.Context, want query) ([]entry, error) {
 }
 
 func loads(e entry) bool {
-	_, err := loader.Load(e.path)
+	_, err := loadWithinLimits(e.path)
 	return err == nil
 }
 
@@ -127,7 +126,7 @@ func findCharts(ctx context.Context, dir string, depth int) []string {
 
 func readMetadata(path string) (*chart.Metadata, error) {
 	if !isChartFolder(path) {
-		loaded, err := loader.LoadFile(path)
+		loaded, err := loadWithinLimits(path)
 		if err != nil {
 			return nil, err
 		}

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/midflight-dev/midflight/internal/yamllimit"
 )
 
 // ParseManifests decodes YAML or JSON documents, flattening Lists and skipping empty documents.
@@ -18,6 +20,9 @@ import (
 func ParseManifests(name string, text []byte) ([]*unstructured.Unstructured, error) {
 	const sniffBytes = 4096
 	text = bytes.TrimPrefix(text, []byte("\xef\xbb\xbf"))
+	if err := yamllimit.CheckAliases(text); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
 	decoder := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), sniffBytes)
 	var objects []*unstructured.Unstructured
 	for number := 1; ; number++ {

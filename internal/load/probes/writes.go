@@ -163,7 +163,9 @@ func (w *Writes) read(ctx context.Context, client *http.Client, id string) ([]by
 	if err != nil {
 		return nil, err
 	}
-	request.Header, request.Host = written.Header, cmp.Or(written.Header.Get("Host"), base.Host)
+	request.Header, request.Host = written.Header.Clone(), cmp.Or(written.Header.Get("Host"), base.Host)
+	// The transport decodes a response only if it chose the encoding itself.
+	request.Header.Del("Accept-Encoding")
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
