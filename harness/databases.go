@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/check/sqlschema"
+	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -65,11 +65,11 @@ func (r *runner) compareFresh(ctx context.Context) (err error) {
 	if job.record.Releases[0].Digest != r.record.Releases[r.candidate].Digest {
 		return errors.New("the candidate has changed since the run began")
 	}
-	scratch, err := os.MkdirTemp("", "midflight-fresh-")
+	scratch, err := interrupt.TempDir("midflight-fresh-")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = interrupt.Remove(scratch) }() // A folder that stays is no reason to fail the run.
 	session, err := beginSession(job.record, r.secrets, Options{Out: scratch, Cluster: r.options.Cluster})
 	if err != nil {
 		return err

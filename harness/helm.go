@@ -179,7 +179,7 @@ func (r *runner) upgradeAndKill(ctx context.Context, stop int, fault scenarios.F
 
 // restart does what `kubectl rollout restart` does, to every workload of the chart.
 func (r *runner) restart(ctx context.Context, stop int) error {
-	objects, err := release.NewObjects(r.cluster.RESTConfig(), r.plan.Namespace)
+	objects, err := release.NewObjects(r.helm.RESTConfig(), r.plan.Namespace)
 	if err != nil {
 		return err
 	}

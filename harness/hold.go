@@ -8,9 +8,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/internal/suggest"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -50,8 +50,11 @@ func (j *Job) checkHolds(context.Context) error {
 
 func (r *runner) patchDeployment(ctx context.Context, group, spec string) error {
 	namespace, name, _ := strings.Cut(group, deploymentKind)
-	_, err := r.cluster.Client().AppsV1().Deployments(namespace).Patch(ctx, name, types.MergePatchType, []byte(`{"spec":`+spec+`}`), metav1.PatchOptions{})
-	return err
+	objects, err := release.NewObjects(r.helm.RESTConfig(), namespace)
+	if err != nil {
+		return err
+	}
+	return objects.Patch(ctx, "deployments.apps/"+name, namespace, "merge", []byte(`{"spec":`+spec+`}`))
 }
 
 func (r *runner) pause(ctx context.Context, wanted *scenarios.Hold) error {

@@ -17,6 +17,7 @@ import (
 	_ "modernc.org/sqlite" // the driver
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/internal/kube/podexec"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -58,11 +59,11 @@ func readSQLite(ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod,
 }
 
 func readCopy(ctx context.Context, from podFiles, path string) (Schema, error) {
-	dir, err := os.MkdirTemp("", "midflight-sqlite-")
+	dir, err := interrupt.TempDir("midflight-sqlite-")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = interrupt.Remove(dir) }() // A folder that stays is no reason to fail the run.
 	local := filepath.Join(dir, "copy.db")
 	if err := from.copy(ctx, path, local); err != nil {
 		return nil, err
