@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
 	"testing"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/harness"
+	faultkinds "github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -52,7 +52,9 @@ func TestMain(m *testing.M) {
 	os.Exit(suite.Run(m))
 }
 
-var breaksTheCluster = regexp.MustCompile(`-node$|-outage$|kube-proxy$`)
+func hitsEveryNamespace(fault scenarios.Fault) bool {
+	return faultkinds.Of(fault.Kind).HitsEveryNamespace()
+}
 
 // borrow returns a shared cluster that suits the leg, for as long as the test lasts.
 func borrow(ctx context.Context, t *testing.T, leg *scenarios.Leg) *clusters.Cluster {
@@ -62,7 +64,7 @@ func borrow(ctx context.Context, t *testing.T, leg *scenarios.Leg) *clusters.Clu
 		shared = &threeNodes
 	}
 	turn := shared.turns.RLocker()
-	if slices.ContainsFunc(leg.Path[0].Faults, func(f scenarios.Fault) bool { return breaksTheCluster.MatchString(f.Kind) }) {
+	if slices.ContainsFunc(leg.Path[0].Faults, hitsEveryNamespace) {
 		turn = &shared.turns
 	}
 	turn.Lock()

@@ -3,11 +3,11 @@ package scenarios
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -54,22 +54,37 @@ const (
 func (c *checker) agents() {
 	l := c.leg
 	c.require(l.Agents.Count <= mostAgents, "agents.count", "there can be up to %d agents", mostAgents)
-	c.require(l.Agents.Patience >= leastPatience, "agents.patience", "the agents' patience must be %s or more", leastPatience)
+	c.require(l.Agents.Patience >= leastPatience, "agents.patience",
+		"the agents' patience must be %s or more", leastPatience)
 	if l.Agents.Count == 0 {
 		return
 	}
-	trusts := func(path string, s Stream) {
-		c.require(s.TLS == nil || s.TLS.Insecure || s.TLS.CAFile != "", path+".tls", "an agent's image has no certificate authorities, so give caFile, or insecure: true")
-	}
 	for i, stream := range l.Streams {
-		trusts(fmt.Sprintf("streams[%d]", i), stream)
+		c.agentTLS(fmt.Sprintf("streams[%d]", i), stream)
 	}
-	losesTheAPI := slices.ContainsFunc(l.Path, func(hop Hop) bool {
-		return slices.ContainsFunc(hop.Faults, func(f Fault) bool { return f.Kind == "apiserver-outage" })
-	})
+	outage := l.apiServerFault()
 	for i, probe := range l.Probes {
 		path := fmt.Sprintf("probes[%d]", i)
-		trusts(path, probe.Stream)
-		c.require(!losesTheAPI || probe.Kind == results.APIWrite, path, "a probe reaches its agent through the API server, so it cannot be sent during apiserver-outage; use no agents on this leg")
+		c.agentTLS(path, probe.Stream)
+		c.require(outage == "" || probe.Kind == results.APIWrite, path,
+			"a probe reaches its agent through the API server, so it cannot be sent during %s; use no agents on this leg",
+			outage)
 	}
+}
+
+func (c *checker) agentTLS(path string, s Stream) {
+	c.require(s.TLS == nil || s.TLS.Insecure || s.TLS.CAFile != "", path+".tls",
+		"an agent's image has no certificate authorities, so give caFile, or insecure: true")
+}
+
+// apiServerFault returns the kind of the leg's first fault that stops the API server, or "" if it has none.
+func (l *Leg) apiServerFault() string {
+	for _, hop := range l.Path {
+		for _, fault := range hop.Faults {
+			if catalogue.Of(fault.Kind).Breaks == catalogue.APIServer {
+				return fault.Kind
+			}
+		}
+	}
+	return ""
 }

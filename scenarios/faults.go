@@ -3,10 +3,11 @@ package scenarios
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 )
 
 // Fault is something to break at a moment of the rollout. A plain string stands for KIND@EVENT.
@@ -52,33 +53,7 @@ const (
 	HelmReturned      = "helm-returned"
 )
 
-// InterruptHelm is the one kind of fault that is done to Helm, and not to the cluster.
-const InterruptHelm = "interrupt-helm"
-
 var faultEvents = []string{UpgradeStarted, HookRunning, NewPodReady, OldPodTerminating, HalfRolled, HelmReturned}
-
-type faultKind struct {
-	lasts bool
-	// graceful kinds are routine in a cluster, so a sound chart loses nothing to them.
-	graceful bool
-	// nodes counts the control plane, which runs no workloads once there are workers.
-	nodes int
-}
-
-var faultKinds = map[string]faultKind{
-	"kill-pod":         {},
-	"delete-pod":       {graceful: true},
-	"freeze-pod":       {lasts: true},
-	"blackhole-pod":    {lasts: true},
-	"packet-loss":      {lasts: true},
-	"drain-node":       {lasts: true, graceful: true, nodes: 3},
-	"stop-node":        {lasts: true, nodes: 3},
-	"partition-node":   {lasts: true, nodes: 3},
-	"stall-kube-proxy": {lasts: true},
-	"dns-outage":       {lasts: true},
-	"apiserver-outage": {lasts: true},
-	InterruptHelm:      {graceful: true},
-}
 
 const (
 	defaultFaultLength = 5 * time.Second
@@ -86,23 +61,27 @@ const (
 )
 
 func (f *Fault) complete() {
-	if kind, event, short := strings.Cut(f.Kind, "@"); short && f.At == "" {
-		f.Kind, f.At = kind, event
+	name, event, isShort := strings.Cut(f.Kind, "@")
+	if isShort && f.At == "" {
+		f.Kind, f.At = name, event
 	}
-	kind := faultKinds[f.Kind]
-	if kind.lasts {
+	kind := catalogue.Of(f.Kind)
+	if kind.Lasting {
 		f.For = cmp.Or(f.For, defaultFaultLength)
 	}
-	if f.Kind == InterruptHelm {
+	if f.interruptsHelm() {
 		f.Recover = cmp.Or(f.Recover, "retry")
 	}
 	if f.Budget.Failures == nil {
-		if f.Budget.Failures = (&Allowance{Ratio: 1}); kind.graceful {
-			f.Budget.Failures = &Allowance{}
+		f.Budget.Failures = &Allowance{}
+		if !kind.Graceful {
+			f.Budget.Failures.Ratio = 1
 		}
 	}
 	f.Budget.Recovery = cmp.Or(f.Budget.Recovery, defaultRecovery)
 }
+
+func (f Fault) interruptsHelm() bool { return f.Kind == catalogue.InterruptHelm }
 
 func (f Fault) String() string {
 	text := f.Kind + "@" + f.At
@@ -116,27 +95,39 @@ func (f Fault) String() string {
 }
 
 func (c *checker) fault(path string, fault Fault, hop int) {
-	c.oneOfAt(path, "a fault's kind", fault.Kind, slices.Collect(maps.Keys(faultKinds))...)
-	c.require(fault.At != "", path, "a fault needs an event: write %s@%s, or another of %s", fault.Kind, NewPodReady, strings.Join(faultEvents, ", "))
+	c.oneOfAt(path, "a fault's kind", fault.Kind, catalogue.Names()...)
+	c.require(fault.At != "", path, "a fault needs an event: write %s@%s, or another of %s",
+		fault.Kind, NewPodReady, strings.Join(faultEvents, ", "))
 	c.oneOfAt(path, "a fault's event", fault.At, faultEvents...)
-	kind, do := faultKinds[fault.Kind], c.leg.Path[hop].Do
-	c.require(kind.lasts || fault.For == 0, path+".for", "%s is over at once, so it takes no for", fault.Kind)
-	c.require(fault.Loss <= 100 && (fault.Loss == 0 || fault.Kind == "packet-loss"), path+".loss", "loss is a percentage, for packet-loss only")
-	c.require(c.leg.Cluster.Nodes >= kind.nodes, path, "%s needs a worker node and one to spare; set cluster.nodes to %d", fault.Kind, kind.nodes)
+	kind := catalogue.Of(fault.Kind)
+	c.require(kind.Lasting || fault.For == 0, path+".for", "%s is over at once, so it takes no for", fault.Kind)
+	c.require(kind.TakesLoss || fault.Loss == 0, path+".loss", "%s takes no loss; remove it", fault.Kind)
+	c.require(fault.Loss <= 100, path+".loss", "loss is a percentage, so it cannot be %d", fault.Loss)
+	c.require(kind.Scope != catalogue.Node || c.leg.Cluster.Nodes >= kind.MinNodes(), path,
+		"%s needs a worker node and one to spare; set cluster.nodes to %d", fault.Kind, kind.MinNodes())
 	c.namespace(path+".victim.namespace", fault.Victim.Namespace)
 	c.oneOfAt(path+".victim.release", "a victim's release", cmp.Or(fault.Victim.Release, "old"), "old", "new")
-	c.require(do != doRestart || (fault.At != HookRunning && fault.At != HelmReturned), path, "Helm has no part in a restart, so %s never comes", fault.At)
-	if fault.Kind != InterruptHelm {
-		c.require(fault.Recover == "", path+".recover", "recover is for %s only", InterruptHelm)
-		return
+	needsHelm := fault.At == HookRunning || fault.At == HelmReturned
+	c.require(c.leg.Path[hop].Do != doRestart || !needsHelm, path,
+		"Helm has no part in a restart, so %s never comes", fault.At)
+	if fault.interruptsHelm() {
+		c.interruption(path, fault, hop)
+	} else {
+		c.require(fault.Recover == "", path+".recover", "recover is for %s only", catalogue.InterruptHelm)
 	}
+}
+
+func (c *checker) interruption(path string, fault Fault, index int) {
+	hop := c.leg.Path[index]
 	c.oneOfAt(path+".recover", "recover", fault.Recover, "retry", doRollback)
-	c.require(do == doUpgrade || do == doConfigure, path, "%s interrupts an upgrade, and this hop is a %s", InterruptHelm, do)
+	c.require(hop.Do == doUpgrade || hop.Do == doConfigure, path,
+		"%s interrupts an upgrade, and this hop is a %s", fault.Kind, hop.Do)
 	c.require(fault.At != HelmReturned, path, "once Helm has returned there is nothing to interrupt")
-	c.require(c.leg.Path[hop].Hold == nil, path, "%s cannot share a hop with a hold", InterruptHelm)
-	c.require(fault.Recover != doRollback || hop == len(c.leg.Path)-1, path+".recover", "a hop that ends in a rollback must be the last")
-	interruptions := slices.DeleteFunc(slices.Clone(c.leg.Path[hop].Faults), func(other Fault) bool { return other.Kind != InterruptHelm })
-	c.require(len(interruptions) == 1, path, "a hop can have one %s", InterruptHelm)
+	c.require(hop.Hold == nil, path, "%s cannot share a hop with a hold", fault.Kind)
+	c.require(fault.Recover != doRollback || index == len(c.leg.Path)-1, path+".recover",
+		"a hop that ends in a rollback must be the last")
+	first := slices.IndexFunc(hop.Faults, Fault.interruptsHelm)
+	c.require(!slices.ContainsFunc(hop.Faults[first+1:], Fault.interruptsHelm), path, "a hop can have one %s", fault.Kind)
 }
 
 // completeNodes gives a leg that names no number of nodes as many as its faults need.
@@ -146,7 +137,7 @@ func (l *Leg) completeNodes() {
 	}
 	for _, hop := range l.Path {
 		for _, fault := range hop.Faults {
-			l.Cluster.Nodes = max(l.Cluster.Nodes, faultKinds[fault.Kind].nodes)
+			l.Cluster.Nodes = max(l.Cluster.Nodes, catalogue.Of(fault.Kind).MinNodes())
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/faults"
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/internal/goimage"
 	"github.com/midflight-dev/midflight/internal/release"
 )
@@ -160,7 +161,7 @@ func (s *shop) under(t *testing.T, spec faults.Spec, during func(active *faults.
 		t.Errorf("Began is %s, outside the call", active.Began)
 	}
 	during(active, inForce)
-	if traits, _ := faults.TraitsOf(spec.Kind); traits.Lasting {
+	if catalogue.Of(spec.Kind).Lasting {
 		time.Sleep(time.Until(inForce.Add(*hold)))
 	}
 

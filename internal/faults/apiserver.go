@@ -9,6 +9,10 @@ import (
 	"github.com/midflight-dev/midflight/clusters"
 )
 
+func init() {
+	register("apiserver-outage", injector{inject: freezeAPIServer, needs: []string{"containerd", "freezer"}})
+}
+
 // apiSilence is how long a request must go unanswered. The kernel's word is the proof; this shows that it was the right process.
 const apiSilence = 300 * time.Millisecond
 

@@ -9,6 +9,11 @@ import (
 	"github.com/midflight-dev/midflight/clusters"
 )
 
+func init() {
+	register("kill-pod", injector{inject: killPod, needs: []string{"containerd"}})
+	register("freeze-pod", injector{inject: freezePod, needs: []string{"containerd", "freezer"}})
+}
+
 // stateTimeout is how long the kernel has to show what containerd says it did.
 const stateTimeout = 5 * time.Second
 

@@ -12,6 +12,10 @@ import (
 	"github.com/midflight-dev/midflight/clusters"
 )
 
+func init() {
+	register("delete-pod", injector{inject: deletePod})
+}
+
 func deletePod(ctx context.Context, c *clusters.Cluster, spec Spec, a *Active) error {
 	return a.deletePod(ctx, c.Client(), spec.Victim)
 }

@@ -8,6 +8,10 @@ import (
 	"github.com/midflight-dev/midflight/clusters"
 )
 
+func init() {
+	register("dns-outage", injector{inject: dropDNS, needs: []string{"firewall", "dns"}})
+}
+
 // dnsScript drops queries for the cluster's DNS address before kube-proxy translates it, so the outage holds wherever
 // CoreDNS runs. It observes with a query, from the node and from a pod if the node has one: their packets take
 // different hooks. It is a status query, which CoreDNS turns down at once instead of passing it upstream.

@@ -19,6 +19,10 @@ import (
 	"github.com/midflight-dev/midflight/clusters"
 )
 
+func init() {
+	register("drain-node", injector{inject: drainNode, needs: []string{"client"}})
+}
+
 const (
 	evictEvery   = time.Second
 	evictTimeout = 10 * time.Second

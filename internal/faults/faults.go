@@ -32,31 +32,6 @@ type Spec struct {
 	Namespaces []string
 }
 
-// Scope is how far a kind of fault reaches.
-type Scope int
-
-// The scopes.
-const (
-	Pod Scope = iota
-	Node
-	Cluster
-)
-
-// Traits are what a plan needs to know of a kind of fault.
-type Traits struct {
-	Scope Scope
-	// Lasting is true if the fault stays in force until it is undone.
-	Lasting bool
-	// MinNodes counts the control plane, which runs no workloads once there are workers.
-	MinNodes int
-}
-
-// TraitsOf reports false for a kind that this package does not inject, such as interrupt-helm.
-func TraitsOf(kind string) (Traits, bool) {
-	k, known := kinds[kind]
-	return k.Traits, known
-}
-
 // Active is a fault that has taken effect.
 type Active struct {
 	// Began is just before the effect could start.

@@ -13,10 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 )
 
-type kind struct {
-	Traits
+// injector performs one kind of fault. Each injector's file registers it under its name in the catalogue.
+type injector struct {
+	catalogue.Kind
 	// inject fills in the Active as it goes, so that a failure half-way can be undone.
 	inject func(context.Context, *clusters.Cluster, Spec, *Active) error
 	// needs are functions of checkScript that must succeed on every node. A kind with none needs no node access.
@@ -25,18 +27,11 @@ type kind struct {
 	byAddress bool
 }
 
-var kinds = map[string]kind{
-	"kill-pod":         {Traits: Traits{Pod, false, 1}, inject: killPod, needs: []string{"containerd"}},
-	"delete-pod":       {Traits: Traits{Pod, false, 1}, inject: deletePod},
-	"freeze-pod":       {Traits: Traits{Pod, true, 1}, inject: freezePod, needs: []string{"containerd", "freezer"}},
-	"blackhole-pod":    {Traits: Traits{Pod, true, 1}, inject: blackholePod, needs: []string{"containerd", "firewall"}, byAddress: true},
-	"packet-loss":      {Traits: Traits{Pod, true, 1}, inject: losePackets, needs: []string{"containerd", "firewall", "dice"}, byAddress: true},
-	"drain-node":       {Traits: Traits{Node, true, 3}, inject: drainNode, needs: []string{"client"}},
-	"stop-node":        {Traits: Traits{Node, true, 3}, inject: stopNode, needs: []string{"containerd", "firewall", "client", "proxy"}},
-	"partition-node":   {Traits: Traits{Node, true, 3}, inject: partitionNode, needs: []string{"firewall", "client", "proxy"}},
-	"stall-kube-proxy": {Traits: Traits{Cluster, true, 1}, inject: stallKubeProxy, needs: []string{"containerd", "freezer", "client", "proxy"}},
-	"dns-outage":       {Traits: Traits{Cluster, true, 1}, inject: dropDNS, needs: []string{"firewall", "dns"}},
-	"apiserver-outage": {Traits: Traits{Cluster, true, 1}, inject: freezeAPIServer, needs: []string{"containerd", "freezer"}},
+var injectors = map[string]injector{}
+
+func register(name string, i injector) {
+	i.Kind = catalogue.Of(name)
+	injectors[name] = i
 }
 
 // facts are what is known of a cluster without asking it.
@@ -57,19 +52,19 @@ func (f facts) workers() []string {
 	return slices.DeleteFunc(slices.Clone(f.reachable), func(node string) bool { return !strings.HasPrefix(node, f.name+"-worker") })
 }
 
-func allowed(f facts, name string) (kind, error) {
-	k, known := kinds[name]
+func allowed(f facts, name string) (injector, error) {
+	k, known := injectors[name]
 	switch {
 	case !known:
-		return k, fmt.Errorf("%q is not a fault of the cluster; those are %s", name, strings.Join(slices.Sorted(maps.Keys(kinds)), ", "))
-	case f.attached && k.Scope == Node:
+		return k, fmt.Errorf("%q is not a fault of the cluster; those are %s", name, strings.Join(slices.Sorted(maps.Keys(injectors)), ", "))
+	case f.attached && k.Scope == catalogue.Node:
 		return k, fmt.Errorf("%s is refused on a cluster that midflight did not make: it hits a node's pods in every namespace", name)
-	case f.attached && k.Scope == Cluster:
+	case f.attached && k.Scope == catalogue.Cluster:
 		return k, fmt.Errorf("%s is refused on a cluster that midflight did not make: it breaks a service that every namespace shares", name)
 	case len(k.needs) > 0 && len(f.reachable) == 0:
 		return k, fmt.Errorf("%s runs on a node, and %w", name, clusters.ErrNoNodeAccess)
-	case k.MinNodes > 1 && f.size < k.MinNodes:
-		return k, fmt.Errorf("%s needs %d nodes, so that a worker is left to serve, and the cluster has %d", name, k.MinNodes, f.size)
+	case k.Scope == catalogue.Node && f.size < k.MinNodes():
+		return k, fmt.Errorf("%s needs %d nodes, so that a worker is left to serve, and the cluster has %d", name, k.MinNodes(), f.size)
 	}
 	return k, nil
 }
@@ -77,16 +72,16 @@ func allowed(f facts, name string) (kind, error) {
 var uidPattern = regexp.MustCompile(`^[0-9a-f][0-9a-f-]*$`)
 
 // validate also keeps names free of anything that containerd's filters or nft would read as syntax.
-func (k kind) validate(f facts, spec Spec) error {
+func (k injector) validate(f facts, spec Spec) error {
 	v := spec.Victim
 	switch {
 	case spec.Loss < 0 || spec.Loss > 100:
 		return fmt.Errorf("a loss of %d%% is not between 1 and 100", spec.Loss)
-	case k.Scope == Cluster:
+	case k.Scope == catalogue.Cluster:
 		return nil
-	case k.Scope == Node && !slices.Contains(f.workers(), v.Node):
+	case k.Scope == catalogue.Node && !slices.Contains(f.workers(), v.Node):
 		return fmt.Errorf("%q is not a worker; the workers are %s", v.Node, strings.Join(f.workers(), ", "))
-	case k.Scope == Node:
+	case k.Scope == catalogue.Node:
 		return nil
 	case len(validation.IsDNS1123Label(v.Namespace)) > 0 || len(validation.IsDNS1123Subdomain(v.Pod)) > 0:
 		return fmt.Errorf("%q is not the namespace and name of a pod", v.name())

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 )
 
 var (
@@ -20,12 +21,27 @@ func wantError(t *testing.T, err error, part string) {
 	}
 }
 
+func TestTheInjectorsAreThoseOfTheCatalogue(t *testing.T) {
+	for _, name := range catalogue.Names() {
+		_, registered := injectors[name]
+		want := catalogue.Of(name).Scope != catalogue.Deployer
+		if registered != want {
+			t.Errorf("%s has an injector: %t, want %t", name, registered, want)
+		}
+	}
+	for name, injector := range injectors {
+		if injector.Name != name {
+			t.Errorf("%s has an injector and no entry in the catalogue", name)
+		}
+	}
+}
+
 func TestAttachedClusterAllowsOnlyPodFaults(t *testing.T) {
 	attached := threeNodes
 	attached.attached = true
-	for name := range kinds {
+	for name := range injectors {
 		k, err := allowed(attached, name)
-		if !strings.HasSuffix(name, "-pod") && name != "packet-loss" {
+		if k.HitsEveryNamespace() {
 			wantError(t, err, "every namespace")
 			continue
 		}
@@ -68,6 +84,6 @@ func TestRefusals(t *testing.T) {
 	} {
 		spec := Spec{Victim: webPod}
 		test.change(&spec)
-		wantError(t, kinds[test.kind].validate(threeNodes, spec), test.want)
+		wantError(t, injectors[test.kind].validate(threeNodes, spec), test.want)
 	}
 }

@@ -9,6 +9,11 @@ import (
 	"github.com/midflight-dev/midflight/clusters"
 )
 
+func init() {
+	register("stop-node", injector{inject: stopNode, needs: []string{"containerd", "firewall", "client", "proxy"}})
+	register("partition-node", injector{inject: partitionNode, needs: []string{"firewall", "client", "proxy"}})
+}
+
 // partitionScript cuts a node's only link to the others. Its pods still reach each other, and so does its kubelet.
 const partitionScript = `
 table=midflight_$$

@@ -10,6 +10,13 @@ import (
 	"github.com/midflight-dev/midflight/clusters"
 )
 
+func init() {
+	register("blackhole-pod", injector{inject: blackholePod, needs: []string{"containerd", "firewall"}, byAddress: true})
+	register("packet-loss", injector{
+		inject: losePackets, needs: []string{"containerd", "firewall", "dice"}, byAddress: true,
+	})
+}
+
 const defaultLoss = 30
 
 // podNetworkScript drops each packet at the far end of the pod's link, as a network would. The sender is told nothing,

@@ -14,6 +14,12 @@ import (
 	"github.com/midflight-dev/midflight/clusters"
 )
 
+func init() {
+	register("stall-kube-proxy", injector{
+		inject: stallKubeProxy, needs: []string{"containerd", "freezer", "client", "proxy"},
+	})
+}
+
 // staleAfter is longer than a running kube-proxy takes to route a new Service: it syncs at most once a second.
 const staleAfter = 1500 * time.Millisecond
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -58,7 +59,7 @@ func (d *dealer) deal() Trial {
 		size = 1 // more would seldom leave the skew standing
 	}
 	kinds := d.hand(size)
-	if trial.shape == skew && (len(d.holds) == 0 || slices.Contains(kinds, scenarios.InterruptHelm)) {
+	if trial.shape == skew && (len(d.holds) == 0 || slices.Contains(kinds, catalogue.InterruptHelm)) {
 		trial.shape = plain
 	}
 	if trial.shape == skew {
@@ -70,21 +71,23 @@ func (d *dealer) deal() Trial {
 	return trial
 }
 
+func stopsAPIServer(kind string) bool { return catalogue.Of(kind).Breaks == catalogue.APIServer }
+
 // hand draws different kinds. An outage of the API server comes alone, since no other fault can be confirmed in it.
 func (d *dealer) hand(size int) (kinds []string) {
-	for len(d.Kinds) > 0 && len(kinds) < size && !slices.Contains(kinds, apiServerOutage) {
+	for len(d.Kinds) > 0 && len(kinds) < size && !slices.ContainsFunc(kinds, stopsAPIServer) {
 		next := peek(d, "kind", d.Kinds)
-		if deck := d.decks["kind"]; next == apiServerOutage && len(kinds) > 0 && len(deck) > 1 {
+		if deck := d.decks["kind"]; stopsAPIServer(next) && len(kinds) > 0 && len(deck) > 1 {
 			deck[0], deck[1] = deck[1], deck[0]
 			next = peek(d, "kind", d.Kinds)
 		}
-		if slices.Contains(kinds, next) || (next == apiServerOutage && len(kinds) > 0) {
+		if slices.Contains(kinds, next) || (stopsAPIServer(next) && len(kinds) > 0) {
 			break
 		}
 		kinds = append(kinds, draw(d, "kind", d.Kinds...))
 	}
 	// As the run lists them.
-	if at := slices.Index(kinds, scenarios.InterruptHelm); at > 0 {
+	if at := slices.Index(kinds, catalogue.InterruptHelm); at > 0 {
 		kinds[0], kinds[at] = kinds[at], kinds[0]
 	}
 	return kinds
@@ -92,7 +95,7 @@ func (d *dealer) hand(size int) (kinds []string) {
 
 func (d *dealer) fault(kind, shape string, alone bool) scenarios.Fault {
 	fault := scenarios.Fault{Kind: kind, At: draw(d, "event "+kind, d.events(kind, shape)...)}
-	if kind == scenarios.InterruptHelm {
+	if kind == catalogue.InterruptHelm {
 		// After a rollback, the events that other faults wait for may never come.
 		if alone && shape == plain {
 			fault.Recover = draw(d, "recover", "retry", "rollback")
@@ -100,10 +103,10 @@ func (d *dealer) fault(kind, shape string, alone bool) scenarios.Fault {
 		return fault
 	}
 	fault.Delay = draw(d, "delay "+kind, 0, 0, 0, time.Second)
-	if !slices.Contains(kindsOverAtOnce, kind) {
+	if catalogue.Of(kind).Lasting {
 		fault.For = draw(d, "for "+kind, 5*time.Second, 8*time.Second)
 	}
-	if slices.Contains(kindsWithNoVictim, kind) || len(d.workloads) == 0 {
+	if !catalogue.Of(kind).HasVictim() || len(d.workloads) == 0 {
 		return fault
 	}
 	w := draw(d, "victim "+kind, d.workloads...)
@@ -115,18 +118,18 @@ func (d *dealer) fault(kind, shape string, alone bool) scenarios.Fault {
 // events lists those that are sure to come in the hop that gets the fault.
 func (d *dealer) events(kind, shape string) []string {
 	events := []string{scenarios.UpgradeStarted}
-	if kind == apiServerOutage {
+	if stopsAPIServer(kind) {
 		events = nil // Helm would fail for want of a server, which says nothing of the chart
-	} else if d.hooks && (shape == plain || shape == skew || kind == scenarios.InterruptHelm) {
+	} else if d.hooks && (shape == plain || shape == skew || kind == catalogue.InterruptHelm) {
 		events = append(events, scenarios.HookRunning)
 	}
-	if kind == scenarios.InterruptHelm && !d.HelmWaits {
+	if kind == catalogue.InterruptHelm && !d.HelmWaits {
 		return events
 	}
-	if kind != scenarios.InterruptHelm && shape != restart {
+	if kind != catalogue.InterruptHelm && shape != restart {
 		events = append(events, scenarios.HelmReturned)
 	}
-	if kind == apiServerOutage && d.HelmWaits && shape != restart {
+	if stopsAPIServer(kind) && d.HelmWaits && shape != restart {
 		return events
 	}
 	return append(events, scenarios.NewPodReady, scenarios.OldPodTerminating, scenarios.HalfRolled)

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -35,7 +36,7 @@ func shop(more ...*unstructured.Unstructured) Space {
 	space := SpaceOf(
 		[]*unstructured.Unstructured{deployment("web", "1"), deployment("proxy", "1"), deployment("cache", "1")},
 		append(more, deployment("web", "2"), deployment("proxy", "2"), deployment("cache", "1"), deployment("added", "2")))
-	space.Kinds = Kinds
+	space.Kinds = catalogue.Names()
 	return space
 }
 
@@ -65,7 +66,7 @@ func TestEveryKindComesWithinSevenTrials(t *testing.T) {
 				seen[fault.Kind] = true
 			}
 		}
-		if len(seen) != len(Kinds) {
+		if len(seen) != len(catalogue.Names()) {
 			t.Errorf("seed %d dealt only %v", seed, seen)
 		}
 	}

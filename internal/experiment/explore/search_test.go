@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -59,7 +60,7 @@ func failsWhen(broken func(Trial) bool, blamed string) func(Trial) results.Resul
 }
 
 func TestAFaultThatIsBlamedTakesTwoMoreRuns(t *testing.T) {
-	for _, kind := range Kinds {
+	for _, kind := range catalogue.Names() {
 		for seed := range uint64(10) {
 			report, purposes := search(t, seed, 20, failsWhen(func(trial Trial) bool { return has(trial, kind) }, kind))
 			found := report.Found

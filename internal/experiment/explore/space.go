@@ -13,19 +13,6 @@ import (
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
-const apiServerOutage = "apiserver-outage"
-
-// Kinds are all the kinds of fault. Their order is part of what a seed means.
-var Kinds = []string{
-	"kill-pod", "delete-pod", "freeze-pod", "blackhole-pod", "packet-loss", "drain-node", "stop-node", "partition-node",
-	"stall-kube-proxy", "dns-outage", apiServerOutage, scenarios.InterruptHelm,
-}
-
-var (
-	kindsWithNoVictim = []string{"stall-kube-proxy", "dns-outage", apiServerOutage, scenarios.InterruptHelm}
-	kindsOverAtOnce   = []string{"kill-pod", "delete-pod", scenarios.InterruptHelm}
-)
-
 // Space is what trials are drawn from.
 type Space struct {
 	Kinds []string

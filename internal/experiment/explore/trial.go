@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -40,7 +41,7 @@ func (t Trial) Path() []scenarios.Hop {
 	}
 	for _, fault := range t.Faults {
 		hop := &hops[len(hops)-1]
-		if fault.Kind == scenarios.InterruptHelm {
+		if fault.Kind == catalogue.InterruptHelm {
 			hop = &hops[0]
 		}
 		hop.Faults = append(hop.Faults, fault)
