@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/faults"
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/load/agentimage"
 	"github.com/midflight-dev/midflight/internal/load/agentjob"
@@ -56,8 +56,7 @@ func (r *runner) startAgents(ctx context.Context) (*agents, error) {
 	}
 	spec := agentjob.Spec{Agents: r.leg.Agents, Namespace: r.plan.Namespace, RunID: r.record.ID, FirstWait: timing.Timeout, Grace: agent.Grace}
 	spec.Image, spec.OnControlPlane = r.agentImage, slices.ContainsFunc(r.record.Faults, func(fault results.PlannedFault) bool {
-		traits, _ := faults.TraitsOf(fault.Kind)
-		return traits.Scope == faults.Node
+		return catalogue.Of(fault.Kind).Scope == catalogue.Node
 	})
 	r.say(fmt.Sprintf("starting the agents: %d of %s", spec.Count, spec.Image))
 	ctx, cancel := context.WithTimeoutCause(ctx, timing.Timeout, fmt.Errorf("%s have passed (timing.timeout)", timing.Timeout))

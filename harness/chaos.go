@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/faults"
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -35,7 +36,7 @@ type chaos struct {
 // checkFaults refuses, before anything is installed, a fault that this cluster cannot support.
 func (r *runner) checkFaults(ctx context.Context) error {
 	for _, fault := range r.record.Faults {
-		if fault.Kind == scenarios.InterruptHelm {
+		if fault.Kind == catalogue.InterruptHelm {
 			continue
 		}
 		if err := faults.Check(ctx, r.cluster, fault.Kind); err != nil {
@@ -79,7 +80,7 @@ func (c *chaos) signal(event string) {
 			if sleep(c.ctx, fault.Delay) != nil {
 				return
 			}
-			if fault.Kind == scenarios.InterruptHelm {
+			if fault.Kind == catalogue.InterruptHelm {
 				close(c.killHelm)
 			} else {
 				c.inject(index, fault)
@@ -92,15 +93,15 @@ func (c *chaos) inject(index int, fault scenarios.Fault) {
 	r := c.runner
 	record := results.Fault{Index: index}
 	spec := faults.Spec{Kind: fault.Kind, Loss: fault.Loss, Namespaces: r.namespaces()}
-	traits, _ := faults.TraitsOf(fault.Kind)
-	if traits.Scope != faults.Cluster {
+	traits := catalogue.Of(fault.Kind)
+	if traits.Scope != catalogue.Cluster {
 		pod, err := r.rollout.victim(fault.Victim, r.namespaceOr(fault.Victim.Namespace), r.record.Streams[0].Service)
 		if err != nil {
 			r.faultUnconfirmed(record, fault, err)
 			return
 		}
 		spec.Victim = faults.Victim{Namespace: pod.Namespace, Pod: pod.Name, UID: pod.UID, IP: pod.IP, Node: pod.Node}
-		if record.Victim = "Pod/" + pod.Name; traits.Scope == faults.Node {
+		if record.Victim = "Pod/" + pod.Name; traits.Scope == catalogue.Node {
 			record.Victim, record.Node = "Node/"+pod.Node, pod.Node
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -74,7 +75,7 @@ func (r *runner) move(ctx context.Context, step scenarios.Step) (err error) {
 	}
 	first, again := hop, helmCall(hop)
 	for _, fault := range r.plan.Stops[step.Stop].Hop.Faults {
-		if fault.Kind != scenarios.InterruptHelm {
+		if fault.Kind != catalogue.InterruptHelm {
 			continue
 		}
 		first = func(*release.Client) ([]release.Hook, error) { return r.upgradeAndKill(ctx, step.Stop, fault) }

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/midflight-dev/midflight/internal/faults"
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
-	"github.com/midflight-dev/midflight/scenarios"
 )
 
 // podAftermath is how long a pod can take to serve again once its fault is over.
@@ -43,8 +42,8 @@ type failedHook struct {
 
 // explains reports whether the fault, by its kind, its victims and its time, could have caused the failure.
 func (s strike) explains(f helmFailure) bool {
-	traits, _ := faults.TraitsOf(s.kind)
-	clusterWide := traits.Scope == faults.Cluster
+	traits := catalogue.Of(s.kind)
+	clusterWide := traits.Scope == catalogue.Cluster
 	switch {
 	case s.from.After(f.came):
 		return false
@@ -58,11 +57,11 @@ func (s strike) explains(f helmFailure) bool {
 		return s.feltSince(f.hook.Started) && (clusterWide || s.hit(f.hook.called...))
 	case len(f.obstacles.Webhooks) > 0:
 		// The API server dials a webhook's cluster IP, so it needs kube-proxy and no DNS.
-		return s.feltSince(f.began) && (s.kind == "stall-kube-proxy" || s.hit(f.webhooks...))
+		return s.feltSince(f.began) && (traits.Breaks == catalogue.KubeProxy || s.hit(f.webhooks...))
 	case errors.Is(f.err, release.ErrRejected):
 		return false
 	}
-	return f.obstacles.APIServer && s.kind == "apiserver-outage" && s.feltSince(f.began)
+	return f.obstacles.APIServer && traits.Breaks == catalogue.APIServer && s.feltSince(f.began)
 }
 
 func (s strike) hit(workloads ...string) bool {
@@ -134,7 +133,7 @@ func (c *chaos) takeCulprit(failure helmFailure) (index int, found bool) {
 // interruptIndex is the place of a hop's interrupt-helm among the run's faults.
 func (r *runner) interruptIndex(stop int) int {
 	return slices.IndexFunc(r.record.Faults, func(f results.PlannedFault) bool {
-		return f.Hop == stop && f.Kind == scenarios.InterruptHelm
+		return f.Hop == stop && f.Kind == catalogue.InterruptHelm
 	})
 }
 

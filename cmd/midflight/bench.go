@@ -14,6 +14,7 @@ import (
 	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/internal/experiment/explore"
 	"github.com/midflight-dev/midflight/internal/faults"
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -77,7 +78,7 @@ func (b *bench) close() {
 // supported returns the kinds of fault that the cluster can take. One that was asked for by name must be among them.
 func (b *bench) supported(ctx context.Context, asked []string) (kinds []string, err error) {
 	var refused []string
-	for _, kind := range explore.Kinds {
+	for _, kind := range catalogue.Names() {
 		if len(asked) > 0 && !slices.Contains(asked, kind) {
 			continue
 		}
@@ -96,16 +97,16 @@ func (b *bench) supported(ctx context.Context, asked []string) (kinds []string, 
 }
 
 func (b *bench) supports(ctx context.Context, kind string) error {
-	traits, onCluster := faults.TraitsOf(kind)
+	traits := catalogue.Of(kind)
 	switch {
-	case b.own == nil && (!onCluster || traits.Scope != faults.Pod):
+	case b.own == nil && traits.Scope != catalogue.Pod:
 		return fmt.Errorf("with --kubeconfig only pods may be hit, and %s does more", kind)
-	case !onCluster:
+	case traits.Scope == catalogue.Deployer:
 		return nil
-	case kind == "apiserver-outage" && b.leg.Agents.Count > 0 && slices.ContainsFunc(b.leg.Probes, func(p scenarios.Probe) bool { return p.Kind != results.APIWrite }):
+	case traits.Breaks == catalogue.APIServer && b.leg.Agents.Count > 0 && slices.ContainsFunc(b.leg.Probes, func(p scenarios.Probe) bool { return p.Kind != results.APIWrite }):
 		return fmt.Errorf("%s would keep the probes from their agents", kind)
-	case b.leg.Cluster.Nodes < traits.MinNodes:
-		return fmt.Errorf("%s needs --nodes %d", kind, traits.MinNodes)
+	case b.leg.Cluster.Nodes < traits.MinNodes():
+		return fmt.Errorf("%s needs --nodes %d", kind, traits.MinNodes())
 	}
 	return faults.Check(ctx, b.cluster(), kind)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/internal/experiment/explore"
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/internal/plain"
 	"github.com/midflight-dev/midflight/internal/suggest"
 	"github.com/midflight-dev/midflight/results"
@@ -92,8 +93,8 @@ func exploreCommand() *cobra.Command {
 // load checks all that would otherwise go wrong only after the search.
 func (e *exploration) load(path string, flags scenarios.Flags) (*scenarios.Leg, error) {
 	for _, kind := range e.kinds {
-		if !slices.Contains(explore.Kinds, kind) {
-			return nil, fmt.Errorf("--kinds: there is no fault %q; %s", kind, suggest.Instead(kind, explore.Kinds))
+		if !slices.Contains(catalogue.Names(), kind) {
+			return nil, fmt.Errorf("--kinds: there is no fault %q; %s", kind, suggest.Instead(kind, catalogue.Names()))
 		}
 	}
 	if e.limit <= 0 {
