@@ -1,0 +1,135 @@
+// Package chart finds Helm charts by reference, loads them and renders them.
+package chart
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"helm.sh/helm/v3/pkg/action"
+	helmchart "helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/midflight-dev/midflight/internal/helmvalues"
+	"github.com/midflight-dev/midflight/internal/redact"
+	"github.com/midflight-dev/midflight/results"
+)
+
+// Chart is one resolved chart, held in memory so that it cannot change during a run.
+type Chart struct {
+	// Info identifies the chart. Its Values are left empty.
+	Info results.Release
+	// Dir is the absolute path of the chart, if it is an unpacked folder.
+	Dir string
+
+	files    []*helmchart.File
+	defaults helmvalues.Values
+	path     string // its own folder or archive, if it is local
+	siblings source // where its other versions are, if that is known
+}
+
+func newChart(loaded *helmchart.Chart, location string) (*Chart, error) {
+	if err := action.CheckDependencies(loaded, loaded.Metadata.Dependencies); err != nil {
+		return nil, fmt.Errorf("%s lacks subcharts (run helm dependency build): %w", location, err)
+	}
+	digest, err := contentDigest(loaded)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", location, err)
+	}
+	c := &Chart{files: loaded.Raw, Info: results.Release{
+		Source:     location,
+		Name:       loaded.Name(),
+		Version:    loaded.Metadata.Version,
+		AppVersion: loaded.Metadata.AppVersion,
+		Digest:     digest,
+	}}
+	// This puts each enabled subchart under its alias, and imports its values.
+	if err := chartutil.ProcessDependenciesWithMerge(loaded, helmvalues.Values{}); err != nil {
+		return nil, fmt.Errorf("%s: %w", location, err)
+	}
+	if c.defaults, err = chartutil.CoalesceValues(loaded, helmvalues.Values{}); err != nil {
+		return nil, fmt.Errorf("%s: %w", location, err)
+	}
+	return c, nil
+}
+
+func chartFromArchive(archive []byte, location string) (*Chart, error) {
+	if err := checkArchiveAliases(archive); err != nil {
+		return nil, fmt.Errorf("%s: %w", location, err)
+	}
+	loaded, err := loader.LoadArchive(bytes.NewReader(archive))
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a chart archive: %w", location, err)
+	}
+	return newChart(loaded, location)
+}
+
+// Load parses the chart anew, because Helm's actions change the chart they are given.
+func (c *Chart) Load() (*helmchart.Chart, error) {
+	files := make([]*loader.BufferedFile, len(c.files))
+	for i, file := range c.files {
+		files[i] = &loader.BufferedFile{Name: file.Name, Data: file.Data}
+	}
+	return loader.LoadFiles(files)
+}
+
+// Files returns a copy of every file, by its path in the chart.
+func (c *Chart) Files() map[string][]byte {
+	files := make(map[string][]byte, len(c.files))
+	for _, file := range c.files {
+		files[file.Name] = bytes.Clone(file.Data)
+	}
+	return files
+}
+
+// Defaults returns the chart's values, coalesced with those of the subcharts that they enable.
+func (c *Chart) Defaults() helmvalues.Values { return helmvalues.Merge(c.defaults) }
+
+// contentDigest hashes what survives helm package, which rewrites Chart.yaml and Chart.lock
+// and unpacks subchart archives.
+func contentDigest(c *helmchart.Chart) (string, error) {
+	files := map[string][]byte{chartutil.SchemafileName: c.Schema}
+	for _, file := range slices.Concat(c.Templates, c.Files) {
+		files[file.Name] = file.Data
+	}
+	for _, file := range c.Raw {
+		if file.Name == chartutil.ValuesfileName {
+			files[file.Name] = file.Data
+		}
+	}
+	var err error
+	if files[chartutil.ChartfileName], err = json.Marshal(c.Metadata); err != nil {
+		return "", err
+	}
+	if c.Lock != nil && c.Metadata.APIVersion == helmchart.APIVersionV2 {
+		// The lock's time changes with every dependency update, so only its digest counts.
+		files["Chart.lock"] = []byte(c.Lock.Digest)
+	}
+	for _, subchart := range c.Dependencies() {
+		digest, err := contentDigest(subchart)
+		if err != nil {
+			return "", err
+		}
+		files["charts/"+digest] = nil
+	}
+	hash := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		fmt.Fprintf(hash, "%q %x\n", name, sha256.Sum256(files[name]))
+	}
+	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), nil
+}
+
+// WithoutValues masks every given value in an error from rendering the chart. The error may quote any of them,
+// and there are no rendered Secrets to say which are credentials.
+func (c *Chart) WithoutValues(err error, given ...helmvalues.Values) error {
+	var secrets redact.Secrets
+	secrets.AddNames(c.Info.Name, c.Info.Version)
+	for _, values := range given {
+		secrets.AddAll(values)
+	}
+	return secrets.Error(err)
+}

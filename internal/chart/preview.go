@@ -1,0 +1,165 @@
+package chart
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sort"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/engine"
+	"helm.sh/helm/v3/pkg/releaseutil"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/midflight-dev/midflight/internal/helmvalues"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
+)
+
+// Preview is an install or an upgrade on a cluster that exists only as manifests.
+type Preview struct {
+	Name, Namespace, KubeVersion string
+	Values                       helmvalues.Values
+	Install                      bool
+	// CRDs asks for the objects under crds/ as well.
+	CRDs bool
+	// Existing is what lookup finds. An object with no namespace is in the release's.
+	Existing []*unstructured.Unstructured
+	// Defaults, unless nil, stand in for the chart's own, as the old chart's do under --reuse-values.
+	Defaults helmvalues.Values
+}
+
+// Preview renders the chart in the order of its files. The objects are only for reading: see useQuickKeys.
+func (c *Chart) Preview(p Preview) ([]Object, error) {
+	objects, err := c.preview(p)
+	if err != nil {
+		return nil, fmt.Errorf("render %s %s: %w", c.Info.Name, c.Info.Version, err)
+	}
+	return objects, nil
+}
+
+func (c *Chart) preview(p Preview) ([]Object, error) {
+	capabilities, err := capabilitiesOf(p.KubeVersion)
+	if err != nil {
+		return nil, err
+	}
+	return c.previewOn(p, capabilities, lookup{objects: p.Existing, home: p.Namespace})
+}
+
+func (c *Chart) previewOn(
+	p Preview, capabilities *chartutil.Capabilities, cluster engine.ClientProvider,
+) ([]Object, error) {
+	loaded, err := c.Load()
+	if err != nil {
+		return nil, err
+	}
+	if want, have := loaded.Metadata.KubeVersion, capabilities.KubeVersion.Version; want != "" && !chartutil.IsCompatibleRange(want, have) {
+		return nil, fmt.Errorf("the chart requires Kubernetes %s, not %s", want, have)
+	}
+	if p.Defaults != nil {
+		loaded.Values = helmvalues.Merge(p.Defaults)
+	}
+	values := helmvalues.Merge(p.Values)
+	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
+		return nil, err
+	}
+	options := chartutil.ReleaseOptions{Name: p.Name, Namespace: p.Namespace, Revision: 2, IsInstall: p.Install, IsUpgrade: !p.Install}
+	if p.Install {
+		options.Revision = 1
+	}
+	scope, err := chartutil.ToRenderValues(loaded, values, options, capabilities)
+	if err != nil {
+		return nil, err
+	}
+	useQuickKeys(loaded)
+	rendered, err := engine.RenderWithClientProvider(loaded, scope, cluster)
+	if err != nil {
+		return nil, err
+	}
+	for _, crd := range loaded.CRDObjects() {
+		if p.CRDs {
+			rendered[filepath.ToSlash(crd.Filename)] = string(crd.File.Data)
+		}
+	}
+	objects := []Object{}
+	for _, path := range slices.Sorted(maps.Keys(rendered)) {
+		if strings.HasSuffix(path, "NOTES.txt") {
+			continue
+		}
+		source, documents := strings.TrimPrefix(path, loaded.Name()+"/"), releaseutil.SplitManifests(rendered[path])
+		order := slices.Collect(maps.Keys(documents))
+		sort.Sort(releaseutil.BySplitManifestsOrder(order))
+		for _, key := range order {
+			parsed, err := apply.ParseManifests(source, []byte(documents[key]))
+			if err != nil {
+				return nil, err
+			}
+			for _, object := range parsed {
+				objects = append(objects, Object{object, source})
+			}
+		}
+	}
+	return objects, nil
+}
+
+// lookup answers Helm's lookup function from a list. That function calls only Namespace, Get and List.
+type lookup struct {
+	dynamic.ResourceInterface
+	objects               []*unstructured.Unstructured
+	home, kind, namespace string
+}
+
+func (l lookup) GetClientFor(_, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
+	l.kind = kind
+	return l, true, nil
+}
+
+func (l lookup) Namespace(namespace string) dynamic.ResourceInterface {
+	l.namespace = namespace
+	return l
+}
+
+func (l lookup) holds(object *unstructured.Unstructured) bool {
+	own := object.GetNamespace()
+	return object.GetKind() == l.kind && (l.namespace == "" || l.namespace == own || (own == "" && l.namespace == l.home))
+}
+
+func (l lookup) Get(_ context.Context, name string, _ metav1.GetOptions, _ ...string) (*unstructured.Unstructured, error) {
+	for _, object := range l.objects {
+		if l.holds(object) && object.GetName() == name {
+			return asStored(object), nil
+		}
+	}
+	return nil, apierrors.NewNotFound(schema.GroupResource{Resource: l.kind}, name)
+}
+
+func (l lookup) List(context.Context, metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	list := &unstructured.UnstructuredList{}
+	for _, object := range l.objects {
+		if l.holds(object) {
+			list.Items = append(list.Items, *asStored(object))
+		}
+	}
+	return list, nil
+}
+
+// asStored copies an object, and moves a Secret's stringData into its data as the API server does.
+func asStored(object *unstructured.Unstructured) *unstructured.Unstructured {
+	stored := helmvalues.Merge(object.Object)
+	if plain, has := stored["stringData"].(helmvalues.Values); has && object.GetKind() == "Secret" {
+		for key, value := range plain {
+			text, _ := value.(string)
+			plain[key] = base64.StdEncoding.EncodeToString([]byte(text))
+		}
+		delete(stored, "stringData")
+		stored = helmvalues.Merge(stored, helmvalues.Values{"data": plain})
+	}
+	return &unstructured.Unstructured{Object: stored}
+}

@@ -1,0 +1,146 @@
+package chart
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/engine"
+	"helm.sh/helm/v3/pkg/releaseutil"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/kubernetes/scheme"
+	baseversion "k8s.io/component-base/version"
+
+	"github.com/midflight-dev/midflight/internal/helmvalues"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
+)
+
+// Object is a rendered object. Its namespace is empty unless its template sets one.
+type Object struct {
+	*unstructured.Unstructured
+	// Source is the path in the chart of the file that made it, such as templates/service.yaml.
+	Source string
+}
+
+// Render renders the chart with no cluster: crds/ first, then the manifests in install order,
+// then the hooks. An empty kubeVersion means the newest that client-go knows.
+func (c *Chart) Render(name, namespace, kubeVersion string, values helmvalues.Values, upgrade bool) ([]Object, error) {
+	objects, err := c.render(name, namespace, kubeVersion, helmvalues.Merge(values), upgrade)
+	if err != nil {
+		return nil, fmt.Errorf("render %s %s: %w", c.Info.Name, c.Info.Version, err)
+	}
+	return objects, nil
+}
+
+func (c *Chart) render(name, namespace, kubeVersion string, values helmvalues.Values, upgrade bool) ([]Object, error) {
+	if err := chartutil.ValidateReleaseName(name); err != nil {
+		return nil, fmt.Errorf("release name %q: %w", name, err)
+	}
+	loaded, err := c.Load()
+	if err != nil {
+		return nil, err
+	}
+	capabilities, err := capabilitiesOf(kubeVersion)
+	if err != nil {
+		return nil, err
+	}
+	have := capabilities.KubeVersion.Version
+	if want := loaded.Metadata.KubeVersion; want != "" && !chartutil.IsCompatibleRange(want, have) {
+		return nil, fmt.Errorf("the chart requires Kubernetes %s, not %s", want, have)
+	}
+	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
+		return nil, err
+	}
+	options := chartutil.ReleaseOptions{Name: name, Namespace: namespace, Revision: 1, IsInstall: !upgrade, IsUpgrade: upgrade}
+	if upgrade {
+		options.Revision = 2
+	}
+	scope, err := chartutil.ToRenderValues(loaded, values, options, capabilities)
+	if err != nil {
+		return nil, err
+	}
+	rendered, err := engine.Render(loaded, scope)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(rendered, func(path, _ string) bool { return strings.HasSuffix(path, "NOTES.txt") })
+	hooks, manifests, err := releaseutil.SortManifests(rendered, nil, releaseutil.InstallOrder)
+	if err != nil {
+		return nil, err
+	}
+
+	var documents []releaseutil.Manifest
+	for _, crd := range loaded.CRDObjects() {
+		documents = append(documents, releaseutil.Manifest{Name: crd.Filename, Content: string(crd.File.Data)})
+	}
+	documents = append(documents, manifests...)
+	for _, hook := range hooks {
+		documents = append(documents, releaseutil.Manifest{Name: hook.Path, Content: hook.Manifest})
+	}
+	var objects []Object
+	for _, document := range documents {
+		source := strings.TrimPrefix(document.Name, loaded.Name()+"/")
+		parsed, err := apply.ParseManifests(source, []byte(document.Content))
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range parsed {
+			objects = append(objects, Object{object, source})
+		}
+	}
+	return objects, nil
+}
+
+// betaLifecycle is implemented by Kubernetes' pre-release API types.
+type betaLifecycle interface {
+	APILifecycleIntroduced() (major, minor int)
+	APILifecycleRemoved() (major, minor int)
+}
+
+// capabilitiesOf approximates a stock cluster. Helm's own default lists removed APIs and no
+// kinds, which sends a chart's Capabilities tests down branches that no cluster would.
+func capabilitiesOf(kubeVersion string) (*chartutil.Capabilities, error) {
+	if kubeVersion == "" {
+		kubeVersion = baseversion.DefaultKubeBinaryVersion
+	}
+	cluster, err := version.ParseGeneric(kubeVersion)
+	if err != nil {
+		return nil, fmt.Errorf("bad Kubernetes version: %w", err)
+	}
+	reached := func(major, minor int) bool { return cluster.AtLeast(version.MajorMinor(uint(major), uint(minor))) }
+	served := map[string]bool{}
+	for kind, goType := range scheme.Scheme.AllKnownTypes() {
+		object := reflect.New(goType).Interface()
+		if _, isResource := object.(metav1.Object); !isResource || strings.Contains(kind.Version, "alpha") {
+			continue
+		}
+		if strings.Contains(kind.Version, "beta") {
+			life, ok := object.(betaLifecycle)
+			if !ok || !reached(life.APILifecycleIntroduced()) || reached(life.APILifecycleRemoved()) {
+				continue
+			}
+		}
+		served[kind.GroupVersion().String()] = true
+		served[kind.GroupVersion().String()+"/"+kind.Kind] = true
+	}
+	capabilities := chartutil.DefaultCapabilities.Copy()
+	capabilities.APIVersions = slices.Sorted(maps.Keys(served))
+	capabilities.KubeVersion = chartutil.KubeVersion{
+		Version: fmt.Sprintf("v%d.%d.%d", cluster.Major(), cluster.Minor(), cluster.Patch()),
+		Major:   strconv.Itoa(int(cluster.Major())),
+		Minor:   strconv.Itoa(int(cluster.Minor())),
+	}
+	return capabilities, nil
+}
+
+var crdsFolder = regexp.MustCompile(`^(charts/[^/]+/)*crds/`)
+
+// InCRDsFolder reports whether the object is one that Helm creates only if it is missing, and never changes.
+func (o Object) InCRDsFolder() bool { return crdsFolder.MatchString(o.Source) }

@@ -1,0 +1,216 @@
+package helm3
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/midflight-dev/midflight/internal/chart"
+	"github.com/midflight-dev/midflight/internal/deploy"
+	"github.com/midflight-dev/midflight/internal/helmvalues"
+	"github.com/midflight-dev/midflight/internal/kube/kubetest"
+)
+
+const settings = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {values: '{{ .Values.tag }} {{ .Values.size }}'}"
+
+func ending(condition string) string {
+	return "status: {conditions: [{type: " + condition + ", status: 'True', reason: Because}]}"
+}
+
+func outcomes(hooks []deploy.Hook) (all []string) {
+	for _, hook := range hooks {
+		all = append(all, hook.Name+":"+hook.Outcome)
+	}
+	return all
+}
+
+// installed returns a server that holds revision 1 of a chart with the extra files.
+func installed(t *testing.T, extra files) (*kubetest.Server, *Client) {
+	t.Helper()
+	server := kubetest.NewServer(t)
+	client, err := NewClient(server.Config(), "web", "shop", nil)
+	check(t, err)
+	client.Guard(map[string]string{"probe": "this"})
+	contents := files{"values.yaml": "{tag: old, size: 1}", "templates/settings.yaml": settings}
+	for name, text := range extra {
+		contents[name] = text
+	}
+	_, err = client.Install(t.Context(), localChart(t, "1.0.0", contents), helmvalues.Values{"size": 5}, Options{Wait: true})
+	check(t, err)
+	return server, client
+}
+
+func nextChart(t *testing.T, template string) *chart.Chart {
+	return localChart(t, "1.1.0", files{"values.yaml": "{tag: new, size: 2}", "templates/settings.yaml": settings, "templates/more.yaml": template})
+}
+
+func TestReuseModes(t *testing.T) {
+	next := nextChart(t, "")
+	for _, test := range [][2]string{{"reuse", "old 5"}, {"", "new 2"}, {"reset", "new 2"}, {"reset-then-reuse", "new 5"}} {
+		server, client := installed(t, nil)
+		_, err := client.Upgrade(t.Context(), next, nil, Options{Reuse: test[0]})
+		check(t, err)
+		wantText(t, storedSettings(server), test[1])
+		_, err = client.Upgrade(t.Context(), next, nil, Options{Reuse: "keep"})
+		wantError(t, err, "unknown reuse mode")
+	}
+}
+
+func TestLifeOfARelease(t *testing.T) {
+	privateHome(t)
+	t.Setenv("HELM_NAMESPACE", "elsewhere")
+	t.Setenv("KUBECONFIG", "missing")
+	server, client := installed(t, files{
+		"crds/widgets.yaml":      kubetest.WidgetCRD,
+		"templates/install.yaml": kubetest.HookJob("seed", "post-install") + ending("Complete"),
+		"templates/back.yaml":    kubetest.HookJob("undo", "pre-rollback") + ending("Complete"),
+	})
+	exists, err := client.Exists()
+	wantText(t, fmt.Sprint(exists, err), "true <nil>")
+
+	hooks, err := client.Upgrade(t.Context(), nextChart(t, kubetest.HookJob("both", "pre-upgrade,post-upgrade")+ending("Complete")), nil, Options{})
+	check(t, err)
+	wantText(t, outcomes(hooks), "[both:Succeeded both:Succeeded]")
+	if first := hooks[0]; first.Kind != "Job" || len(first.Events) != 2 || first.Ended.Before(first.Started) || hooks[1].Started.Before(first.Ended) {
+		t.Errorf("hooks: %+v", hooks)
+	}
+	hooks, err = client.Rollback(t.Context(), 1, Options{Wait: true})
+	check(t, err)
+	wantText(t, outcomes(hooks), "[undo:Succeeded]")
+	wantText(t, storedSettings(server), "old 5")
+
+	// A second release finds the CRD there, and so must leave it.
+	other, err := NewClient(server.Config(), "other", "shop", nil)
+	check(t, err)
+	other.Guard(nil)
+	_, err = other.Install(t.Context(), localChart(t, "1.0.0", files{"crds/all.yaml": kubetest.WidgetCRD + "---\n" + strings.Replace(kubetest.WidgetCRD, "widgets", "gears", 1)}), nil, Options{})
+	check(t, err)
+	check(t, other.Uninstall(t.Context()))
+	if held := fmt.Sprint(server.Held()); !strings.Contains(held, "widgets") || strings.Contains(held, "gears") {
+		t.Errorf("after the second release's removal: %s", held)
+	}
+
+	check(t, client.Uninstall(t.Context()))
+	check(t, client.Uninstall(t.Context()))
+	wantText(t, server.Held(), "[]")
+	exists, err = client.Exists()
+	wantText(t, fmt.Sprint(exists, err), "false <nil>")
+	_, err = client.Upgrade(t.Context(), nextChart(t, ""), nil, Options{})
+	wantBlame(t, err, nil)
+}
+
+func wantBlame(t *testing.T, err, want error) {
+	t.Helper()
+	if err == nil {
+		t.Fatal("no error")
+	}
+	for _, sentinel := range []error{deploy.ErrRejected, deploy.ErrTimedOut} {
+		if errors.Is(err, sentinel) != errors.Is(want, sentinel) {
+			t.Errorf("got %q, want blame %v", err, want)
+		}
+	}
+}
+
+func TestBlameForARefusedPatch(t *testing.T) {
+	for _, test := range []struct {
+		code    int
+		message string
+		want    error
+	}{
+		{422, "spec.selector: field is immutable", deploy.ErrRejected},
+		{403, "exceeded quota: compute", deploy.ErrRejected},
+		{503, `admission webhook "w" denied the request: no`, deploy.ErrRejected},
+		{500, `failed calling webhook "w": context deadline exceeded`, deploy.ErrRejected},
+		{500, "etcdserver: request timed out", nil},
+		{503, "apiserver is shutting down", nil},
+		{403, `User "ci" cannot patch resource "configmaps"`, nil},
+		{0, "EOF", nil},
+	} {
+		t.Run(test.message, func(t *testing.T) {
+			server, client := installed(t, nil)
+			server.On(http.MethodPatch, "/settings", func(w http.ResponseWriter) bool {
+				if test.code == 0 {
+					panic(http.ErrAbortHandler)
+				}
+				return kubetest.Refuse(w, test.code, "", test.message)
+			})
+			_, err := client.Upgrade(t.Context(), nextChart(t, ""), nil, Options{})
+			wantError(t, err, test.message)
+			wantBlame(t, err, test.want)
+		})
+	}
+}
+
+const unreadyPod = "apiVersion: v1\nkind: Pod\nmetadata: {name: stuck}"
+
+func TestBlameForAChart(t *testing.T) {
+	const short = 50 * time.Millisecond
+	for _, test := range []struct {
+		template, message, hooks string
+		timeout                  time.Duration
+		want                     error
+	}{
+		{`{{ fail "connection refused, timed out" }}`, "connection refused, timed out", "[]", 0, deploy.ErrRejected},
+		{"apiVersion: v1\nkind: Nonsense\nmetadata: {name: x}", "Nonsense", "[]", 0, deploy.ErrRejected},
+		{kubetest.HookJob("migrate", "pre-upgrade") + ending("Failed"), "job migrate failed: Because", "[migrate:Failed]", 0, deploy.ErrRejected},
+		{kubetest.HookJob("migrate", "pre-upgrade"), "waiting for hook Job/migrate", "[migrate:Failed]", short, deploy.ErrTimedOut},
+		{unreadyPod, "waiting for the release to be ready", "[]", short, deploy.ErrTimedOut},
+	} {
+		t.Run(test.message, func(t *testing.T) {
+			_, client := installed(t, nil)
+			hooks, err := client.Upgrade(t.Context(), nextChart(t, test.template), nil, Options{Wait: true, Timeout: test.timeout})
+			wantError(t, err, test.message)
+			wantBlame(t, err, test.want)
+			wantText(t, outcomes(hooks), test.hooks)
+		})
+	}
+}
+
+func TestAServerThatDiesInTheWaitIsNotTheChartsFault(t *testing.T) {
+	server, client := installed(t, nil)
+	client.log = func(line string) {
+		if strings.HasPrefix(line, "beginning wait") {
+			server.Stop()
+		}
+	}
+	_, err := client.Upgrade(t.Context(), nextChart(t, unreadyPod), nil, Options{Wait: true, Timeout: 50 * time.Millisecond})
+	wantError(t, err, "does not answer")
+	wantBlame(t, err, nil)
+}
+
+func TestCancellationStopsTheUpgrade(t *testing.T) {
+	server, client := installed(t, nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	server.On(http.MethodGet, "/jobs", func(http.ResponseWriter) bool { cancel(); return false })
+	hooks, err := client.Upgrade(ctx, nextChart(t, kubetest.HookJob("migrate", "pre-upgrade")), nil, Options{Timeout: time.Hour})
+	if !errors.Is(err, context.Canceled) || len(hooks) != 1 {
+		t.Fatalf("got %v and hooks %v", err, hooks)
+	}
+	wantBlame(t, err, nil)
+	giveUp := time.Now().Add(time.Minute)
+	for status := ""; status != "failed"; time.Sleep(time.Millisecond) {
+		if time.Now().After(giveUp) {
+			t.Fatalf("the revision stays %s", status)
+		}
+		status = server.Object("/api/v1/namespaces/shop/secrets/sh.helm.release.v1.web.v2").GetLabels()["status"]
+	}
+	wantText(t, storedSettings(server), "old 5")
+
+	before := server.Written()
+	_, err = client.Upgrade(ctx, nextChart(t, ""), nil, Options{})
+	wantBlame(t, err, nil)
+	wantText(t, server.Written(), fmt.Sprint(before))
+}
+
+func storedSettings(server *kubetest.Server) string {
+	stored := server.Object("/api/v1/namespaces/shop/configmaps/settings")
+	values, _, _ := unstructured.NestedString(stored.Object, "data", "values")
+	return values
+}

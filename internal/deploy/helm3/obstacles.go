@@ -1,0 +1,94 @@
+package helm3
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+
+	"github.com/midflight-dev/midflight/internal/deploy"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
+)
+
+// WithObstacles runs act with a client for the same release, and returns what its requests met. The obstacles are
+// seen on the wire, because Helm flattens its errors into text, where a chart can say anything.
+func (c *Client) WithObstacles(act func(*Client) error) (deploy.Obstacles, error) {
+	var log obstacleLog
+	config := rest.CopyConfig(c.config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return obstacleTransport{&log, next} })
+	watched, err := c.through(config)
+	if err != nil {
+		return deploy.Obstacles{}, err
+	}
+	err = act(watched)
+
+	log.mu.Lock()
+	defer log.mu.Unlock()
+	return log.seen, err
+}
+
+type obstacleLog struct {
+	mu   sync.Mutex
+	seen deploy.Obstacles
+}
+
+func (l *obstacleLog) noteAPIServer() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.seen.APIServer = true
+}
+
+func (l *obstacleLog) noteWebhook(service string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !slices.Contains(l.seen.Webhooks, service) {
+		l.seen.Webhooks = append(l.seen.Webhooks, service)
+	}
+}
+
+// failedWebhookCall finds the Service of an admission or conversion webhook. A Status has no field for it.
+var failedWebhookCall = regexp.MustCompile(
+	`(?:failed calling webhook|conversion webhook for) .*Post "https://([-a-z0-9]+)\.([-a-z0-9]+)\.svc\b`)
+
+type obstacleTransport struct {
+	log  *obstacleLog
+	next http.RoundTripper
+}
+
+func (t obstacleTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	if err != nil {
+		t.log.noteAPIServer()
+		return nil, err
+	}
+	if response.StatusCode < http.StatusInternalServerError {
+		return response, nil
+	}
+	body, err := io.ReadAll(response.Body)
+	response.Body.Close()
+	if err != nil {
+		t.log.noteAPIServer()
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+
+	var status metav1.Status
+	// An answer that is no Status is judged by its code alone.
+	_, _, _ = scheme.Codecs.UniversalDeserializer().Decode(body, nil, &status)
+	call := failedWebhookCall.FindStringSubmatch(status.Message)
+	switch {
+	case containsAny(status.Message, apply.WebhookDenied):
+		// A webhook that answered is no obstacle, whatever code it chose.
+	case call != nil:
+		t.log.noteWebhook(call[2] + "/" + call[1])
+	case isOutage(response.StatusCode, status.Message):
+		t.log.noteAPIServer()
+	}
+	return response, nil
+}

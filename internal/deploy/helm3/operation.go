@@ -1,0 +1,240 @@
+package helm3
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/kube"
+	helmrelease "helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/storage"
+	"helm.sh/helm/v3/pkg/storage/driver"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/midflight-dev/midflight/internal/deploy"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
+)
+
+const (
+	// cancelGrace is how long a cancelled action may take to mark its revision as failed.
+	cancelGrace    = time.Second
+	storageTimeout = 30 * time.Second
+)
+
+// operation is one Helm action. It stands between Helm and its Kubernetes client, because Helm
+// carries on after a cancellation and flattens the errors that say who is at fault.
+type operation struct {
+	*kube.Client
+	ctx     context.Context
+	helm    *action.Configuration
+	api     *apply.Objects
+	ledger  *apply.Ledger
+	started time.Time
+
+	// Only Helm's goroutine touches these until it has finished.
+	revision *helmrelease.Release
+	timedOut string // what Helm was waiting for
+
+	mu      sync.Mutex
+	log     func(string) // nil once the call has returned
+	hooks   []deploy.Hook
+	outages []string // the text of each failure that was the cluster's own
+	clash   error
+}
+
+func (c *Client) newOperation(ctx context.Context) (*operation, error) {
+	op := &operation{ctx: ctx, api: c.api, ledger: c.ledger, started: time.Now(), log: c.log}
+	config := apply.Tuned(c.ledger.Guard(c.config, true), func(warning string) { op.logf("%s", warning) })
+	config.Wrap(op.watchOutages)
+	getter, err := apply.Connect(ctx, config, c.namespace)
+	if err != nil {
+		return nil, err
+	}
+	op.Client = kube.New(getter)
+	op.Namespace, op.Log = c.namespace, op.logf
+
+	// Storage outlives ctx, or a cancelled upgrade would stay pending and block the next.
+	config = rest.CopyConfig(config)
+	config.Timeout = storageTimeout
+	clients, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	secrets := driver.NewSecrets(clients.CoreV1().Secrets(c.namespace))
+	op.helm = &action.Configuration{
+		RESTClientGetter: getter,
+		KubeClient:       op,
+		Releases:         storage.Init(watchedStorage{secrets, op}),
+		Log:              op.logf,
+		HookOutputFunc:   func(_, _, _ string) io.Writer { return io.Discard },
+	}
+	return op, nil
+}
+
+func (op *operation) run(act func(*action.Configuration) error) error {
+	defer func() {
+		op.mu.Lock()
+		defer op.mu.Unlock()
+		op.log = nil
+	}()
+	if err := op.ctx.Err(); err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	go func() {
+		err := act(op.helm)
+		op.noteHooks()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if op.ctx.Err() == nil {
+			return err
+		}
+	case <-op.ctx.Done():
+		select {
+		case <-done:
+		case <-time.After(cancelGrace):
+		}
+	}
+	return op.ctx.Err()
+}
+
+func (op *operation) logf(format string, args ...any) {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	if op.log != nil {
+		op.log(fmt.Sprintf(format, args...))
+	}
+}
+
+// noteHooks copies the state of the hooks, of which Helm keeps only each one's last run.
+func (op *operation) noteHooks() {
+	if op.revision == nil {
+		return
+	}
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	for _, hook := range op.revision.Hooks {
+		run := hook.LastRun
+		if run.StartedAt.Time.Before(op.started) {
+			continue // it has not run, or a rollback inherited the run
+		}
+		noted := deploy.Hook{Name: hook.Name, Kind: hook.Kind, Outcome: run.Phase.String(), Started: run.StartedAt.Time, Ended: run.CompletedAt.Time}
+		for _, event := range hook.Events {
+			noted.Events = append(noted.Events, event.String())
+		}
+		op.hooks = append(slices.DeleteFunc(op.hooks, func(h deploy.Hook) bool {
+			return h.Name == noted.Name && h.Kind == noted.Kind && h.Started.Equal(noted.Started)
+		}), noted)
+	}
+}
+
+func (op *operation) hooksRun() []deploy.Hook {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	return slices.SortedStableFunc(slices.Values(op.hooks), func(a, b deploy.Hook) int { return a.Started.Compare(b.Started) })
+}
+
+// watchedStorage finds the revision in progress, which Helm's rollback does not return.
+type watchedStorage struct {
+	driver.Driver
+	op *operation
+}
+
+func (s watchedStorage) Create(key string, revision *helmrelease.Release) error {
+	if err := s.op.ctx.Err(); err != nil {
+		return err
+	}
+	s.op.revision = revision
+	return s.Driver.Create(key, revision)
+}
+
+func (s watchedStorage) Update(key string, revision *helmrelease.Release) error {
+	s.op.noteHooks()
+	return s.Driver.Update(key, revision)
+}
+
+// Build is the last call before Helm overwrites a hook's previous run. Helm validates just what it is about to
+// write, so those objects are claimed here: its own refusal of a stranger's object would pass for the chart's fault.
+func (op *operation) Build(manifest io.Reader, validate bool) (kube.ResourceList, error) {
+	op.noteHooks()
+	resources, err := op.Client.Build(manifest, validate)
+	if err != nil || !validate || op.ledger == nil {
+		return resources, err
+	}
+	for _, info := range resources {
+		if info.Name == "" {
+			continue
+		}
+		namespace := ""
+		if info.Namespaced() {
+			namespace = info.Namespace
+		}
+		// Any other failure meets Helm's own request too.
+		err := op.ledger.Check(op.ctx, info.Mapping.Resource, namespace, info.Name)
+		if errors.Is(err, apply.ErrClash) {
+			op.noteClash(err)
+			return nil, err
+		}
+	}
+	return resources, nil
+}
+
+func (op *operation) noteClash(err error) {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	op.clash = cmp.Or(op.clash, err)
+}
+
+func (op *operation) firstClash() error {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	return op.clash
+}
+
+func (op *operation) Wait(resources kube.ResourceList, timeout time.Duration) error {
+	return op.await("the release to be ready", op.Client.Wait, resources, timeout)
+}
+
+func (op *operation) WatchUntilReady(resources kube.ResourceList, timeout time.Duration) error {
+	return op.await(hookName(resources)+" to finish", op.Client.WatchUntilReady, resources, timeout)
+}
+
+func (op *operation) WaitForDelete(resources kube.ResourceList, timeout time.Duration) error {
+	return op.await(hookName(resources)+" to be deleted", op.Client.WaitForDelete, resources, timeout)
+}
+
+func hookName(resources kube.ResourceList) string {
+	if len(resources) == 0 {
+		return "a hook"
+	}
+	return "hook " + resources[0].Mapping.GroupVersionKind.Kind + "/" + resources[0].Name
+}
+
+// await abandons one of Helm's waits when the context ends. The wait's goroutine can no longer
+// reach the cluster, and ends by its own timeout at the latest.
+func (op *operation) await(what string, waitFor func(kube.ResourceList, time.Duration) error, resources kube.ResourceList, timeout time.Duration) error {
+	if err := op.ctx.Err(); err != nil {
+		return err
+	}
+	deadline := time.Now().Add(timeout)
+	done := make(chan error, 1)
+	go func() { done <- waitFor(resources, timeout) }()
+	select {
+	case <-op.ctx.Done():
+		return op.ctx.Err()
+	case err := <-done:
+		if err != nil && !time.Now().Before(deadline) {
+			op.timedOut = fmt.Sprintf("after %s waiting for %s", timeout, what)
+		}
+		return err
+	}
+}
