@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -16,7 +16,7 @@ func (r *runner) act(ctx context.Context, step scenarios.Step, manifests []*unst
 	if step.Kind == scenarios.Command {
 		return r.command(ctx, step, namespace)
 	}
-	objects, err := release.NewObjects(r.helm.RESTConfig(), namespace)
+	objects, err := apply.NewObjects(r.helm.RESTConfig(), namespace)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/deploy/helm3"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -41,14 +42,14 @@ func (j *Job) checkClashes(ctx context.Context, options Options) error {
 
 type clashCheck struct {
 	cluster *clusters.Cluster
-	survey  *release.Survey
+	survey  *apply.Survey
 	// written holds the job that is to write each object.
 	written map[string]*Job
 	clashes []string
 }
 
 func (c *clashCheck) leg(ctx context.Context, j *Job, existingNamespace bool) (err error) {
-	if c.survey, err = release.NewSurvey(ctx, c.cluster.RESTConfig()); err != nil {
+	if c.survey, err = apply.NewSurvey(ctx, c.cluster.RESTConfig()); err != nil {
 		return err
 	}
 	if err := c.job(ctx, j, j.plan.Steps, existingNamespace); err != nil {
@@ -94,7 +95,7 @@ func (c *clashCheck) job(ctx context.Context, j *Job, steps []scenarios.Step, ex
 }
 
 func (c *clashCheck) release(j *Job) error {
-	helm, err := release.NewClient(c.cluster.RESTConfig(), j.plan.Release, j.plan.Namespace, nil)
+	helm, err := helm3.NewClient(c.cluster.RESTConfig(), j.plan.Release, j.plan.Namespace, nil)
 	if err != nil {
 		return err
 	}
@@ -106,7 +107,7 @@ func (c *clashCheck) release(j *Job) error {
 }
 
 // judge names each object once, for the first write that meets it.
-func (c *clashCheck) judge(j *Job, write plannedWrite, seen release.Sighting) {
+func (c *clashCheck) judge(j *Job, write plannedWrite, seen apply.Sighting) {
 	writer := c.written[seen.Object]
 	if writer == j || (write.unplanned && !seen.Exists) {
 		return

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/deploy"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -74,7 +74,7 @@ func (r *runner) unlessStuck(ctx context.Context, step scenarios.Step, work func
 	if err != nil && watched.Err() != nil {
 		err = context.Cause(watched)
 	}
-	if errors.Is(err, errOutOfTime) || errors.Is(err, release.ErrTimedOut) {
+	if errors.Is(err, errOutOfTime) || errors.Is(err, deploy.ErrTimedOut) {
 		return fmt.Errorf("not done after %s (timing.timeout): %w", timing.Timeout, r.observer.WhyLate(min(timing.StuckAfter, timing.Timeout/2)))
 	}
 	return err

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/check/sqlschema"
+	"github.com/midflight-dev/midflight/internal/helmvalues"
 	"github.com/midflight-dev/midflight/internal/interrupt"
-	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -75,7 +75,7 @@ func (r *runner) compareFresh(ctx context.Context) (err error) {
 		return err
 	}
 	if job.images, job.record.Faults = r.images, nil; r.leg.Helm.Reuse != "reset" {
-		job.stops[0].values = release.MergeValues(r.renderValues(r.candidate-1), job.stops[0].values)
+		job.stops[0].values = helmvalues.Merge(r.renderValues(r.candidate-1), job.stops[0].values)
 	}
 	fresh := &runner{Job: job, session: session, secrets: r.secrets}
 	defer func() { err = errors.Join(err, session.unwind(ctx), session.recorder.Close()) }()

@@ -9,7 +9,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/chart"
+	"github.com/midflight-dev/midflight/internal/helmvalues"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -26,7 +28,7 @@ type plannedWrite struct {
 	fleeting bool
 }
 
-func (w plannedWrite) find(ctx context.Context, survey *release.Survey) (release.Sighting, error) {
+func (w plannedWrite) find(ctx context.Context, survey *apply.Survey) (apply.Sighting, error) {
 	if w.object == nil {
 		return survey.FindResource(ctx, w.resource, w.namespace)
 	}
@@ -34,13 +36,13 @@ func (w plannedWrite) find(ctx context.Context, survey *release.Survey) (release
 }
 
 // footprint lists what the plan's first steps write. Probes, entries and agents are left out: their names are random.
-func (j *Job) footprint(survey *release.Survey, steps []scenarios.Step) (writes []plannedWrite) {
+func (j *Job) footprint(survey *apply.Survey, steps []scenarios.Step) (writes []plannedWrite) {
 	// A chart's lookup will find what the steps before it have made. The newest comes first.
-	made := []*unstructured.Unstructured{release.Reference("v1", "Namespace", "", j.plan.Namespace)}
+	made := []*unstructured.Unstructured{apply.Reference("v1", "Namespace", "", j.plan.Namespace)}
 	apply := func(object *unstructured.Unstructured, namespace, harm string) {
 		writes = append(writes, plannedWrite{object: object, namespace: j.namespaceOr(namespace), harm: harm})
 		if object.GetNamespace() == "" && namespace != "" {
-			object = &unstructured.Unstructured{Object: release.MergeValues(object.Object)}
+			object = &unstructured.Unstructured{Object: helmvalues.Merge(object.Object)}
 			object.SetNamespace(namespace)
 		}
 		made = slices.Insert(made, 0, object)
@@ -98,15 +100,15 @@ func (j *Job) heldBy(hold *scenarios.Hold) (writes []plannedWrite) {
 
 // renderOn settles for the render without a cluster if this one fails. A chart may need what a hook's pod has yet to
 // make, and one that is broken is for the run to judge.
-func (j *Job) renderOn(survey *release.Survey, stop int, made []*unstructured.Unstructured) []release.Object {
-	preview := release.Preview{
+func (j *Job) renderOn(survey *apply.Survey, stop int, made []*unstructured.Unstructured) []chart.Object {
+	preview := chart.Preview{
 		Name: j.plan.Release, Namespace: j.plan.Namespace, Values: j.renderValues(stop),
 		Install: stop == 0, CRDs: stop == 0, Existing: made,
 	}
 	if stop > 0 && j.leg.Helm.Reuse == "reuse" {
 		preview.Defaults = j.stops[0].chart.Defaults()
 	}
-	objects, err := survey.Render(j.stops[stop].chart, preview)
+	objects, err := j.stops[stop].chart.PreviewOn(survey, preview)
 	if err != nil {
 		return j.stops[stop].rendered
 	}
@@ -121,7 +123,7 @@ var (
 )
 
 // chartWrite is false for what Helm leaves alone if it exists: crds/, and the hooks of `helm test`.
-func (j *Job) chartWrite(step scenarios.Step, object release.Object) (write plannedWrite, written bool) {
+func (j *Job) chartWrite(step scenarios.Step, object chart.Object) (write plannedWrite, written bool) {
 	chart := j.stops[step.Stop].chart.Info
 	write = plannedWrite{object: object.Unstructured, namespace: j.plan.Namespace}
 	events, isHook := object.GetAnnotations()["helm.sh/hook"]

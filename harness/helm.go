@@ -8,17 +8,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/deploy"
+	"github.com/midflight-dev/midflight/internal/deploy/helm3"
 	"github.com/midflight-dev/midflight/internal/faults/catalogue"
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
-func (r *runner) helmOptions() release.Options {
-	return release.Options{Wait: r.leg.Helm.Wait, Reuse: r.leg.Helm.Reuse, Timeout: r.leg.Timing.Timeout}
+func (r *runner) helmOptions() helm3.Options {
+	return helm3.Options{Wait: r.leg.Helm.Wait, Reuse: r.leg.Helm.Reuse, Timeout: r.leg.Timing.Timeout}
 }
 
-func (r *runner) recordHooks(hooks []release.Hook, err error) error {
+func (r *runner) recordHooks(hooks []deploy.Hook, err error) error {
 	for _, hook := range hooks {
 		record := &results.Hook{Name: hook.Name, Kind: hook.Kind, Events: hook.Events, Outcome: hook.Outcome, From: hook.Started.Sub(r.recorder.Start()), To: r.recorder.Now()}
 		if !hook.Ended.IsZero() {
@@ -56,7 +58,7 @@ func (j *Job) chartWorkloads() []string {
 }
 
 // helmCall is one action of Helm's, which can be made again.
-type helmCall func(*release.Client) ([]release.Hook, error)
+type helmCall func(*helm3.Client) ([]deploy.Hook, error)
 
 // move has Helm make a hop, and does what a person would if a fault gets in its way.
 func (r *runner) move(ctx context.Context, step scenarios.Step) (err error) {
@@ -67,7 +69,7 @@ func (r *runner) move(ctx context.Context, step scenarios.Step) (err error) {
 		return err
 	}
 	r.moved = step.Stop
-	hop := func(helm *release.Client) ([]release.Hook, error) {
+	hop := func(helm *helm3.Client) ([]deploy.Hook, error) {
 		if step.Kind == scenarios.Rollback {
 			return helm.Rollback(ctx, backTo, r.helmOptions())
 		}
@@ -78,7 +80,7 @@ func (r *runner) move(ctx context.Context, step scenarios.Step) (err error) {
 		if fault.Kind != catalogue.InterruptHelm {
 			continue
 		}
-		first = func(*release.Client) ([]release.Hook, error) { return r.upgradeAndKill(ctx, step.Stop, fault) }
+		first = func(*helm3.Client) ([]deploy.Hook, error) { return r.upgradeAndKill(ctx, step.Stop, fault) }
 		if fault.Recover == "rollback" {
 			again = nil
 		}
@@ -108,7 +110,7 @@ func (r *runner) recoverFromFaults(ctx context.Context, stop int, failure *helmF
 		}
 		recoveringFrom = record.Fault
 		r.say(fmt.Sprintf("%s made Helm fail, so the run recovers: %v", r.record.Faults[record.Fault].Kind, failure.err))
-		failure = r.callHelm(func(helm *release.Client) ([]release.Hook, error) { return r.unlock(ctx, helm) })
+		failure = r.callHelm(func(helm *helm3.Client) ([]deploy.Hook, error) { return r.unlock(ctx, helm) })
 		if failure == nil && again != nil {
 			failure = r.callHelm(again)
 		}
@@ -121,14 +123,14 @@ func (r *runner) culpritOf(ctx context.Context, stop int, failure helmFailure) (
 	if ctx.Err() != nil || r.chaos.awaitLifted(ctx) != nil {
 		return 0, false
 	}
-	if errors.Is(failure.err, release.ErrKilled) {
+	if errors.Is(failure.err, deploy.ErrKilled) {
 		return r.interruptIndex(stop), true
 	}
 	return r.chaos.takeCulprit(failure)
 }
 
 // unlock rolls a pending release back, since Helm refuses anything else until then.
-func (r *runner) unlock(ctx context.Context, helm *release.Client) ([]release.Hook, error) {
+func (r *runner) unlock(ctx context.Context, helm *helm3.Client) ([]deploy.Hook, error) {
 	status, _, err := helm.Status()
 	if err != nil || !strings.HasPrefix(status, "pending") {
 		return nil, err
@@ -138,14 +140,11 @@ func (r *runner) unlock(ctx context.Context, helm *release.Client) ([]release.Ho
 
 const pendingUpgrade = "pending-upgrade"
 
-// upgradeAndKill runs the upgrade in a process of its own, and kills that when the fault's event comes.
-func (r *runner) upgradeAndKill(ctx context.Context, stop int, fault scenarios.Fault) ([]release.Hook, error) {
+// upgradeAndKill runs the upgrade and kills Helm when the fault's event comes.
+func (r *runner) upgradeAndKill(ctx context.Context, stop int, fault scenarios.Fault) ([]deploy.Hook, error) {
 	options := r.helmOptions()
 	options.Wait = true // or Helm would be gone before any pod had moved
-	child, err := r.helm.StartUpgrade(ctx, r.cluster.Kubeconfig(), r.stops[stop].chart, r.stops[stop].values, options)
-	if err != nil {
-		return nil, err
-	}
+	kill := make(chan struct{})
 	alive, ended := context.WithCancel(ctx)
 	killed := make(chan time.Duration, 1)
 	go func() {
@@ -160,19 +159,19 @@ func (r *runner) upgradeAndKill(ctx context.Context, stop int, fault scenarios.F
 			status, _, _ = r.helm.Status()
 		}
 		killed <- r.recorder.Now()
-		child.Kill()
+		close(kill)
 	}()
-	hooks, outcome := child.Wait()
+	hooks, outcome := r.helm.UpgradeUntil(ctx, kill, r.stops[stop].chart, r.stops[stop].values, options)
 	ended()
 	at, tried := <-killed
 	record := results.Fault{Victim: "Release/" + r.plan.Release, Index: r.interruptIndex(stop)}
 	switch status, revision, err := r.helm.Status(); {
-	case !tried || !errors.Is(outcome, release.ErrKilled):
+	case !tried || !errors.Is(outcome, deploy.ErrKilled):
 		r.faultUnconfirmed(record, fault, errors.New("the upgrade had ended before its moment came"))
 	case err != nil || status != pendingUpgrade:
 		r.faultUnconfirmed(record, fault, errors.Join(fmt.Errorf("the release was left %q", status), err))
 	default:
-		r.faultConfirmed(record, fault, at, fmt.Sprintf("Helm's process was killed, and left revision %d %s.", revision, status))
+		r.faultConfirmed(record, fault, at, fmt.Sprintf("Helm was killed, and left revision %d %s.", revision, status))
 		r.recorder.Event(results.Event{At: at, Fault: &results.Fault{Index: record.Index, State: results.FaultLifted}})
 	}
 	return hooks, outcome
@@ -180,7 +179,7 @@ func (r *runner) upgradeAndKill(ctx context.Context, stop int, fault scenarios.F
 
 // restart does what `kubectl rollout restart` does, to every workload of the chart.
 func (r *runner) restart(ctx context.Context, stop int) error {
-	objects, err := release.NewObjects(r.helm.RESTConfig(), r.plan.Namespace)
+	objects, err := apply.NewObjects(r.helm.RESTConfig(), r.plan.Namespace)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/internal/suggest"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -50,7 +50,7 @@ func (j *Job) checkHolds(context.Context) error {
 
 func (r *runner) patchDeployment(ctx context.Context, group, spec string) error {
 	namespace, name, _ := strings.Cut(group, deploymentKind)
-	objects, err := release.NewObjects(r.helm.RESTConfig(), namespace)
+	objects, err := apply.NewObjects(r.helm.RESTConfig(), namespace)
 	if err != nil {
 		return err
 	}

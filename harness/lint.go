@@ -12,8 +12,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/chart"
 	"github.com/midflight-dev/midflight/internal/check/lint"
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/helmvalues"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -73,7 +75,7 @@ func (j *Job) lintRelease(ctx context.Context, stop int, side, crds, migrations 
 		}
 		for _, object := range j.manifests[i] {
 			if object.GetNamespace() == "" && step.Action.Namespace != "" {
-				object = &unstructured.Unstructured{Object: release.MergeValues(object.Object)}
+				object = &unstructured.Unstructured{Object: helmvalues.Merge(object.Object)}
 				object.SetNamespace(step.Action.Namespace)
 			}
 			r.Outside = append(r.Outside, object)
@@ -99,7 +101,7 @@ func (j *Job) readCRDs(ctx context.Context, path string, stop int) ([]*unstructu
 		return nil, err
 	}
 	j.secrets.AddURL(source)
-	objects, err := release.ReadManifests(ctx, source)
+	objects, err := apply.ReadManifests(ctx, source)
 	objects = slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() != "CustomResourceDefinition" })
 	if err == nil && len(objects) == 0 {
 		err = fmt.Errorf("%s holds no CRD", source)
@@ -108,11 +110,11 @@ func (j *Job) readCRDs(ctx context.Context, path string, stop int) ([]*unstructu
 }
 
 // history joins what is known of the places that the releases came from.
-func (j *Job) history(ctx context.Context, last int) (all release.History) {
+func (j *Job) history(ctx context.Context, last int) (all chart.History) {
 	candidate := j.stops[last].chart
 	for _, i := range []int{last - 1, last} {
 		ref := j.leg.Refs()[i]
-		resolver := release.Resolver{Dir: ref.Dir, Charts: ref.Charts, ByAppVersion: j.leg.VersionsBy == "appVersion"}
+		resolver := chart.Resolver{Dir: ref.Dir, Charts: ref.Charts, ByAppVersion: j.leg.VersionsBy == "appVersion"}
 		history, err := resolver.History(ctx, j.stops[i].chart, candidate)
 		if err != nil {
 			all.Unread = append(all.Unread, err)

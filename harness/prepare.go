@@ -14,9 +14,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/midflight-dev/midflight/internal/chart"
+	"github.com/midflight-dev/midflight/internal/helmvalues"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/redact"
-	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -42,10 +44,10 @@ type Job struct {
 
 // stop is one release, ready to hand to Helm.
 type stop struct {
-	chart  *release.Chart
-	values release.Values
+	chart  *chart.Chart
+	values helmvalues.Values
 	// rendered is nil if the chart cannot be rendered without a cluster.
-	rendered []release.Object
+	rendered []chart.Object
 }
 
 // Prepare does everything that needs no cluster and no engine, so that bad input is found first.
@@ -103,10 +105,10 @@ func (j *Job) resolve(ctx context.Context, namespace string) error {
 		return err
 	}
 	for i, planned := range j.plan.Stops {
-		values := release.Values{}
+		values := helmvalues.Values{}
 		for _, layer := range planned.Layers {
-			values = release.MergeValues(values, layer.Values)
-			if err := release.ApplySet(values, layer.Set); err != nil {
+			values = helmvalues.Merge(values, layer.Values)
+			if err := helmvalues.ApplySet(values, layer.Set); err != nil {
 				return j.leg.Errorf("set", "%w", err)
 			}
 		}
@@ -117,13 +119,13 @@ func (j *Job) resolve(ctx context.Context, namespace string) error {
 }
 
 func (j *Job) resolveCharts(ctx context.Context) (charts []scenarios.Chart, err error) {
-	resolved := map[scenarios.Ref]*release.Chart{}
+	resolved := map[scenarios.Ref]*chart.Chart{}
 	// The candidate comes first, because N-1 counts from it.
 	for _, ref := range append([]scenarios.Ref{j.leg.Candidate()}, j.leg.Refs()...) {
 		if resolved[ref] != nil {
 			continue
 		}
-		resolver := release.Resolver{Dir: ref.Dir, Charts: ref.Charts, ByAppVersion: j.leg.VersionsBy == "appVersion", Warn: j.note}
+		resolver := chart.Resolver{Dir: ref.Dir, Charts: ref.Charts, ByAppVersion: j.leg.VersionsBy == "appVersion", Warn: j.note}
 		if resolved[ref], err = resolver.Resolve(ctx, ref.Chart, resolved[j.leg.Candidate()]); err != nil {
 			return nil, j.leg.Errorf(ref.Path, "%w", err)
 		}
@@ -160,16 +162,16 @@ func (j *Job) renderStops(context.Context) error {
 }
 
 // renderValues are the values that Helm will use for a stop, which under a reuse mode include those before it.
-func (j *Job) renderValues(i int) release.Values {
+func (j *Job) renderValues(i int) helmvalues.Values {
 	if i == 0 || j.leg.Helm.Reuse == "reset" {
 		return j.stops[i].values
 	}
-	return release.MergeValues(j.renderValues(i-1), j.stops[i].values)
+	return helmvalues.Merge(j.renderValues(i-1), j.stops[i].values)
 }
 
 var clusterQuery = regexp.MustCompile(`\blookup\b|Capabilities\.APIVersions`)
 
-func asksTheCluster(chart *release.Chart) bool {
+func asksTheCluster(chart *chart.Chart) bool {
 	for path, content := range chart.Files() {
 		// A packed subchart cannot be searched, so it gets the benefit of the doubt.
 		if filepath.Ext(path) == ".tgz" || (strings.Contains(path, "templates/") && clusterQuery.Match(content)) {
@@ -196,7 +198,7 @@ func (j *Job) readManifests(ctx context.Context) error {
 // loadManifests fills in a release's variables, and learns the credentials.
 func (j *Job) loadManifests(ctx context.Context, source string, stop int) ([]*unstructured.Unstructured, error) {
 	j.secrets.AddURL(source)
-	objects, err := release.ReadManifests(ctx, source)
+	objects, err := apply.ReadManifests(ctx, source)
 	for _, object := range objects {
 		object.Object = scenarios.ExpandValues(object.Object, j.plan.Stops[stop].Vars)
 		j.secrets.AddObject(object.Object)

@@ -7,9 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/load/probes"
-	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -96,7 +96,7 @@ func (r *runner) workOf(ctx context.Context, wanted scenarios.Probe, prepared pr
 	if wanted.Kind == results.AcknowledgedWrite {
 		return &probes.Writes{Way: r.origin.way(prepared.request.TLS), Request: prepared.request.Stream, ReadBack: wanted.ReadBack, Prefix: prefix}, nil
 	}
-	client, err := release.NewObjects(r.cluster.RESTConfig(), r.plan.Namespace)
+	client, err := apply.NewObjects(r.cluster.RESTConfig(), r.plan.Namespace)
 	if err != nil {
 		return nil, err
 	}

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/deploy"
+	"github.com/midflight-dev/midflight/internal/deploy/helm3"
 	"github.com/midflight-dev/midflight/internal/faults/catalogue"
-	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -26,7 +27,7 @@ type strike struct {
 type helmFailure struct {
 	err         error
 	began, came time.Time
-	obstacles   release.Obstacles
+	obstacles   deploy.Obstacles
 	// hook is the one that failed, if it got as far as to have a pod.
 	hook *failedHook
 	// These are workloads, as namespace/Kind/name: those behind the webhooks that were silent, and the chart's own.
@@ -34,7 +35,7 @@ type helmFailure struct {
 }
 
 type failedHook struct {
-	release.Hook
+	deploy.Hook
 	// own is the workload of its pods, and called holds those to which they opened a connection.
 	own    string
 	called []string
@@ -49,7 +50,7 @@ func (s strike) explains(f helmFailure) bool {
 		return false
 	case f.hook != nil && s.hit(f.hook.own):
 		return true
-	case errors.Is(f.err, release.ErrTimedOut):
+	case errors.Is(f.err, deploy.ErrTimedOut):
 		// What still hangs after the fault has gone hangs for a reason of its own.
 		holdsUp := clusterWide || s.hit(f.chart...) || (f.hook != nil && s.hit(f.hook.called...))
 		return holdsUp && !s.until.Before(f.came)
@@ -58,7 +59,7 @@ func (s strike) explains(f helmFailure) bool {
 	case len(f.obstacles.Webhooks) > 0:
 		// The API server dials a webhook's cluster IP, so it needs kube-proxy and no DNS.
 		return s.feltSince(f.began) && (traits.Breaks == catalogue.KubeProxy || s.hit(f.webhooks...))
-	case errors.Is(f.err, release.ErrRejected):
+	case errors.Is(f.err, deploy.ErrRejected):
 		return false
 	}
 	return f.obstacles.APIServer && traits.Breaks == catalogue.APIServer && s.feltSince(f.began)
@@ -78,8 +79,8 @@ func (s strike) feltSince(since time.Time) bool {
 // callHelm makes one attempt. It returns nil if that went well.
 func (r *runner) callHelm(act helmCall) *helmFailure {
 	failure := &helmFailure{began: time.Now(), chart: r.chartWorkloads()}
-	var hooks []release.Hook
-	failure.obstacles, failure.err = r.helm.WithObstacles(func(helm *release.Client) (err error) {
+	var hooks []deploy.Hook
+	failure.obstacles, failure.err = r.helm.WithObstacles(func(helm *helm3.Client) (err error) {
 		hooks, err = act(helm)
 		return r.recordHooks(hooks, err)
 	})
@@ -98,7 +99,7 @@ func (r *runner) callHelm(act helmCall) *helmFailure {
 	return failure
 }
 
-func (r *runner) describeHook(hook release.Hook) *failedHook {
+func (r *runner) describeHook(hook deploy.Hook) *failedHook {
 	pods := r.rollout.everSeen()
 	var found *failedHook
 	for _, pod := range pods {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/deploy"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -19,21 +19,21 @@ func TestWhichFaultExplainsWhichHelmError(t *testing.T) {
 		return s
 	}
 	// Helm runs from 100 s to 200 s, and its hook from 150 s.
-	failure := func(err error, hook *failedHook, obstacles release.Obstacles) helmFailure {
+	failure := func(err error, hook *failedHook, obstacles deploy.Obstacles) helmFailure {
 		return helmFailure{
 			err: err, began: at(100), came: at(200), hook: hook, obstacles: obstacles,
 			webhooks: []string{"ns/Deployment/guard"}, chart: []string{"ns/Deployment/web"},
 		}
 	}
-	migration := &failedHook{release.Hook{Started: at(150)}, "ns/Job/migrate", []string{"ns/StatefulSet/db"}}
-	none := release.Obstacles{}
+	migration := &failedHook{deploy.Hook{Started: at(150)}, "ns/Job/migrate", []string{"ns/StatefulSet/db"}}
+	none := deploy.Obstacles{}
 	var (
-		refused    = failure(release.ErrRejected, nil, none)
-		hookFailed = failure(release.ErrRejected, migration, none)
-		hookHung   = failure(release.ErrTimedOut, migration, none)
-		neverReady = failure(release.ErrTimedOut, nil, none)
-		noWebhook  = failure(release.ErrRejected, nil, release.Obstacles{Webhooks: []string{"ns/guard"}})
-		noServer   = failure(errors.New("EOF"), nil, release.Obstacles{APIServer: true})
+		refused    = failure(deploy.ErrRejected, nil, none)
+		hookFailed = failure(deploy.ErrRejected, migration, none)
+		hookHung   = failure(deploy.ErrTimedOut, migration, none)
+		neverReady = failure(deploy.ErrTimedOut, nil, none)
+		noWebhook  = failure(deploy.ErrRejected, nil, deploy.Obstacles{Webhooks: []string{"ns/guard"}})
+		noServer   = failure(errors.New("EOF"), nil, deploy.Obstacles{APIServer: true})
 		onlyWords  = failure(errors.New("Kubernetes cluster unreachable"), nil, none)
 	)
 	for name, c := range map[string]struct {

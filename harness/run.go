@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/deploy/helm3"
 	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/internal/kube/observe"
 	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/internal/plain"
 	"github.com/midflight-dev/midflight/internal/redact"
-	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -136,7 +136,7 @@ type runner struct {
 	secrets  *redact.Secrets // both of the above hold it
 	cluster  *clusters.Cluster
 	observer *observe.Observer
-	helm     *release.Client
+	helm     *helm3.Client
 	entries  map[[3]string]*clusters.Entry // by namespace, Service and port
 	origin   origin
 	readied  []probes.Probe

@@ -12,10 +12,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/deploy/helm3"
 	"github.com/midflight-dev/midflight/internal/kube/observe"
 	"github.com/midflight-dev/midflight/internal/load/agentjob"
 	"github.com/midflight-dev/midflight/internal/load/probes"
-	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -97,7 +97,7 @@ func (r *runner) loadImages(ctx context.Context) error {
 
 // openHelm makes the client through which the run writes. On a shared cluster it records all that the run makes.
 func (r *runner) openHelm(context.Context) (err error) {
-	r.helm, err = release.NewClient(r.cluster.RESTConfig(), r.plan.Release, r.plan.Namespace, nil)
+	r.helm, err = helm3.NewClient(r.cluster.RESTConfig(), r.plan.Release, r.plan.Namespace, nil)
 	if err != nil || r.ownsCluster() {
 		return err
 	}

@@ -12,9 +12,10 @@ import (
 
 	"github.com/midflight-dev/midflight/internal/check/sqlschema"
 	"github.com/midflight-dev/midflight/internal/check/state"
+	"github.com/midflight-dev/midflight/internal/helmvalues"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/internal/load/agentjob"
 	"github.com/midflight-dev/midflight/internal/load/probes"
-	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -59,7 +60,7 @@ func (j *Job) prepareSeeds(ctx context.Context) error {
 
 // valueAt reports whether a Helm value turns something on at a stop, and whether it is set at all.
 func (j *Job) valueAt(stop int, key string) (on, set bool) {
-	value, set, _ := unstructured.NestedFieldNoCopy(release.MergeValues(j.stops[stop].chart.Defaults(), j.renderValues(stop)), strings.Split(key, ".")...)
+	value, set, _ := unstructured.NestedFieldNoCopy(helmvalues.Merge(j.stops[stop].chart.Defaults(), j.renderValues(stop)), strings.Split(key, ".")...)
 	return set && !slices.Contains([]string{"<nil>", "", "false", "0"}, fmt.Sprint(value)), set
 }
 
@@ -95,7 +96,7 @@ func (r *runner) seed(ctx context.Context, step scenarios.Step) error {
 	limited, cancel := context.WithTimeout(ctx, r.leg.Timing.Timeout)
 	defer cancel()
 	for i, seed := range r.leg.State.Objects {
-		objects, err := release.NewObjects(r.helm.RESTConfig(), r.namespaceOr(seed.Namespace))
+		objects, err := apply.NewObjects(r.helm.RESTConfig(), r.namespaceOr(seed.Namespace))
 		if err != nil {
 			return err
 		}
@@ -103,7 +104,7 @@ func (r *runner) seed(ctx context.Context, step scenarios.Step) error {
 			err := r.stored.tracker.Seed(limited, objects, state.Seed{
 				Manifest: manifest, Template: template, Moment: step.Moment, Condition: seed.Condition,
 			})
-			if step.Stop > 0 && release.Refused(err) {
+			if step.Stop > 0 && apply.Refused(err) {
 				r.tell(results.Finding{Check: "object-rejected", Severity: results.SeverityError, Object: manifest.GetKind() + "/" + manifest.GetName(), Message: "It could not be seeded: " + err.Error()})
 			} else if err != nil {
 				return err
@@ -124,7 +125,7 @@ func (r *runner) follow(ctx context.Context) error {
 		return err
 	}
 	for _, wanted := range r.leg.State.Follow {
-		objects, err := release.NewObjects(r.cluster.RESTConfig(), r.namespaceOr(wanted.Namespace))
+		objects, err := apply.NewObjects(r.cluster.RESTConfig(), r.namespaceOr(wanted.Namespace))
 		if err != nil {
 			return err
 		}

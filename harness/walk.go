@@ -9,8 +9,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/midflight-dev/midflight/internal/deploy"
 	"github.com/midflight-dev/midflight/internal/kube/observe"
-	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -170,7 +170,7 @@ func (r *runner) blame(ctx context.Context, step scenarios.Step, err error) {
 		r.problem(fmt.Errorf("%w may have taken the room that the rollout needs: %w", errAgents, err))
 	case isStuck:
 		find("rollout-stuck", stuck.Object, stuck.Reason+hint)
-	case errors.Is(err, release.ErrRejected), step.Kind == scenarios.Apply && apierrors.IsInvalid(err):
+	case errors.Is(err, deploy.ErrRejected), step.Kind == scenarios.Apply && apierrors.IsInvalid(err):
 		find("upgrade-rejected", "Release/"+r.plan.Release, err.Error())
 	default:
 		r.problem(fmt.Errorf("%s: %w", step.Title, err))

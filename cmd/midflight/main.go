@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/deploy/helm3"
 	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/internal/plain"
 	"github.com/midflight-dev/midflight/internal/redact"
@@ -52,6 +53,7 @@ func exitFor(all ...results.Result) *exit {
 }
 
 func main() {
+	helm3.SilenceLogs()
 	os.Exit(execute(watchSignals(), os.Args[1:], os.Stdout, os.Stderr))
 }
 
