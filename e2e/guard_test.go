@@ -9,7 +9,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/deploy/helm3"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 )
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -20,22 +21,22 @@ func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 func TestAnObjectThatIsReplacedAtTheLastMomentIsUnharmed(t *testing.T) {
 	t.Parallel()
 	settings, changed := object("ConfigMap", "settings"), object("ConfigMap", "settings, labels: {a: b}")
-	type write func(context.Context, *neighbour, *release.Objects) error
-	apply := func(ctx context.Context, n *neighbour, objects *release.Objects) error {
+	type write func(context.Context, *neighbour, *apply.Objects) error
+	applyOurs := func(ctx context.Context, n *neighbour, objects *apply.Objects) error {
 		return objects.Apply(ctx, n.parse(changed))
 	}
 	patch := func(patchType, text string) write {
-		return func(ctx context.Context, _ *neighbour, objects *release.Objects) error {
+		return func(ctx context.Context, _ *neighbour, objects *apply.Objects) error {
 			return objects.Patch(ctx, "cm/settings", "", patchType, []byte(text))
 		}
 	}
 	for name, write := range map[string]write{
-		"first apply": apply,
-		"apply":       apply,
+		"first apply": applyOurs,
+		"apply":       applyOurs,
 		"strategic":   patch("strategic", "data: {a: b}"),
 		"merge":       patch("merge", "data: {a: b}"),
 		"json":        patch("json", "[{op: add, path: /data, value: {a: b}}]"),
-		"delete": func(ctx context.Context, n *neighbour, objects *release.Objects) error {
+		"delete": func(ctx context.Context, n *neighbour, objects *apply.Objects) error {
 			resource, err := objects.Resource(ctx, n.parse(settings)[0])
 			must(n.T, err)
 			return resource.Delete(ctx, "settings", metav1.DeleteOptions{})
@@ -53,10 +54,10 @@ func TestAnObjectThatIsReplacedAtTheLastMomentIsUnharmed(t *testing.T) {
 					return next.RoundTrip(request)
 				})
 			})
-			client, err := release.NewClient(config, "app", n.name, nil)
+			client, err := helm3.NewClient(config, "app", n.name, nil)
 			must(t, err)
 			client.Guard(nil)
-			objects, err := release.NewObjects(client.RESTConfig(), n.name)
+			objects, err := apply.NewObjects(client.RESTConfig(), n.name)
 			must(t, err)
 
 			if name == "first apply" {
@@ -68,7 +69,7 @@ func TestAnObjectThatIsReplacedAtTheLastMomentIsUnharmed(t *testing.T) {
 				must(t, objects.Apply(t.Context(), n.parse(settings)))
 				meddle = sync.OnceFunc(func() { n.replaces(settings) })
 			}
-			if err := write(t.Context(), n, objects); !errors.Is(err, release.ErrClash) {
+			if err := write(t.Context(), n, objects); !errors.Is(err, apply.ErrClash) {
 				t.Errorf("got %v, want a clash", err)
 			}
 			must(t, client.Uninstall(t.Context()))

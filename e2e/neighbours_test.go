@@ -16,7 +16,7 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/harness"
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -24,7 +24,7 @@ import (
 type neighbour struct {
 	*testing.T
 	cluster *clusters.Cluster
-	objects *release.Objects
+	objects *apply.Objects
 	name    string
 	// has holds its objects as it left them.
 	has []*unstructured.Unstructured
@@ -35,7 +35,7 @@ func newNeighbour(t *testing.T) *neighbour {
 	n := &neighbour{T: t, name: "n" + strings.ToLower(rand.Text()[:8])}
 	n.cluster = borrow(t.Context(), t, soundLeg(t, scenarios.Flags{}))
 	var err error
-	n.objects, err = release.NewObjects(n.cluster.RESTConfig(), n.name)
+	n.objects, err = apply.NewObjects(n.cluster.RESTConfig(), n.name)
 	must(t, err)
 	n.makes(object("Namespace", "@"))
 	return n
@@ -70,7 +70,7 @@ spec:
 }
 
 func (n *neighbour) parse(manifests ...string) []*unstructured.Unstructured {
-	objects, err := release.ParseManifests("manifests", []byte(n.named(strings.Join(manifests, ""))))
+	objects, err := apply.ParseManifests("manifests", []byte(n.named(strings.Join(manifests, ""))))
 	must(n.T, err)
 	return objects
 }

@@ -9,8 +9,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/midflight-dev/midflight/internal/deploy"
+	"github.com/midflight-dev/midflight/internal/deploy/helm3"
 	"github.com/midflight-dev/midflight/internal/faults"
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/helmvalues"
 )
 
 func (s *shop) testDNSOutage(t *testing.T) {
@@ -61,30 +63,33 @@ func (s *shop) testStallKubeProxy(t *testing.T) {
 }
 
 func (s *shop) testInterruptHelm(t *testing.T) {
-	ctx, values := t.Context(), release.Values{"image": image, "warmUp": "1h"}
+	ctx, values := t.Context(), helmvalues.Values{"image": image, "warmUp": "1h"}
 	wantStatus := func(want string) {
 		t.Helper()
 		if status, revision, err := s.helm.Status(); err != nil || fmt.Sprint(revision, " ", status) != want {
 			t.Fatalf("revision %d is %s (%v), want %s", revision, status, err, want)
 		}
 	}
-	child, err := s.helm.StartUpgrade(ctx, s.Kubeconfig(), s.chart, values, release.Options{Wait: true})
-	must(t, err)
+	kill, ended := make(chan struct{}), make(chan error, 1)
+	go func() {
+		_, err := s.helm.UpgradeUntil(ctx, kill, s.chart, values, helm3.Options{Wait: true})
+		ended <- err
+	}()
 	eventually(t, func() error {
 		if len(s.pods(t)) < 3 {
 			return errors.New("the upgrade has made no pod")
 		}
 		return nil
 	})
-	child.Kill()
-	if _, err := child.Wait(); !errors.Is(err, release.ErrKilled) {
+	close(kill)
+	if err := <-ended; !errors.Is(err, deploy.ErrKilled) {
 		t.Fatalf("got %v", err)
 	}
 	wantStatus("2 pending-upgrade")
 
 	deployed, err := s.helm.LastDeployed()
 	must(t, err)
-	_, err = s.helm.Rollback(ctx, deployed, release.Options{Wait: true})
+	_, err = s.helm.Rollback(ctx, deployed, helm3.Options{Wait: true})
 	must(t, err)
 	wantStatus("3 deployed")
 	s.awaitCalm(t, time.Now())

@@ -13,10 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/chart"
+	"github.com/midflight-dev/midflight/internal/deploy/helm3"
 	"github.com/midflight-dev/midflight/internal/faults"
 	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/internal/goimage"
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/helmvalues"
 )
 
 const (
@@ -31,8 +33,8 @@ var hold = flag.Duration("hold", 0, "keep each lasting fault in force for at lea
 // shop is the chart in testdata, installed and under load.
 type shop struct {
 	*clusters.Cluster
-	helm       *release.Client
-	chart      *release.Chart
+	helm       *helm3.Client
+	chart      *chart.Chart
 	web, proxy *load
 }
 
@@ -65,11 +67,11 @@ func openShop(t *testing.T) *shop {
 	must(t, c.LoadImage(ctx, archive))
 
 	s := &shop{Cluster: c}
-	s.chart, err = new(release.Resolver).Resolve(ctx, "./testdata/chart", nil)
+	s.chart, err = new(chart.Resolver).Resolve(ctx, "./testdata/chart", nil)
 	must(t, err)
-	s.helm, err = release.NewClient(c.RESTConfig(), "shop", namespace, nil)
+	s.helm, err = helm3.NewClient(c.RESTConfig(), "shop", namespace, nil)
 	must(t, err)
-	_, err = s.helm.Install(ctx, s.chart, release.Values{"image": image}, release.Options{Wait: true})
+	_, err = s.helm.Install(ctx, s.chart, helmvalues.Values{"image": image}, helm3.Options{Wait: true})
 	must(t, err)
 	for service, into := range map[string]**load{"web": &s.web, "proxy": &s.proxy} {
 		entry, err := c.Expose(ctx, namespace, service, "80")

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -47,7 +47,7 @@ spec:
 `
 
 func TestTheScenarioLoadsAndAimsAtWhatSpeaksHTTP(t *testing.T) {
-	objects, err := release.ParseManifests("rendered", []byte(rendered))
+	objects, err := apply.ParseManifests("rendered", []byte(rendered))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/chart"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -61,7 +61,7 @@ type valueNotices struct {
 	schema tree
 }
 
-func newValueNotices(chart *release.Chart) *valueNotices {
+func newValueNotices(chart *chart.Chart) *valueNotices {
 	files, notices := chart.Files(), &valueNotices{values: &yaml.Node{}}
 	var document yaml.Node
 	// A file that is absent or unreadable has no notices.

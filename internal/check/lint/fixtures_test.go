@@ -10,8 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/midflight-dev/midflight/internal/chart"
+	"github.com/midflight-dev/midflight/internal/helmvalues"
 	"github.com/midflight-dev/midflight/internal/redact"
-	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -98,10 +99,10 @@ func (s side) release(t *testing.T, version string) Release {
 	}
 	contents := files{"Chart.yaml": "apiVersion: v2\nname: app\nversion: " + cmp.Or(s.version, version), "templates/web.yaml": template, "templates/more.yaml": s.more}
 	maps.Copy(contents, s.files)
-	chart, err := (&release.Resolver{}).Resolve(t.Context(), write(t, contents), nil)
+	chart, err := (&chart.Resolver{}).Resolve(t.Context(), write(t, contents), nil)
 	must(t, err)
-	r := Release{Chart: chart, Values: release.Values{}}
-	must(t, release.ApplySet(r.Values, s.set))
+	r := Release{Chart: chart, Values: helmvalues.Values{}}
+	must(t, helmvalues.ApplySet(r.Values, s.set))
 	if s.sql != nil {
 		r.Migrations = write(t, s.sql)
 	}

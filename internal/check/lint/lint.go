@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/midflight-dev/midflight/internal/chart"
 	"github.com/midflight-dev/midflight/internal/helmvalues"
 	"github.com/midflight-dev/midflight/internal/redact"
-	"github.com/midflight-dev/midflight/internal/release"
 	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -31,7 +31,7 @@ type Input struct {
 	NeedNotRoll  bool
 	ByAppVersion bool
 	Settings     scenarios.Lint
-	History      release.History
+	History      chart.History
 	// Images are those whose IDs are known.
 	Images []results.Image
 	// Cluster, unless nil, is read to see whether what the candidate refers to exists.
@@ -43,8 +43,8 @@ type Input struct {
 
 // Release is one side of the upgrade.
 type Release struct {
-	Chart  *release.Chart
-	Values release.Values
+	Chart  *chart.Chart
+	Values helmvalues.Values
 	// Outside are the manifests that go with the release but are not in its chart.
 	Outside []*unstructured.Unstructured
 	// Migrations is the folder of SQL migrations, if there is one.

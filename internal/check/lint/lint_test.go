@@ -17,13 +17,13 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
 func mustParse(yaml string) *unstructured.Unstructured {
-	objects, err := release.ParseManifests("test", []byte(yaml))
+	objects, err := apply.ParseManifests("test", []byte(yaml))
 	if err != nil {
 		panic(err)
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/chart"
 )
 
 // identity tells objects apart. Kubernetes' own kinds have no group in it, since some have moved between groups.
@@ -64,7 +64,7 @@ type service struct {
 	spec corev1.ServiceSpec
 }
 
-func newManifests(namespace string, rendered []release.Object, beside []*unstructured.Unstructured) *manifests {
+func newManifests(namespace string, rendered []chart.Object, beside []*unstructured.Unstructured) *manifests {
 	m := &manifests{namespace: namespace, byID: map[identity]*object{}}
 	for _, each := range rendered {
 		o := &object{Unstructured: each.Unstructured, source: each.Source}

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/chart"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -41,8 +41,8 @@ func loaded(ids ...string) func(*Input) {
 	}
 }
 
-func published(history release.History) func(*Input) { return func(in *Input) { in.History = history } }
-func kubernetesAt(version string) func(*Input)       { return func(in *Input) { in.Kubernetes = version } }
+func published(history chart.History) func(*Input) { return func(in *Input) { in.History = history } }
+func kubernetesAt(version string) func(*Input)     { return func(in *Input) { in.Kubernetes = version } }
 
 func clusterWith(name, key string) func(*Input) {
 	return func(in *Input) {
@@ -65,14 +65,14 @@ var (
 
 var versionExamples = []example{
 	{versionReused, fails, "1.0.0", to(side{version: "1.0.0", more: "# changed"}), to(side{version: "1.0.0"})},
-	{versionReused, fails, "0.9.0", upgrade{with: published(release.History{Reused: []release.Reuse{{Version: "0.9.0"}}})}, upgrade{}},
+	{versionReused, fails, "0.9.0", upgrade{with: published(chart.History{Reused: []chart.Reuse{{Version: "0.9.0"}}})}, upgrade{}},
 	{versionBackwards, fails, "down to 0.9.0", to(side{version: "0.9.0"}), to(side{version: "1.0.1"})},
 	{versionBackwards, warns, "appVersion", pair(side{version: "1.0.0\nappVersion: v2.10.0"}, side{version: "1.1.0\nappVersion: v2.9.0"}),
 		pair(side{version: "1.0.0\nappVersion: v2.9.0"}, side{version: "1.1.0\nappVersion: v2.10.0"})},
 	{supportWindow, notes, "advances 2", to(side{version: "1.2.0"}), upgrade{}},
 	{supportWindow, notes, "advances 2", to(side{version: "2.1.0"}), to(side{version: "2.0.0"})},
 	{supportWindow, notes, "advances 3", to(side{version: "1.3.0"}), to(side{version: "1.3.0"}).given(func(in *Input) { in.Settings.Support.Minors, in.Settings.Support.Lines = 3, 4 })},
-	{supportWindow, notes, "not among the latest 2", upgrade{with: published(release.History{Versions: []string{"1.2.0"}})}, upgrade{with: published(release.History{Versions: []string{"1.1.4"}})}},
+	{supportWindow, notes, "not among the latest 2", upgrade{with: published(chart.History{Versions: []string{"1.2.0"}})}, upgrade{with: published(chart.History{Versions: []string{"1.1.4"}})}},
 	{mutableImageTag, warns, "latest", to(image("registry:5000/web")), to(image("web:latest@sha256:aa"))},
 	{imageTagReused, warns, "web:1", pair(image("web:1@sha256:aa"), image("web:1@sha256:bb")), pair(image("web:1@sha256:aa"), image("web:2@sha256:bb"))},
 	{imageTagReused, fails, "web:dev", upgrade{with: loaded("sha256:aa", "sha256:bb")}, upgrade{with: loaded("sha256:aa", "sha256:aa")}},

@@ -7,7 +7,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/chart"
 )
 
 // reader knows which values a chart's templates read, as far as their text shows.
@@ -31,7 +31,7 @@ var (
 	onlyTests      = regexp.MustCompile(`^\{\{-?\s*(else\s+)?if\b`)
 )
 
-func newReader(chart *release.Chart) *reader {
+func newReader(chart *chart.Chart) *reader {
 	r := &reader{defaults: chart.Defaults(), named: map[string]bool{}, handed: map[string]bool{}, whole: map[string]bool{}, words: map[string]bool{}, foreign: []string{"tags"}}
 	for path, content := range chart.Files() {
 		switch parts := strings.Split(path, "/"); {

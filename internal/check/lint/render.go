@@ -5,12 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/chart"
+	"github.com/midflight-dev/midflight/internal/helmvalues"
 )
 
 // preview is the upgrade to the candidate, on a cluster that holds a release's manifests.
-func (c *comparison) preview(over *manifests) release.Preview {
-	p := release.Preview{Name: c.Name, Namespace: c.Namespace, KubeVersion: c.Kubernetes, Values: c.To.Values, Existing: slices.Concat(c.To.Outside, over.existing())}
+func (c *comparison) preview(over *manifests) chart.Preview {
+	p := chart.Preview{Name: c.Name, Namespace: c.Namespace, KubeVersion: c.Kubernetes, Values: c.To.Values, Existing: slices.Concat(c.To.Outside, over.existing())}
 	if c.ReusesValues && c.reuseErr == nil {
 		p.Defaults = c.From.Chart.Defaults()
 	}
@@ -19,7 +20,7 @@ func (c *comparison) preview(over *manifests) release.Preview {
 
 // render installs the old release on paper, and upgrades it.
 func (c *comparison) render() error {
-	objects, err := c.From.Chart.Preview(release.Preview{
+	objects, err := c.From.Chart.Preview(chart.Preview{
 		Name: c.Name, Namespace: c.Namespace, KubeVersion: c.Kubernetes, Values: c.From.Values, Install: true, CRDs: true, Existing: c.From.Outside,
 	})
 	if err != nil {
@@ -28,7 +29,7 @@ func (c *comparison) render() error {
 	c.old = c.learn(objects, c.From)
 
 	reused := c.preview(c.old)
-	reused.Defaults, reused.Values = c.From.Chart.Defaults(), release.MergeValues(c.From.Values, c.To.Values)
+	reused.Defaults, reused.Values = c.From.Chart.Defaults(), helmvalues.Merge(c.From.Values, c.To.Values)
 	_, err = c.To.Chart.Preview(reused)
 	c.reuseErr = c.withoutValues(err)
 
@@ -56,7 +57,7 @@ func (c *comparison) withoutValues(err error) error {
 	return c.Secrets.Error(c.To.Chart.WithoutValues(err, c.From.Values, c.To.Values))
 }
 
-func (c *comparison) learn(objects []release.Object, r Release) *manifests {
+func (c *comparison) learn(objects []chart.Object, r Release) *manifests {
 	m := newManifests(c.Namespace, objects, r.Outside)
 	for _, o := range m.objects {
 		c.Secrets.AddObject(o.Object)

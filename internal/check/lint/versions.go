@@ -6,7 +6,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/chart"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -33,10 +33,10 @@ func (c *comparison) checkVersions() {
 	c.checkSupport()
 }
 
-func (c *comparison) reuses() []release.Reuse {
+func (c *comparison) reuses() []chart.Reuse {
 	old, next := c.From.Chart.Info, c.To.Chart.Info
 	if old.Name == next.Name && old.Version == next.Version && old.Digest != next.Digest {
-		return append([]release.Reuse{{Version: next.Version, Where: old.Source + " and " + next.Source}}, c.History.Reused...)
+		return append([]chart.Reuse{{Version: next.Version, Where: old.Source + " and " + next.Source}}, c.History.Reused...)
 	}
 	return c.History.Reused
 }
@@ -70,7 +70,7 @@ func (c *comparison) lines() (old, next line, known bool) {
 		return old, next, false
 	}
 	old, next = lineOf(from), lineOf(to)
-	if to.Prerelease() == "" && slices.ContainsFunc(c.reuses(), func(r release.Reuse) bool { return r.Version == c.To.Chart.Info.Version }) {
+	if to.Prerelease() == "" && slices.ContainsFunc(c.reuses(), func(r chart.Reuse) bool { return r.Version == c.To.Chart.Info.Version }) {
 		next.minor++
 	}
 	return old, next, true

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 )
 
 // life is one object, seeded under the old release, and a clock that moves a second with each thing that happens.
@@ -24,7 +24,7 @@ type life struct {
 }
 
 func (l *life) parse(spec string) *unstructured.Unstructured {
-	objects, err := release.ParseManifests("test", []byte("apiVersion: v1\nkind: Shelf\nmetadata: {name: a, uid: one}\nspec: "+spec))
+	objects, err := apply.ParseManifests("test", []byte("apiVersion: v1\nkind: Shelf\nmetadata: {name: a, uid: one}\nspec: "+spec))
 	if err != nil {
 		l.t.Fatal(err)
 	}

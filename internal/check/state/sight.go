@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 )
 
 const lookEvery = 500 * time.Millisecond
@@ -79,7 +79,7 @@ func insist(ctx context.Context, patience time.Duration, attempt func() error) e
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var last error
-	if err := release.UntilHealed(ctx, func() error { last = attempt(); return last }); last == nil {
+	if err := apply.UntilHealed(ctx, func() error { last = attempt(); return last }); last == nil {
 		return err
 	}
 	return last
@@ -87,7 +87,7 @@ func insist(ctx context.Context, patience time.Duration, attempt func() error) e
 
 // turnedAway covers a webhook that never came to answer.
 func turnedAway(err error) bool {
-	return release.Refused(err) || (err != nil && strings.Contains(err.Error(), "webhook"))
+	return apply.Refused(err) || (err != nil && strings.Contains(err.Error(), "webhook"))
 }
 
 func (f followed) dryRuns(ctx context.Context, now *sighting, patience time.Duration) error {

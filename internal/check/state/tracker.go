@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -46,7 +46,7 @@ type place struct {
 
 type followed struct {
 	*subject
-	resource release.Resource
+	resource apply.Resource
 }
 
 // New returns a tracker that gives controllers so long to do their part.
@@ -76,7 +76,7 @@ type Seed struct {
 
 // Seed applies an object. It watches first, so that it sees the object
 // as it was before any controller did.
-func (t *Tracker) Seed(ctx context.Context, objects *release.Objects, seed Seed) error {
+func (t *Tracker) Seed(ctx context.Context, objects *apply.Objects, seed Seed) error {
 	resource, err := objects.Resource(ctx, seed.Manifest)
 	if err != nil {
 		return err
@@ -100,7 +100,7 @@ func (t *Tracker) Seed(ctx context.Context, objects *release.Objects, seed Seed)
 }
 
 // Follow takes on every object of a resource, but those with any of some labels.
-func (t *Tracker) Follow(ctx context.Context, resource release.Resource, condition string, exceptLabels ...string) error {
+func (t *Tracker) Follow(ctx context.Context, resource apply.Resource, condition string, exceptLabels ...string) error {
 	list, err := resource.List(ctx, metav1.ListOptions{LabelSelector: "!" + strings.Join(exceptLabels, ",!")})
 	if err != nil {
 		return err
@@ -118,7 +118,7 @@ func (t *Tracker) Follow(ctx context.Context, resource release.Resource, conditi
 	return nil
 }
 
-func (t *Tracker) add(ctx context.Context, resource release.Resource, s *subject) (added bool, err error) {
+func (t *Tracker) add(ctx context.Context, resource apply.Resource, s *subject) (added bool, err error) {
 	at := place{resource.GroupVersionResource, resource.Namespace}
 	if t.find(at, s.name) != nil {
 		return false, nil
@@ -143,7 +143,7 @@ func (t *Tracker) find(at place, name string) *subject {
 	return t.subjects[i].subject
 }
 
-func (t *Tracker) watch(ctx context.Context, at place, resource release.Resource) error {
+func (t *Tracker) watch(ctx context.Context, at place, resource apply.Resource) error {
 	see := func(item any) {
 		t.mu.Lock()
 		defer t.mu.Unlock()

@@ -45,7 +45,7 @@ func TestAnUpgradeThatIsNotKilledSucceeds(t *testing.T) {
 }
 
 func TestAnUpgradeThatIsNotKilledKeepsTheClassOfItsError(t *testing.T) {
-	for class, hook := range map[error]string{ErrRejected: ending("Failed"), ErrTimedOut: ""} {
+	for class, hook := range map[error]string{deploy.ErrRejected: ending("Failed"), deploy.ErrTimedOut: ""} {
 		_, client := installed(t, nil)
 		options := Options{}
 		if hook == "" {

@@ -8,7 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 	"github.com/midflight-dev/midflight/traffic"
@@ -43,7 +43,7 @@ func (c ColdWork) untilServed(ctx context.Context, id string) results.Sample {
 			if err == nil || apierrors.IsAlreadyExists(err) {
 				break
 			}
-			if release.Refused(err) || !pause(ctx) {
+			if apply.Refused(err) || !pause(ctx) {
 				return classify("create", id, err)
 			}
 		}

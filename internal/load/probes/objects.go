@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -29,12 +29,12 @@ const Label = "midflight.dev/probe"
 // Objects are the manifests that each attempt makes its own copy of.
 type Objects struct {
 	manifests []*unstructured.Unstructured
-	resources []release.Resource
+	resources []apply.Resource
 	run       string
 }
 
 // Locate finds where each manifest goes.
-func Locate(ctx context.Context, client *release.Objects, manifests []*unstructured.Unstructured, run string) (*Objects, error) {
+func Locate(ctx context.Context, client *apply.Objects, manifests []*unstructured.Unstructured, run string) (*Objects, error) {
 	o := &Objects{manifests: manifests, run: run}
 	for _, manifest := range manifests {
 		resource, err := client.Resource(ctx, manifest)
@@ -68,7 +68,7 @@ func (o *Objects) create(ctx context.Context, i int, id string) (types.UID, erro
 }
 
 // remove deletes an object, unless it is gone or another has taken its name.
-func remove(ctx context.Context, resource release.Resource, name string, uid types.UID) error {
+func remove(ctx context.Context, resource apply.Resource, name string, uid types.UID) error {
 	options := metav1.NewPreconditionDeleteOptions(string(uid))
 	options.PropagationPolicy = new(metav1.DeletePropagationBackground)
 	err := resource.Delete(ctx, name, *options)
@@ -95,7 +95,7 @@ func (o *Objects) tidy(ctx context.Context, id string) {
 
 // Sweep deletes whatever the run's attempts left behind, and gives finalizers a while.
 func (o *Objects) Sweep(ctx context.Context) error {
-	patience, cancel := context.WithTimeout(ctx, release.FinalizersLimit)
+	patience, cancel := context.WithTimeout(ctx, apply.FinalizersLimit)
 	defer cancel()
 	for _, resource := range slices.Backward(o.resources) {
 		for again := true; again; {

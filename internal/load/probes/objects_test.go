@@ -10,20 +10,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic/fake"
 
-	"github.com/midflight-dev/midflight/internal/release"
+	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/results"
 )
 
 func TestAFailedAttemptRemovesOnlyWhatItMade(t *testing.T) {
 	configMap := func(name string) *unstructured.Unstructured {
-		return release.Reference("v1", "ConfigMap", "shop", name)
+		return apply.Reference("v1", "ConfigMap", "shop", name)
 	}
 	client := fake.NewSimpleDynamicClient(runtime.NewScheme(), configMap("second-1"))
 	configMaps := schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
-	resource := release.Resource{ResourceInterface: client.Resource(configMaps).Namespace("shop"), Namespace: "shop"}
+	resource := apply.Resource{ResourceInterface: client.Resource(configMaps).Namespace("shop"), Namespace: "shop"}
 	write := APIWrite{Timeout: time.Minute, Objects: &Objects{
 		manifests: []*unstructured.Unstructured{configMap("first-${{ id }}"), configMap("second-${{ id }}")},
-		resources: []release.Resource{resource, resource},
+		resources: []apply.Resource{resource, resource},
 		run:       "run",
 	}}
 	if write.Attempt(t.Context(), "1").Class == results.OK {
