@@ -23,7 +23,10 @@ func BenchmarkJudgeAndReport(b *testing.B) {
 	refuse := func(s *results.Sample) {
 		if s.Due > maderun.UpgradeAt {
 			s.Class, s.Status, s.Conn = results.Transport, 0, s.Seq+1
-			s.Failure = results.Failure{Kind: results.Refused, Stage: results.Dialing, Detail: "connection refused", RequestID: fmt.Sprintf("%016x%016x", s.Stream, s.Seq)}
+			s.Failure = results.Failure{
+				Kind: results.Refused, Stage: results.Dialing, Detail: "connection refused",
+				RequestID: fmt.Sprintf("%016x%016x", s.Stream, s.Seq),
+			}
 		}
 	}
 	for _, c := range []struct {
@@ -33,7 +36,8 @@ func BenchmarkJudgeAndReport(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			run := inFolder{b, b.TempDir()}
 			var samples int64
-			for _, stream := range maderun.Upgrade(run, maderun.Shape{Pods: 18, Turn: 50 * time.Second, Rate: 5000, Abrupt: true, Sample: c.sample}).Result.Streams {
+			shape := maderun.Shape{Pods: 18, Turn: 50 * time.Second, Rate: 5000, Abrupt: true, Sample: c.sample}
+			for _, stream := range maderun.Upgrade(run, shape).Result.Streams {
 				samples += stream.Scheduled
 			}
 			if samples < 10_000_000 {
@@ -47,9 +51,10 @@ func BenchmarkJudgeAndReport(b *testing.B) {
 				b.ReportMetric(took.wall.Seconds(), args[0]+"-s")
 				b.ReportMetric(took.peakMB, args[0]+"-MB")
 				row{
-					measure: fmt.Sprintf("%s on %.1f million samples, %s", args[0], float64(samples)/1e6, c.name), ours: fmt.Sprintf("%.1f s, %.0f MB", took.wall.Seconds(), took.peakMB),
-					target: "10 s and 300 MB", met: took.wall <= 10*time.Second && took.peakMB <= 300,
-				}.add()
+					measure: fmt.Sprintf("%s on %.1f million samples, %s", args[0], float64(samples)/1e6, c.name),
+					ours:    fmt.Sprintf("%.1f s, %.0f MB", took.wall.Seconds(), took.peakMB),
+					target:  "10 s and 300 MB", met: took.wall <= 10*time.Second && took.peakMB <= 300,
+				}.add(b)
 			}
 		})
 	}

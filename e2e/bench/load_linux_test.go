@@ -33,10 +33,13 @@ func BenchmarkCPUAndDisk(b *testing.B) {
 	b.ReportMetric(median(disk[0]), "disk-B/request")
 	flatOut := tool(ceiling).run(b, ask{url: load.url, length: 5 * time.Second})
 	row{
-		"CPU µs a request at 5,000/s", spread("%.1f", cpu[0]), spread("%.1f", cpu[1]), fmt.Sprintf("%.1f, flat out", flatOut.microsecondsEach()),
+		"CPU µs a request at 5,000/s", spread("%.1f", cpu[0]), spread("%.1f", cpu[1]),
+		fmt.Sprintf("%.1f, flat out", flatOut.microsecondsEach()),
 		fmt.Sprintf("%.2f× is at most 0.8×", ratio), ratio <= 0.8,
-	}.add()
-	row{"disk bytes a request", spread("%.1f", disk[0]), spread("%.0f", disk[1]), "", "at most 16", median(disk[0]) <= 16}.add()
+	}.add(b)
+	row{
+		"disk bytes a request", spread("%.1f", disk[0]), spread("%.0f", disk[1]), "", "at most 16", median(disk[0]) <= 16,
+	}.add(b)
 }
 
 // highest bisects to within 3%. A rate is held if all are sent, none fail, and 99% of what it asks for end on time.
@@ -62,11 +65,34 @@ func BenchmarkHighestRate(b *testing.B) {
 	var mine, theirs, top []float64
 	for range rounds {
 		most := float64(tool(ceiling).run(b, load).ok) / load.length.Seconds()
-		top, mine, theirs = append(top, most), append(mine, highest(b, ours, load, most)), append(theirs, highest(b, stock, load, most))
+		top = append(top, most)
+		mine = append(mine, highest(b, ours, load, most))
+		theirs = append(theirs, highest(b, stock, load, most))
 	}
 	ratio := median(mine) / median(theirs)
 	b.ReportMetric(ratio, "rate/vegeta")
-	row{"highest rate held", spread("%.0f", mine), spread("%.0f", theirs), spread("%.0f", top), fmt.Sprintf("%.2f× is at least 1.25×", ratio), ratio >= 1.25}.add()
+	row{
+		"highest rate held", spread("%.0f", mine), spread("%.0f", theirs), spread("%.0f", top),
+		fmt.Sprintf("%.2f× is at least 1.25×", ratio), ratio >= 1.25,
+	}.add(b)
+}
+
+// shortAndLong runs a tool for a length of time, and then for ten times as long.
+func shortAndLong(b *testing.B, generator tool, mode, url string, once time.Duration) (runs [2]attack, err error) {
+	for i, length := range []time.Duration{once, 10 * once} {
+		load := ask{url: url, rate: 1000, length: length, timeout: 2 * time.Second, hangs: mode == hangs}
+		a, err := generator(b, load)
+		if err != nil {
+			return runs, err
+		}
+		wrongOutcome := (mode == answers && a.failed > 0) || (mode != answers && a.ok > 0)
+		if wrongOutcome || float64(a.ok+a.failed) < 0.99*load.requests() {
+			return runs, fmt.Errorf("the load on %s was not as asked: %d ok, %d failed, %d unsent",
+				url, a.ok, a.failed, a.unsent)
+		}
+		runs[i] = a
+	}
+	return runs, nil
 }
 
 func BenchmarkMemory(b *testing.B) {
@@ -83,16 +109,8 @@ func BenchmarkMemory(b *testing.B) {
 			for i, generator := range []tool{ours, stock} {
 				url := startServer(b, mode)
 				both.Go(func() (err error) {
-					for k, length := range []time.Duration{once, 10 * once} {
-						load := ask{url: url, rate: 1000, length: length, timeout: 2 * time.Second, hangs: mode == hangs}
-						if peaks[i][k], err = generator(b, load); err != nil {
-							return err
-						}
-						if a := peaks[i][k]; float64(a.ok+a.failed) < 0.99*load.requests() || (mode == answers && a.failed > 0) || (mode != answers && a.ok > 0) {
-							return fmt.Errorf("tool %d did not send what was asked for: %d ok, %d failed, %d unsent", i, a.ok, a.failed, a.unsent)
-						}
-					}
-					return nil
+					peaks[i], err = shortAndLong(b, generator, mode, url, once)
+					return err
 				})
 			}
 			if err := both.Wait(); err != nil {
@@ -101,9 +119,16 @@ func BenchmarkMemory(b *testing.B) {
 			growth := peaks[0][1].peakMB/peaks[0][0].peakMB - 1
 			b.ReportMetric(100*growth, "%-growth")
 			cell := func(p [2]attack) string { return fmt.Sprintf("%.1f, then %.1f", p[0].peakMB, p[1].peakMB) }
-			row{"peak MB at 1× and 10×, target " + mode, cell(peaks[0]), cell(peaks[1]), "", fmt.Sprintf("%+.1f%% is within 10%%", 100*growth), growth <= 0.1}.add()
+			row{
+				"peak MB at 1× and 10×, target " + mode, cell(peaks[0]), cell(peaks[1]), "",
+				fmt.Sprintf("%+.1f%% is within 10%%", 100*growth), growth <= 0.1,
+			}.add(b)
 			if mode == fails {
-				row{measure: "disk bytes a request that fails", ours: fmt.Sprintf("%.1f", peaks[0][1].bytesEach()), vegeta: fmt.Sprintf("%.0f", peaks[1][1].bytesEach())}.add()
+				row{
+					measure: "disk bytes a request that fails",
+					ours:    fmt.Sprintf("%.1f", peaks[0][1].bytesEach()),
+					vegeta:  fmt.Sprintf("%.0f", peaks[1][1].bytesEach()),
+				}.add(b)
 			}
 		})
 	}

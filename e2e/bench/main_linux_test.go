@@ -40,12 +40,38 @@ type row struct {
 	met                                bool
 }
 
-func (r row) add() {
-	outcome := map[bool]string{true: "met", false: "MISSED"}[r.met]
-	if r.target == "" {
-		outcome = ""
+// add puts the row in the table, and fails the benchmark if the row has a target that was missed.
+func (r row) add(b testing.TB) {
+	b.Helper()
+	outcome := ""
+	switch {
+	case r.target == "":
+	case r.met:
+		outcome = "met"
+	default:
+		outcome = "MISSED"
+		b.Errorf("%s: %s misses the target (%s)", r.measure, r.ours, r.target)
 	}
 	rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s", r.measure, r.ours, r.vegeta, r.wrk, r.target, outcome))
+}
+
+// failureRecorder notes a failure without failing the test.
+type failureRecorder struct {
+	testing.TB
+	failed bool
+}
+
+func (f *failureRecorder) Errorf(string, ...any) { f.failed = true }
+
+func TestOnlyAMissedTargetFails(t *testing.T) {
+	t.Cleanup(func() { rows = nil })
+	for r, want := range map[row]bool{{target: "at most 1"}: true, {target: "at most 1", met: true}: false, {}: false} {
+		recorder := &failureRecorder{TB: t}
+		r.add(recorder)
+		if recorder.failed != want {
+			t.Errorf("%+v: failed is %t, want %t", r, recorder.failed, want)
+		}
+	}
 }
 
 // rounds is how often a measure is taken. The tools take turns, so that a noisy stretch falls on both.

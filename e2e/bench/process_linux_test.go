@@ -71,8 +71,10 @@ func measure(command *exec.Cmd, codes ...int) (c cost, err error) {
 			}
 		}
 	}
-	c.wall, c.cpu, c.output = time.Since(began), command.ProcessState.UserTime()+command.ProcessState.SystemTime(), output.String()
-	if exit, exited := errors.AsType[*exec.ExitError](err); err != nil && (!exited || !slices.Contains(codes, exit.ExitCode())) {
+	c.wall, c.output = time.Since(began), output.String()
+	c.cpu = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	if err != nil && (!exited || !slices.Contains(codes, exit.ExitCode())) {
 		return c, fmt.Errorf("%s: %w\n%s%s", command, err, &output, &said)
 	}
 	return c, nil

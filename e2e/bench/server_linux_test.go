@@ -27,7 +27,8 @@ func serve(mode string) error {
 	}
 	fmt.Println(listener.Addr())
 	status := map[string]string{answers: "200 OK", fails: "503 Service Unavailable"}[mode]
-	response := []byte("HTTP/1.1 " + status + "\r\nContent-Type: text/plain; charset=utf-8\r\nDate: Thu, 01 Jan 2026 00:00:00 GMT\r\nContent-Length: 13\r\n\r\nhello, world\n")
+	response := []byte("HTTP/1.1 " + status + "\r\nContent-Type: text/plain; charset=utf-8\r\n" +
+		"Date: Thu, 01 Jan 2026 00:00:00 GMT\r\nContent-Length: 13\r\n\r\nhello, world\n")
 	for {
 		conn, err := listener.Accept()
 		if err != nil {

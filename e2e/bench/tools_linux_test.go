@@ -45,7 +45,10 @@ type attack struct {
 func (a *attack) count(ok bool, afterDue time.Duration) {
 	if !ok {
 		a.failed++
-	} else if a.ok++; afterDue <= onTime {
+		return
+	}
+	a.ok++
+	if afterDue <= onTime {
 		a.onTime++
 	}
 }
@@ -57,7 +60,10 @@ func ours(b *testing.B, load ask) (a attack, err error) {
 	cores, _ := splitCores(b)
 	out := b.TempDir()
 	defer os.RemoveAll(out)
-	args := []string{*midflight, "load", load.url, "--rate", strconv.Itoa(load.rate), "--duration", load.length.String(), "--timeout", load.timeout.String(), "--out", out}
+	args := []string{
+		*midflight, "load", load.url, "--rate", strconv.Itoa(load.rate), "--duration", load.length.String(),
+		"--timeout", load.timeout.String(), "--out", out,
+	}
 	if load.flatOut {
 		args = append(args, "--connections", connections)
 	}
@@ -83,7 +89,10 @@ func stock(b *testing.B, load ask) (a attack, err error) {
 	cores, _ := splitCores(b)
 	out := filepath.Join(b.TempDir(), "results.bin")
 	defer os.Remove(out)
-	args, length := []string{*vegetaBin, "attack", "-rate", strconv.Itoa(load.rate), "-timeout", load.timeout.String(), "-output", out}, load.length
+	length := load.length
+	args := []string{
+		*vegetaBin, "attack", "-rate", strconv.Itoa(load.rate), "-timeout", load.timeout.String(), "-output", out,
+	}
 	if !load.hangs {
 		// It drops its backlog when its time is up, so it gets as long as midflight does to send it.
 		args, length = append(args, "-max-workers", connections), length+onTime
@@ -136,7 +145,8 @@ var wrkCount = regexp.MustCompile(`(\d+) requests in`)
 func ceiling(b *testing.B, load ask) (a attack, err error) {
 	cores, _ := splitCores(b)
 	threads := strconv.Itoa(strings.Count(cores, ",") + 1)
-	if a.cost, err = measure(pinned(b, cores, *wrk, "-t", threads, "-c", connections, "-d", load.length.String(), load.url)); err != nil {
+	a.cost, err = measure(pinned(b, cores, *wrk, "-t", threads, "-c", connections, "-d", load.length.String(), load.url))
+	if err != nil {
 		return a, err
 	}
 	found := wrkCount.FindStringSubmatch(a.output)

@@ -20,7 +20,8 @@ func BenchmarkSoundUpgrade(b *testing.B) {
 	}()
 	var seconds []float64
 	for range 1 + 5 {
-		took, err := measure(exec.CommandContext(b.Context(), *midflight, "run", "builtin:reference", "--leg", "sound", "--kubeconfig", cluster.Kubeconfig(), "--out", b.TempDir()))
+		took, err := measure(exec.CommandContext(b.Context(), *midflight,
+			"run", "builtin:reference", "--leg", "sound", "--kubeconfig", cluster.Kubeconfig(), "--out", b.TempDir()))
 		if err != nil {
 			b.Fatal(err)
 		}
@@ -28,5 +29,8 @@ func BenchmarkSoundUpgrade(b *testing.B) {
 	}
 	seconds = seconds[1:] // the first fills Go's build cache
 	b.ReportMetric(median(seconds), "s/upgrade")
-	row{measure: "seconds for a sound upgrade", ours: spread("%.1f", seconds), target: "at most 25", met: median(seconds) <= 25}.add()
+	row{
+		measure: "seconds for a sound upgrade", ours: spread("%.1f", seconds),
+		target: "at most 25", met: median(seconds) <= 25,
+	}.add(b)
 }
