@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	mostFaults = 3
-	holdFor    = 5 * time.Second
+	maxFaults    = 3
+	skewDuration = 5 * time.Second
 )
 
 // dealer draws from shuffled decks, so that every choice comes once before any comes twice.
 type dealer struct {
 	Space
 	random *rand.PCG
-	// decks hold the indexes that are left, by what is being chosen.
+	// decks maps what is being chosen, such as "shape", to the indexes of the choices that are left.
 	decks map[string][]int
 }
 
@@ -34,7 +34,7 @@ func (s Space) Trial(seed uint64, number int) (trial Trial) {
 // peek returns the top card of a deck, which it shuffles anew if it is empty.
 func peek[T any](d *dealer, deck string, cards []T) T {
 	if len(d.decks[deck]) == 0 {
-		// Shuffled here, because only the generator's own output is fixed across Go releases.
+		// rand.Shuffle is not used, because only the generator's own output is fixed across Go releases.
 		order := make([]int, len(cards))
 		for i := range order {
 			other := d.random.Uint64() % uint64(i+1)
@@ -54,11 +54,12 @@ func draw[T any](d *dealer, deck string, cards ...T) T {
 func (d *dealer) deal() Trial {
 	// A second hop costs as much as the first, so most trials have one.
 	trial := Trial{shape: draw(d, "shape", plain, plain, plain, plain, plain, rollback, restart, skew)}
-	size := draw(d, "size", mostFaults, mostFaults, mostFaults, 2)
+	size := draw(d, "size", maxFaults, maxFaults, maxFaults, 2)
 	if trial.shape == skew {
-		size = 1 // more would seldom leave the skew standing
+		// With more faults, the pods would seldom stay skewed for the whole phase.
+		size = 1
 	}
-	kinds := d.hand(size)
+	kinds := d.drawKinds(size)
 	if trial.shape == skew && (len(d.holds) == 0 || slices.Contains(kinds, catalogue.InterruptHelm)) {
 		trial.shape = plain
 	}
@@ -66,18 +67,21 @@ func (d *dealer) deal() Trial {
 		trial.hold = draw(d, "hold", d.holds...)
 	}
 	for _, kind := range kinds {
-		trial.Faults = append(trial.Faults, d.fault(kind, trial.shape, len(kinds) == 1))
+		trial.Faults = append(trial.Faults, d.drawFault(kind, trial.shape, len(kinds) == 1))
 	}
 	return trial
 }
 
 func stopsAPIServer(kind string) bool { return catalogue.Of(kind).Breaks == catalogue.APIServer }
 
-// hand draws different kinds. An outage of the API server comes alone, since no other fault can be confirmed in it.
-func (d *dealer) hand(size int) (kinds []string) {
+// drawKinds draws up to size different kinds.
+// An outage of the API server comes alone, since no other fault can be confirmed during it.
+func (d *dealer) drawKinds(size int) (kinds []string) {
 	for len(d.Kinds) > 0 && len(kinds) < size && !slices.ContainsFunc(kinds, stopsAPIServer) {
 		next := peek(d, "kind", d.Kinds)
-		if deck := d.decks["kind"]; stopsAPIServer(next) && len(kinds) > 0 && len(deck) > 1 {
+		deck := d.decks["kind"]
+		if stopsAPIServer(next) && len(kinds) > 0 && len(deck) > 1 {
+			// The outage stays in the deck for a later trial.
 			deck[0], deck[1] = deck[1], deck[0]
 			next = peek(d, "kind", d.Kinds)
 		}
@@ -86,14 +90,15 @@ func (d *dealer) hand(size int) (kinds []string) {
 		}
 		kinds = append(kinds, draw(d, "kind", d.Kinds...))
 	}
-	// As the run lists them.
-	if at := slices.Index(kinds, catalogue.InterruptHelm); at > 0 {
-		kinds[0], kinds[at] = kinds[at], kinds[0]
+	// Helm is interrupted in the first hop, so the run lists that fault first.
+	index := slices.Index(kinds, catalogue.InterruptHelm)
+	if index > 0 {
+		kinds[0], kinds[index] = kinds[index], kinds[0]
 	}
 	return kinds
 }
 
-func (d *dealer) fault(kind, shape string, alone bool) scenarios.Fault {
+func (d *dealer) drawFault(kind, shape string, alone bool) scenarios.Fault {
 	fault := scenarios.Fault{Kind: kind, At: draw(d, "event "+kind, d.events(kind, shape)...)}
 	if kind == catalogue.InterruptHelm {
 		// After a rollback, the events that other faults wait for may never come.
@@ -115,12 +120,13 @@ func (d *dealer) fault(kind, shape string, alone bool) scenarios.Fault {
 	return fault
 }
 
-// events lists those that are sure to come in the hop that gets the fault.
+// events lists the events that are sure to come in the hop that gets the fault.
 func (d *dealer) events(kind, shape string) []string {
 	events := []string{scenarios.UpgradeStarted}
 	if stopsAPIServer(kind) {
-		events = nil // Helm would fail for want of a server, which says nothing of the chart
-	} else if d.hooks && (shape == plain || shape == skew || kind == catalogue.InterruptHelm) {
+		// Helm would fail without a server, which says nothing about the chart.
+		events = nil
+	} else if d.hasHookJob && (shape == plain || shape == skew || kind == catalogue.InterruptHelm) {
 		events = append(events, scenarios.HookRunning)
 	}
 	if kind == catalogue.InterruptHelm && !d.HelmWaits {
@@ -135,7 +141,8 @@ func (d *dealer) events(kind, shape string) []string {
 	return append(events, scenarios.NewPodReady, scenarios.OldPodTerminating, scenarios.HalfRolled)
 }
 
-// releases lists those of which the workload is likely to have a Ready pod just then. "" is either.
+// releases lists the releases that are likely to have a Ready pod of the workload when the fault fires.
+// The empty string stands for either release.
 func (d *dealer) releases(w workload, fault scenarios.Fault) []string {
 	newIsReady := fault.At == scenarios.NewPodReady || fault.At == scenarios.HalfRolled
 	switch {
@@ -146,7 +153,7 @@ func (d *dealer) releases(w workload, fault scenarios.Fault) []string {
 	// With several workloads, the event may have been another's.
 	case newIsReady && len(d.workloads) > 1 && fault.Delay == 0:
 		return []string{""}
-	case newIsReady && fault.Delay == 0 && w.gapless && w.replicas > 1 && fault.At == scenarios.NewPodReady:
+	case newIsReady && fault.Delay == 0 && w.overlaps && w.replicas > 1 && fault.At == scenarios.NewPodReady:
 		return []string{"new", "old"}
 	case newIsReady:
 		return []string{"new"}

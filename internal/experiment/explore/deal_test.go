@@ -21,7 +21,10 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 func deployment(name, image string) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: map[string]any{
 		"kind": "Deployment", "metadata": map[string]any{"name": name},
-		"spec": map[string]any{"replicas": int64(2), "selector": map[string]any{"matchLabels": map[string]any{"app": name}}, "template": map[string]any{"image": image}},
+		"spec": map[string]any{
+			"replicas": int64(2), "selector": map[string]any{"matchLabels": map[string]any{"app": name}},
+			"template": map[string]any{"image": image},
+		},
 	}}
 }
 
@@ -77,10 +80,13 @@ func TestTrialsHoldOnlyWhatCanHappen(t *testing.T) {
 	space.Kinds = []string{"kill-pod", "dns-outage"}
 	for number := 1; number <= 100; number++ {
 		trial := space.Trial(3, number)
-		if text := trial.String(); strings.Contains(text, scenarios.HookRunning) || strings.Contains(text, "added") || strings.Contains(text, "new app=cache") || strings.Contains(text, "(cache ") {
+		text := trial.String()
+		if strings.Contains(text, scenarios.HookRunning) || strings.Contains(text, "added") ||
+			strings.Contains(text, "new app=cache") || strings.Contains(text, "(cache ") {
 			t.Errorf("trial %d waits for what never comes: %s", number, text)
 		}
-		if len(trial.Faults) == 0 || slices.ContainsFunc(trial.Faults, func(f scenarios.Fault) bool { return !slices.Contains(space.Kinds, f.Kind) }) {
+		isOtherKind := func(f scenarios.Fault) bool { return !slices.Contains(space.Kinds, f.Kind) }
+		if len(trial.Faults) == 0 || slices.ContainsFunc(trial.Faults, isOtherKind) {
 			t.Errorf("trial %d is not of the kinds asked for: %s", number, trial)
 		}
 	}
@@ -96,22 +102,28 @@ func TestEveryTrialAndEveryPartOfItIsAValidScenario(t *testing.T) {
 		space.HelmWaits = seed%2 == 0
 		for number := 1; number <= 24; number++ {
 			trial := space.Trial(seed, number)
-			for _, part := range slices.Concat(smallerThan(trial, failure(trial, ""))...) {
+			for _, part := range slices.Concat(partsOf(trial, failure(trial, ""))...) {
 				if _, err := legs[0].WithPath(part.Path()); err != nil {
 					t.Fatalf("%s: %v", part, err)
 				}
 			}
-			leg, err := legs[0].WithPath(trial.Path())
-			file := filepath.Join(t.TempDir(), "found.yaml")
-			if err == nil {
-				_, err = leg.WriteFile(file, "")
-			}
-			if err != nil {
-				t.Fatalf("%s: %v", trial, err)
-			}
-			if again, err := scenarios.Load(file, scenarios.Flags{}); err != nil || !reflect.DeepEqual(again[0].Path, leg.Path) {
-				t.Fatalf("%s does not load as it was written: %v", trial, err)
-			}
+			checkRoundTrip(t, legs[0], trial)
 		}
+	}
+}
+
+func checkRoundTrip(t *testing.T, base *scenarios.Leg, trial Trial) {
+	t.Helper()
+	leg, err := base.WithPath(trial.Path())
+	file := filepath.Join(t.TempDir(), "found.yaml")
+	if err == nil {
+		_, err = leg.WriteFile(file, "")
+	}
+	if err != nil {
+		t.Fatalf("%s: %v", trial, err)
+	}
+	again, err := scenarios.Load(file, scenarios.Flags{})
+	if err != nil || !reflect.DeepEqual(again[0].Path, leg.Path) {
+		t.Fatalf("%s does not load as it was written: %v", trial, err)
 	}
 }

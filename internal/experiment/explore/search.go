@@ -8,23 +8,26 @@ import (
 	"github.com/midflight-dev/midflight/results"
 )
 
-// Search is one exploration. The plain upgrade is known to pass.
+// Search is one exploration. The caller must have seen the plain upgrade pass.
 type Search struct {
 	Space Space
 	Seed  uint64
-	// Run performs a trial, for a purpose that is one word. An error ends the search.
-	Run func(ctx context.Context, purpose string, trial Trial) (results.Result, error)
+	// Run performs a trial. Its purpose is "search", "shrink" or "confirm". An error ends the search.
+	Run runFunc
 }
 
-// Report is what a search came to.
+type runFunc func(ctx context.Context, purpose string, trial Trial) (results.Result, error)
+
+// Report is the outcome of a search.
 type Report struct {
 	// Passed and Inconclusive count the trials that were dealt, and not the runs that shrank one.
 	Passed, Inconclusive int
-	// Kinds and Paths count the trials that passed, by what they held.
+	// Kinds and Paths count the trials that passed, by their kinds of fault and by their path.
 	Kinds, Paths map[string]int
-	// Flukes failed once, and not again.
+	// Flukes are the trials that failed once and passed when they were run again.
 	Flukes []Finding
-	Found  *Finding
+	// Found is nil if no trial failed twice, unless the search ended while one was being shrunk.
+	Found *Finding
 }
 
 // Finding is a plan that failed.
@@ -37,7 +40,7 @@ type Finding struct {
 	Unfinished bool
 }
 
-// Explore tries trials until one fails and has been shrunk, or ctx ends. The report holds even with an error.
+// Explore runs trials until one fails and has been shrunk, or ctx ends. The report is valid even with an error.
 func (s Search) Explore(ctx context.Context) (Report, error) {
 	report := Report{Kinds: map[string]int{}, Paths: map[string]int{}}
 	for number := 1; ctx.Err() == nil; number++ {
@@ -45,7 +48,7 @@ func (s Search) Explore(ctx context.Context) (Report, error) {
 		result, err := s.Run(ctx, "search", trial)
 		switch {
 		case err != nil:
-			return report, unlessOver(ctx, err)
+			return report, ignoreIfDone(ctx, err)
 		case result.Verdict == results.Pass:
 			report.Passed++
 			report.Paths[trial.shape]++
@@ -58,7 +61,7 @@ func (s Search) Explore(ctx context.Context) (Report, error) {
 			found, err := shrink(ctx, s.Run, trial, result)
 			if found.Unfinished || found.Failed >= failuresNeeded {
 				report.Found = &found
-				return report, unlessOver(ctx, err)
+				return report, ignoreIfDone(ctx, err)
 			}
 			report.Flukes = append(report.Flukes, found)
 		}
@@ -66,36 +69,36 @@ func (s Search) Explore(ctx context.Context) (Report, error) {
 	return report, nil
 }
 
-// unlessOver drops an error that only says that the time is up.
-func unlessOver(ctx context.Context, err error) error {
+// ignoreIfDone drops an error that only says that the time is up.
+func ignoreIfDone(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // the caller holds ctx
+		return nil //nolint:nilerr // The caller can read the cause from ctx.
 	}
 	return err
 }
 
-// reasonKinds says in what ways a run failed. Lost requests are one way, whichever budget they were on.
-func reasonKinds(result results.Result) (kinds []string) {
+// failureModes lists the ways in which a run failed. Lost requests are one way, whichever budget they broke.
+func failureModes(result results.Result) (modes []string) {
 	const requests = "lost requests"
 	for _, stream := range result.Streams {
 		if len(stream.Breaches) > 0 {
-			kinds = append(kinds, requests)
+			modes = append(modes, requests)
 		}
 	}
 	for _, fault := range result.Faults {
 		for _, breach := range fault.Breaches {
 			if strings.Contains(breach, "recovery") {
-				kinds = append(kinds, "slow recovery")
+				modes = append(modes, "slow recovery")
 			} else {
-				kinds = append(kinds, requests)
+				modes = append(modes, requests)
 			}
 		}
 	}
 	for _, finding := range result.Findings {
 		if finding.Severity == results.SeverityError && finding.Waived == "" {
-			kinds = append(kinds, finding.Check)
+			modes = append(modes, finding.Check)
 		}
 	}
-	slices.Sort(kinds)
-	return slices.Compact(kinds)
+	slices.Sort(modes)
+	return slices.Compact(modes)
 }

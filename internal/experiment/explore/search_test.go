@@ -16,7 +16,9 @@ var passed = results.Result{Verdict: results.Pass}
 
 // failure loses requests, on the budget of the blamed kind if the trial has it.
 func failure(trial Trial, blamed string) results.Result {
-	result := results.Result{Verdict: results.Fail, Streams: []results.StreamResult{{Breaches: []string{"3 transport failures"}}}}
+	result := results.Result{
+		Verdict: results.Fail, Streams: []results.StreamResult{{Breaches: []string{"3 transport failures"}}},
+	}
 	for _, fault := range trial.Faults {
 		out := results.FaultResult{Kind: fault.Kind, Confirmed: true}
 		if fault.Kind == blamed {
@@ -38,12 +40,14 @@ func search(t *testing.T, seed uint64, runs int, chart func(Trial) results.Resul
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	report, err := Search{Space: shop(), Seed: seed, Run: func(_ context.Context, purpose string, trial Trial) (results.Result, error) {
-		if purposes = append(purposes, purpose); len(purposes) == runs {
+	run := func(_ context.Context, purpose string, trial Trial) (results.Result, error) {
+		purposes = append(purposes, purpose)
+		if len(purposes) == runs {
 			cancel()
 		}
 		return chart(trial), nil
-	}}.Explore(ctx)
+	}
+	report, err := Search{Space: shop(), Seed: seed, Run: run}.Explore(ctx)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +68,8 @@ func TestAFaultThatIsBlamedTakesTwoMoreRuns(t *testing.T) {
 		for seed := range uint64(10) {
 			report, purposes := search(t, seed, 20, failsWhen(func(trial Trial) bool { return has(trial, kind) }, kind))
 			found := report.Found
-			if found == nil || found.Unfinished || found.shape != plain || len(found.Faults) != 1 || !has(found.Trial, kind) || found.Failed != 2 || found.Runs != 2 {
+			if found == nil || found.Unfinished || found.shape != plain || len(found.Faults) != 1 ||
+				!has(found.Trial, kind) || found.Failed != 2 || found.Runs != 2 {
 				t.Fatalf("%s, seed %d: found %+v", kind, seed, found)
 			}
 			if spent := len(slices.DeleteFunc(purposes, func(p string) bool { return p == "search" })); spent > 2 {
@@ -86,7 +91,9 @@ func TestShrinkingKeepsAllThatIsNeededAndNoMore(t *testing.T) {
 	} {
 		for seed := range uint64(5) {
 			report, _ := search(t, seed, 1000, failsWhen(c.broken, ""))
-			if found := report.Found; found == nil || found.Unfinished || found.shape != c.shape || len(found.Faults) != c.faults || !c.broken(found.Trial) {
+			found := report.Found
+			if found == nil || found.Unfinished ||
+				found.shape != c.shape || len(found.Faults) != c.faults || !c.broken(found.Trial) {
 				t.Errorf("%s, seed %d: found %+v", name, seed, found)
 			}
 		}
@@ -98,7 +105,8 @@ func TestAFlakyDefectMostlyShrinksToItsFault(t *testing.T) {
 	shrunk := 0
 	for seed := range uint64(seeds) {
 		luck := rand.New(rand.NewPCG(seed, 1))
-		report, _ := search(t, seed, 22, failsWhen(func(trial Trial) bool { return has(trial, "freeze-pod") && luck.Float64() < 0.7 }, ""))
+		flaky := func(trial Trial) bool { return has(trial, "freeze-pod") && luck.Float64() < 0.7 }
+		report, _ := search(t, seed, 22, failsWhen(flaky, ""))
 		found := report.Found
 		if found != nil && !found.Unfinished && (found.Failed < 2 || !has(found.Trial, "freeze-pod")) {
 			t.Errorf("seed %d: found %+v", seed, found)
@@ -107,8 +115,8 @@ func TestAFlakyDefectMostlyShrinksToItsFault(t *testing.T) {
 			shrunk++
 		}
 	}
-	if t.Logf("%d of %d", shrunk, seeds); shrunk < seeds*4/5 {
-		t.Error("too few were shrunk to one fault")
+	if shrunk < seeds*4/5 {
+		t.Errorf("only %d of %d were shrunk to one fault", shrunk, seeds)
 	}
 }
 
@@ -121,7 +129,9 @@ func TestAPartThatFailsInAnotherWayIsNotTheFinding(t *testing.T) {
 		if trial.String() == first.String() {
 			return failure(trial, "")
 		}
-		return results.Result{Verdict: results.Fail, Findings: []results.Finding{{Check: "rollout-stuck", Severity: results.SeverityError}}}
+		return results.Result{
+			Verdict: results.Fail, Findings: []results.Finding{{Check: "rollout-stuck", Severity: results.SeverityError}},
+		}
 	})
 	if report.Found == nil || report.Found.String() != first.String() {
 		t.Errorf("found %+v, want %s", report.Found, first)
@@ -131,7 +141,8 @@ func TestAPartThatFailsInAnotherWayIsNotTheFinding(t *testing.T) {
 func TestWhatFailsOnceOrIsInconclusiveIsNotFound(t *testing.T) {
 	runs := 0
 	report, _ := search(t, 1, 30, failsWhen(func(Trial) bool { runs++; return runs == 1 }, ""))
-	if report.Found != nil || len(report.Flukes) != 1 || report.Flukes[0].Failed != 1 || report.Flukes[0].Runs != mostRuns || report.Passed == 0 {
+	if report.Found != nil || len(report.Flukes) != 1 || report.Flukes[0].Failed != 1 ||
+		report.Flukes[0].Runs != maxRuns || report.Passed == 0 {
 		t.Errorf("one failure gave %+v", report)
 	}
 	report, _ = search(t, 1, 10, func(trial Trial) results.Result {
@@ -151,12 +162,13 @@ func TestTheSmallestSoFarOutlivesTheTimeLimitAndAnError(t *testing.T) {
 		t.Errorf("out of time, found %+v", found)
 	}
 	gone := errors.New("the engine is gone")
-	report, err := Search{Space: shop(), Seed: 1, Run: func(_ context.Context, purpose string, trial Trial) (results.Result, error) {
+	run := func(_ context.Context, purpose string, trial Trial) (results.Result, error) {
 		if purpose != "search" {
 			return results.Result{}, gone
 		}
 		return always(trial), nil
-	}}.Explore(t.Context())
+	}
+	report, err := Search{Space: shop(), Seed: 1, Run: run}.Explore(t.Context())
 	if !errors.Is(err, gone) || report.Found == nil || !report.Found.Unfinished {
 		t.Errorf("got %+v and %v", report.Found, err)
 	}

@@ -3,7 +3,6 @@ package explore
 import (
 	"cmp"
 	"context"
-	"math/bits"
 	"slices"
 
 	"github.com/midflight-dev/midflight/results"
@@ -11,26 +10,27 @@ import (
 )
 
 const (
-	// failuresNeeded out of at most mostRuns make a plan worth keeping.
+	// A plan is confirmed when it has failed failuresNeeded times in at most maxRuns runs.
 	failuresNeeded = 2
-	mostRuns       = 5
+	maxRuns        = 5
 	// A smaller plan is given up after this many runs that did not fail.
-	triesEach = 2
+	triesPerPart = 2
 )
 
 type shrinker struct {
-	run func(context.Context, string, Trial) (results.Result, error)
-	// reasons are the kinds for which the first plan failed.
-	reasons []string
-	tried   map[string]*Finding
-	// smallest is the best so far, for when time runs out.
+	run runFunc
+	// modes are the ways in which the first plan failed. A run that fails only in other ways does not count.
+	modes []string
+	// tried is keyed by Trial.String.
+	tried map[string]*Finding
+	// smallest is the smallest plan that has failed so far. It is reported if time runs out.
 	smallest *Finding
 }
 
 // shrink returns the smallest plan that failed twice, or the first one if none did.
-func shrink(ctx context.Context, run func(context.Context, string, Trial) (results.Result, error), trial Trial, result results.Result) (Finding, error) {
+func shrink(ctx context.Context, run runFunc, trial Trial, result results.Result) (Finding, error) {
 	first := &Finding{Trial: trial, Result: result, Failed: 1, Runs: 1}
-	s := &shrinker{run: run, reasons: reasonKinds(result), tried: map[string]*Finding{trial.String(): first}}
+	s := &shrinker{run: run, modes: failureModes(result), tried: map[string]*Finding{trial.String(): first}}
 	found, err := s.reduce(ctx, first)
 	if err != nil {
 		found = s.smallest
@@ -39,27 +39,31 @@ func shrink(ctx context.Context, run func(context.Context, string, Trial) (resul
 	return *cmp.Or(found, first), err
 }
 
-// reduce returns the smallest plan within one that has failed, or nil if neither it nor a part fails twice.
+// reduce returns the smallest part of a failed plan that fails twice, which may be all of it, or nil if none does.
 func (s *shrinker) reduce(ctx context.Context, plan *Finding) (*Finding, error) {
 	s.smallest = plan
-	for _, group := range smallerThan(plan.Trial, plan.Result) {
-		for try := 1; try <= triesEach; try++ {
-			if found, err := s.firstToFail(ctx, group, try, plan); found != nil || err != nil {
+	for _, group := range partsOf(plan.Trial, plan.Result) {
+		for try := 1; try <= triesPerPart; try++ {
+			found, err := s.firstToFail(ctx, group, try, plan)
+			if found != nil || err != nil {
 				return found, err
 			}
 			// Second tries are wasted on the parts of a plan that does not fail again itself.
-			if confirmed, err := s.confirm(ctx, plan); !confirmed {
+			confirmed, err := s.confirm(ctx, plan)
+			if !confirmed {
 				return nil, err
 			}
 		}
 	}
-	if confirmed, err := s.confirm(ctx, plan); !confirmed {
+	confirmed, err := s.confirm(ctx, plan)
+	if !confirmed {
 		return nil, err
 	}
 	return plan, nil
 }
 
-func (s *shrinker) firstToFail(ctx context.Context, group []Trial, try int, within *Finding) (*Finding, error) {
+// firstToFail gives each part in the group its run with the number try, and reduces the first that fails.
+func (s *shrinker) firstToFail(ctx context.Context, group []Trial, try int, parent *Finding) (*Finding, error) {
 	for _, trial := range group {
 		if s.tried[trial.String()] == nil {
 			s.tried[trial.String()] = &Finding{Trial: trial}
@@ -68,29 +72,31 @@ func (s *shrinker) firstToFail(ctx context.Context, group []Trial, try int, with
 		if candidate.Runs >= try {
 			continue
 		}
-		if err := s.try(ctx, "shrink", candidate); err != nil {
+		if err := s.runOnce(ctx, "shrink", candidate); err != nil {
 			return nil, err
 		}
 		if candidate.Failed > 0 {
-			if found, err := s.reduce(ctx, candidate); found != nil || err != nil {
+			found, err := s.reduce(ctx, candidate)
+			if found != nil || err != nil {
 				return found, err
 			}
-			s.smallest = within
+			s.smallest = parent
 		}
 	}
 	return nil, nil
 }
 
+// confirm runs a plan until it has failed often enough or has used up its runs.
 func (s *shrinker) confirm(ctx context.Context, plan *Finding) (bool, error) {
-	for plan.Failed < failuresNeeded && plan.Runs < mostRuns {
-		if err := s.try(ctx, "confirm", plan); err != nil {
+	for plan.Failed < failuresNeeded && plan.Runs < maxRuns {
+		if err := s.runOnce(ctx, "confirm", plan); err != nil {
 			return false, err
 		}
 	}
 	return plan.Failed >= failuresNeeded, nil
 }
 
-func (s *shrinker) try(ctx context.Context, purpose string, plan *Finding) error {
+func (s *shrinker) runOnce(ctx context.Context, purpose string, plan *Finding) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -98,43 +104,40 @@ func (s *shrinker) try(ctx context.Context, purpose string, plan *Finding) error
 	if err != nil {
 		return err
 	}
-	if result.Verdict == results.Fail && slices.ContainsFunc(reasonKinds(result), func(kind string) bool { return slices.Contains(s.reasons, kind) }) {
-		plan.Failed, plan.Result = plan.Failed+1, result
-	} else if err := ctx.Err(); err != nil {
-		return err // it was cut short, so it says nothing
+	isKnownMode := func(mode string) bool { return slices.Contains(s.modes, mode) }
+	if result.Verdict == results.Fail && slices.ContainsFunc(failureModes(result), isKnownMode) {
+		plan.Failed++
+		plan.Result = result
+	} else if ctx.Err() != nil {
+		// A run that was cut short is not evidence that the plan passes.
+		return ctx.Err()
 	}
 	plan.Runs++
 	return nil
 }
 
-// smallerThan lists the parts of a plan in groups, the simplest first: one fault or the path alone,
+// part is a trial with some of its faults, or its path, left out.
+type part struct {
+	Trial
+	size, suspicion int
+}
+
+// partsOf lists the parts of a plan in groups, the simplest first: one fault or the path alone,
 // then one fault on the path, and so on. Within a group, those that the result points at come first.
-func smallerThan(trial Trial, result results.Result) [][]Trial {
-	type part struct {
-		Trial
-		size, suspicion int
+func partsOf(trial Trial, result results.Result) [][]Trial {
+	// A subset has one bit for each of the trial's faults.
+	all := 1<<len(trial.Faults) - 1
+	paths := []Trial{Plain()}
+	if trial.shape != plain {
+		paths = append(paths, Trial{shape: trial.shape, hold: trial.hold})
 	}
 	var parts []part
-	all := 1<<len(trial.Faults) - 1
-	bases := []Trial{Plain()}
-	if trial.shape != plain {
-		bases = append(bases, Trial{shape: trial.shape, hold: trial.hold})
-	}
-	for _, base := range bases {
-		for chosen := 0; chosen <= all; chosen++ {
-			if (base.shape == plain && chosen == 0) || (base.shape == trial.shape && chosen == all) {
-				continue
+	for _, path := range paths {
+		for subset := 0; subset <= all; subset++ {
+			isEmpty, isWhole := path.shape == plain && subset == 0, path.shape == trial.shape && subset == all
+			if !isEmpty && !isWhole {
+				parts = append(parts, newPart(path, trial.Faults, subset, result))
 			}
-			p := part{Trial: base, size: 2 * bits.OnesCount(uint(chosen))}
-			if base.shape != plain {
-				p.size = max(p.size+1, 2)
-			}
-			for i, fault := range trial.Faults {
-				if chosen&(1<<i) != 0 {
-					p.Faults, p.suspicion = append(p.Faults, fault), p.suspicion+suspicion(fault, result)
-				}
-			}
-			parts = append(parts, p)
 		}
 	}
 	slices.SortStableFunc(parts, func(a, b part) int { return cmp.Or(a.size-b.size, b.suspicion-a.suspicion) })
@@ -148,31 +151,59 @@ func smallerThan(trial Trial, result results.Result) [][]Trial {
 	return groups
 }
 
-// suspicion is how strongly a result points at a fault.
+func newPart(path Trial, faults []scenarios.Fault, subset int, result results.Result) part {
+	p := part{Trial: path}
+	for i, fault := range faults {
+		if subset&(1<<i) != 0 {
+			p.Faults = append(p.Faults, fault)
+			p.suspicion += suspicion(fault, result)
+		}
+	}
+	// A path adds half as much as a fault, and a path alone is as simple as a fault alone.
+	p.size = 2 * len(p.Faults)
+	if path.shape != plain {
+		p.size = max(p.size+1, 2)
+	}
+	return p
+}
+
+// These are the signs that a fault failed a run. Each outweighs all that come before it.
+const (
+	failuresFollowed = 1 << iota
+	victimWasBlamed
+	budgetWasBroken
+)
+
+// aftermathSeconds is how long after a fault's end an incident still counts as following it.
+const aftermathSeconds = 5
+
+// suspicion is how strongly a result points at a fault. It is negative for a fault that never took effect.
 func suspicion(fault scenarios.Fault, result results.Result) int {
-	// A plan holds a kind only once.
-	at := slices.IndexFunc(result.Faults, func(f results.FaultResult) bool { return f.Kind == fault.Kind })
-	if at < 0 || !result.Faults[at].Confirmed {
+	// A plan has each kind only once.
+	index := slices.IndexFunc(result.Faults, func(f results.FaultResult) bool { return f.Kind == fault.Kind })
+	if index < 0 || !result.Faults[index].Confirmed {
 		return -1
 	}
-	const aftermath = 5 // seconds
-	f, score := result.Faults[at], 0
+	f, signs := result.Faults[index], 0
 	if len(f.Breaches) > 0 {
-		score += 4
+		signs |= budgetWasBroken
 	}
-	// Failures that are laid to a fault, and that its budget allows, did not fail the run.
 	for _, incident := range result.Incidents {
-		if incident.Cause != results.InjectedFault && incident.Start >= f.Start && incident.Start <= f.End+aftermath {
-			score |= 1
+		// Failures that are attributed to a fault fail the run only through that fault's budget.
+		if incident.Cause == results.InjectedFault {
+			continue
 		}
-		if incident.Cause != results.InjectedFault && f.Victim == "Pod/"+incident.Pod {
-			score |= 2
+		if incident.Start >= f.Start && incident.Start <= f.End+aftermathSeconds {
+			signs |= failuresFollowed
+		}
+		if f.Victim == "Pod/"+incident.Pod {
+			signs |= victimWasBlamed
 		}
 	}
 	for _, finding := range result.Findings {
 		if finding.Severity == results.SeverityError && f.Victim != "" && finding.Object == f.Victim {
-			score |= 2
+			signs |= victimWasBlamed
 		}
 	}
-	return score
+	return signs
 }

@@ -1,9 +1,8 @@
 // Package explore searches for a mix of path and faults that breaks an upgrade, and shrinks what it finds.
-// It runs nothing itself: a trial is handed to a function.
+// It runs nothing itself: the caller gives it a function that runs a trial.
 package explore
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -15,59 +14,74 @@ import (
 
 // Space is what trials are drawn from.
 type Space struct {
+	// Kinds are the names of the faults that a trial may have.
 	Kinds []string
 	// HelmWaits is true if Helm is still running when the pods roll.
 	HelmWaits bool
 
 	workloads []workload
 	holds     []scenarios.Hold
-	hooks     bool
+	// hasHookJob is true if the upgrade runs a Job as a hook.
+	hasHookJob bool
 }
 
 type workload struct {
 	victim   scenarios.Victim
 	replicas int64
-	rolls    bool
-	// gapless is true if an old pod serves until a new one does.
-	gapless bool
+	// rolls is true if the upgrade changes the pod template.
+	rolls bool
+	// overlaps is true if an old pod serves until a new one does.
+	overlaps bool
 }
 
-// SpaceOf finds the victims, holds and hooks in what the two releases render. An object in the release's
-// namespace must name none.
+// SpaceOf finds the victims, holds and hooks in the objects that the two releases render.
+// An object in the release's own namespace must have an empty namespace.
 func SpaceOf(old, candidate []*unstructured.Unstructured) Space {
 	var space Space
 	var deployments []string
 	for _, object := range candidate {
-		kind := object.GetKind()
-		if hook, isHook := object.GetAnnotations()["helm.sh/hook"]; isHook {
-			space.hooks = space.hooks || (kind == "Job" && strings.Contains(hook, "-upgrade"))
+		hook, isHook := object.GetAnnotations()["helm.sh/hook"]
+		if isHook {
+			space.hasHookJob = space.hasHookJob || (object.GetKind() == "Job" && strings.Contains(hook, "-upgrade"))
 			continue
 		}
-		before := slices.IndexFunc(old, func(other *unstructured.Unstructured) bool {
-			return other.GetKind() == kind && other.GetName() == object.GetName() && other.GetNamespace() == object.GetNamespace()
-		})
-		labels, _, _ := unstructured.NestedStringMap(object.Object, "spec", "selector", "matchLabels")
-		if before < 0 || len(labels) == 0 || !slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, kind) || replicasOf(object) == 0 {
+		w, found := workloadOf(object, old)
+		if !found {
 			continue
 		}
-		strategy, _, _ := unstructured.NestedString(object.Object, "spec", "strategy", "type")
-		w := workload{
-			victim:   scenarios.Victim{Namespace: object.GetNamespace(), Labels: maps.Clone(labels)},
-			replicas: min(replicasOf(object), replicasOf(old[before])),
-			rolls:    !reflect.DeepEqual(specField(object, "template"), specField(old[before], "template")),
-			gapless:  kind == "Deployment" && strategy != "Recreate",
-		}
-		if space.workloads = append(space.workloads, w); w.rolls && w.gapless {
+		space.workloads = append(space.workloads, w)
+		if w.rolls && w.overlaps {
 			deployments = append(deployments, strings.TrimSuffix(object.GetName()+"."+object.GetNamespace(), "."))
 		}
 	}
 	for _, name := range deployments {
-		space.holds = append(space.holds, scenarios.Hold{For: holdFor, Mixed: []string{name}})
+		space.holds = append(space.holds, scenarios.Hold{For: skewDuration, Mixed: []string{name}})
 		if len(deployments) > 1 {
-			space.holds = append(space.holds, scenarios.Hold{For: holdFor, Old: []string{name}})
+			space.holds = append(space.holds, scenarios.Hold{For: skewDuration, Old: []string{name}})
 		}
 	}
 	return space
+}
+
+// workloadOf reports false unless the object is a workload that has pods and is in the old release too.
+func workloadOf(object *unstructured.Unstructured, old []*unstructured.Unstructured) (workload, bool) {
+	kind := object.GetKind()
+	index := slices.IndexFunc(old, func(other *unstructured.Unstructured) bool {
+		return other.GetKind() == kind && other.GetName() == object.GetName() &&
+			other.GetNamespace() == object.GetNamespace()
+	})
+	labels, _, _ := unstructured.NestedStringMap(object.Object, "spec", "selector", "matchLabels")
+	isWorkload := kind == "Deployment" || kind == "StatefulSet" || kind == "DaemonSet"
+	if !isWorkload || index < 0 || len(labels) == 0 || replicasOf(object) == 0 {
+		return workload{}, false
+	}
+	strategy, _, _ := unstructured.NestedString(object.Object, "spec", "strategy", "type")
+	return workload{
+		victim:   scenarios.Victim{Namespace: object.GetNamespace(), Labels: labels},
+		replicas: min(replicasOf(object), replicasOf(old[index])),
+		rolls:    !reflect.DeepEqual(specField(object, "template"), specField(old[index], "template")),
+		overlaps: kind == "Deployment" && strategy != "Recreate",
+	}, true
 }
 
 func specField(object *unstructured.Unstructured, name string) any {

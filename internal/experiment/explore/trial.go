@@ -1,7 +1,6 @@
 package explore
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -25,7 +24,7 @@ type Trial struct {
 	Faults []scenarios.Fault
 }
 
-// Plain is the upgrade with nothing added.
+// Plain returns the upgrade with no fault and no other hop.
 func Plain() Trial { return Trial{shape: plain} }
 
 // Path gives the trial's hops. Its faults are on the last, but Helm is interrupted in the upgrade.
@@ -49,7 +48,7 @@ func (t Trial) Path() []scenarios.Hop {
 	return hops
 }
 
-// String tells every two trials apart.
+// String describes the trial. Different trials have different descriptions, so it also serves as a key.
 func (t Trial) String() string {
 	parts := []string{t.shape}
 	if len(t.hold.Mixed) > 0 {
@@ -58,18 +57,24 @@ func (t Trial) String() string {
 		parts[0] += " (" + strings.Join(t.hold.Old, ", ") + " old)"
 	}
 	for _, fault := range t.Faults {
-		text := fault.String()
-		var labels []string
-		for _, name := range slices.Sorted(maps.Keys(fault.Victim.Labels)) {
-			labels = append(labels, name+"="+fault.Victim.Labels[name])
-		}
-		if victim := strings.Fields(fmt.Sprint(fault.Victim.Release, " ", strings.Join(labels, ","), " ", fault.Victim.Namespace)); len(victim) > 0 {
-			text += " (" + strings.Join(victim, " ") + ")"
-		}
-		if fault.Recover != "" {
-			text += " then " + fault.Recover
-		}
-		parts = append(parts, text)
+		parts = append(parts, describeFault(fault))
 	}
 	return strings.Join(parts, "; ")
+}
+
+func describeFault(fault scenarios.Fault) string {
+	text := fault.String()
+	var labels []string
+	for _, name := range slices.Sorted(maps.Keys(fault.Victim.Labels)) {
+		labels = append(labels, name+"="+fault.Victim.Labels[name])
+	}
+	victim := []string{fault.Victim.Release, strings.Join(labels, ","), fault.Victim.Namespace}
+	victim = slices.DeleteFunc(victim, func(part string) bool { return part == "" })
+	if len(victim) > 0 {
+		text += " (" + strings.Join(victim, " ") + ")"
+	}
+	if fault.Recover != "" {
+		text += " then " + fault.Recover
+	}
+	return text
 }
