@@ -80,7 +80,8 @@ func (l *load) since(from time.Time) tally {
 	l.mu.Lock()
 	answers := slices.Clone(l.answers)
 	l.mu.Unlock()
-	sum, until := tally{pods: map[string]int{}, failures: map[string]int{}}, time.Now().Add(-requestTimeout-100*time.Millisecond)
+	sum := tally{pods: map[string]int{}, failures: map[string]int{}}
+	until := time.Now().Add(-requestTimeout - 100*time.Millisecond)
 	for _, got := range answers {
 		if got.sent.Before(from) || got.sent.After(until) {
 			continue

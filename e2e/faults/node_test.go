@@ -26,7 +26,8 @@ func (s *shop) node(t *testing.T, name string) *corev1.Node {
 // silenceNode returns how often the node's web pod restarted.
 func (s *shop) silenceNode(t *testing.T, kind string, v faults.Victim) int32 {
 	before := restarts(s.pod(t, v.Pod))
-	s.under(t, faults.Spec{Kind: kind, Victim: faults.Victim{Node: v.Node}}, func(active *faults.Active, inForce time.Time) {
+	spec := faults.Spec{Kind: kind, Victim: faults.Victim{Node: v.Node}}
+	s.under(t, spec, func(active *faults.Active, inForce time.Time) {
 		wantHit(t, active, v)
 		s.wantSilent(t, v, inForce)
 	})
@@ -55,16 +56,19 @@ func (s *shop) testStopNode(t *testing.T) {
 
 func (s *shop) testDrainNode(t *testing.T) {
 	ctx, v, budgets := t.Context(), s.victim(t, 1), s.Client().PolicyV1().PodDisruptionBudgets(namespace)
-	_, err := budgets.Create(ctx, &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: policyv1.PodDisruptionBudgetSpec{
+	meta := metav1.ObjectMeta{Name: "web"}
+	_, err := budgets.Create(ctx, &policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: policyv1.PodDisruptionBudgetSpec{
 		MinAvailable: new(intstr.FromInt32(2)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
 	}}, metav1.CreateOptions{})
 	must(t, err)
-	unprotected, err := s.Client().CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "unprotected"}, Spec: corev1.PodSpec{
+	meta = metav1.ObjectMeta{Name: "unprotected"}
+	unprotected, err := s.Client().CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
 		NodeName: v.Node, Containers: []corev1.Container{{Name: "app", Image: image, ImagePullPolicy: corev1.PullNever}},
 	}}, metav1.CreateOptions{})
 	must(t, err)
 	daemons := func() (uids []string) {
-		list, err := s.Client().CoreV1().Pods("kube-system").List(ctx, metav1.ListOptions{LabelSelector: "k8s-app=kube-proxy"})
+		list, err := s.Client().CoreV1().Pods("kube-system").List(ctx,
+			metav1.ListOptions{LabelSelector: "k8s-app=kube-proxy"})
 		must(t, err)
 		for _, pod := range list.Items {
 			uids = append(uids, string(pod.UID))
@@ -73,8 +77,10 @@ func (s *shop) testDrainNode(t *testing.T) {
 	}
 	daemonsBefore := daemons()
 
-	s.under(t, faults.Spec{Kind: "drain-node", Victim: faults.Victim{Node: v.Node}}, func(active *faults.Active, inForce time.Time) {
-		if !slices.Contains(active.Pods, string(unprotected.UID)) || slices.Contains(active.Pods, v.UID) || !strings.Contains(active.Evidence, v.Pod) {
+	spec := faults.Spec{Kind: "drain-node", Victim: faults.Victim{Node: v.Node}}
+	s.under(t, spec, func(active *faults.Active, inForce time.Time) {
+		if !slices.Contains(active.Pods, string(unprotected.UID)) || slices.Contains(active.Pods, v.UID) ||
+			!strings.Contains(active.Evidence, v.Pod) {
 			t.Errorf("it hit %v: %s", active.Pods, active.Evidence)
 		}
 		sample(t, s.web, inForce) // time for the eviction to be tried again
@@ -84,10 +90,12 @@ func (s *shop) testDrainNode(t *testing.T) {
 		must(t, budgets.Delete(ctx, "web", metav1.DeleteOptions{}))
 		eventually(t, func() error {
 			pods := s.pods(t)
-			if len(pods) != 2 || slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName != s.Nodes()[2] }) {
+			isElsewhere := func(pod corev1.Pod) bool { return pod.Spec.NodeName != s.Nodes()[2] }
+			if len(pods) != 2 || slices.ContainsFunc(pods, isElsewhere) {
 				return fmt.Errorf("the pods have not moved:%s", s.state(ctx))
 			}
-			if later := active.Later(); !slices.ContainsFunc(later, func(e faults.Eviction) bool { return e.UID == v.UID }) {
+			later := active.LateEvictions()
+			if !slices.ContainsFunc(later, func(e faults.Eviction) bool { return e.UID == v.UID }) {
 				return fmt.Errorf("the later evictions are %v", later)
 			}
 			return nil

@@ -62,7 +62,8 @@ func (s *shop) testDeletePod(t *testing.T) {
 // wantSilent checks that the victim's share of requests times out, and that the other pod serves.
 func (s *shop) wantSilent(t *testing.T, v faults.Victim, from time.Time) {
 	t.Helper()
-	if seen := sample(t, s.web, from); seen.pods[v.Pod] > 0 || len(seen.pods) != 1 || seen.failures["timeout"] == 0 || len(seen.failures) > 1 {
+	if seen := sample(t, s.web, from); seen.pods[v.Pod] > 0 || len(seen.pods) != 1 ||
+		seen.failures["timeout"] == 0 || len(seen.failures) > 1 {
 		t.Errorf("with %s silent, requests were %s", v.Pod, seen)
 	}
 }

@@ -17,7 +17,8 @@ import (
 
 func (s *shop) testDNSOutage(t *testing.T) {
 	s.under(t, faults.Spec{Kind: "dns-outage"}, func(_ *faults.Active, inForce time.Time) {
-		if byName, direct := sample(t, s.proxy, inForce), sample(t, s.web, inForce); len(byName.pods) > 0 || len(direct.failures) > 0 {
+		byName, direct := sample(t, s.proxy, inForce), sample(t, s.web, inForce)
+		if len(byName.pods) > 0 || len(direct.failures) > 0 {
 			t.Errorf("requests that need DNS were %s; the others were %s", byName, direct)
 		}
 	})
@@ -48,7 +49,8 @@ func (s *shop) testStallKubeProxy(t *testing.T) {
 		}
 		must(t, s.Client().CoreV1().Pods(namespace).Delete(t.Context(), v.Pod, metav1.DeleteOptions{}))
 		eventually(t, func() error {
-			if pods := s.pods(t); len(pods) != 2 || !ready(&pods[0]) || !ready(&pods[1]) || len(s.web.since(inForce).failures) == 0 {
+			pods := s.pods(t)
+			if len(pods) != 2 || !ready(&pods[0]) || !ready(&pods[1]) || len(s.web.since(inForce).failures) == 0 {
 				return errors.New("no request has failed, or the pod has no successor")
 			}
 			return nil
@@ -57,7 +59,8 @@ func (s *shop) testStallKubeProxy(t *testing.T) {
 			t.Errorf("the routes followed the pods: requests were %s", seen)
 		}
 	})
-	if left, err := s.Client().CoreV1().Services("kube-system").List(t.Context(), metav1.ListOptions{}); err != nil || len(left.Items) != 1 {
+	left, err := s.Client().CoreV1().Services("kube-system").List(t.Context(), metav1.ListOptions{})
+	if err != nil || len(left.Items) != 1 {
 		t.Errorf("kube-system should hold kube-dns alone: %v, %v", left, err)
 	}
 }

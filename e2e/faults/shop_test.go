@@ -109,7 +109,9 @@ func (s *shop) victim(t *testing.T, worker int) faults.Victim {
 	t.Helper()
 	for _, pod := range s.pods(t) {
 		if pod.Spec.NodeName == s.Nodes()[worker] {
-			return faults.Victim{Namespace: namespace, Pod: pod.Name, UID: string(pod.UID), IP: pod.Status.PodIP, Node: pod.Spec.NodeName}
+			return faults.Victim{
+				Namespace: namespace, Pod: pod.Name, UID: string(pod.UID), IP: pod.Status.PodIP, Node: pod.Spec.NodeName,
+			}
 		}
 	}
 	t.Fatalf("worker %d has no web pod", worker)
@@ -173,7 +175,8 @@ func (s *shop) under(t *testing.T, spec faults.Spec, during func(active *faults.
 	s.awaitCalm(t, lifted)
 	for name, l := range map[string]*load{"web": s.web, "proxy": s.proxy} {
 		if seen := l.since(active.Began); len(seen.failures) > 0 {
-			t.Logf("%s: %d sent, failed by %v, the last sent at %s", name, seen.total, seen.failures, span(called, seen.lastFailure))
+			t.Logf("%s: %d sent, failed by %v, the last sent at %s",
+				name, seen.total, seen.failures, span(called, seen.lastFailure))
 		}
 	}
 }
@@ -209,7 +212,8 @@ func (s *shop) state(ctx context.Context) string {
 		}
 	}
 	for _, pod := range pods.Items {
-		fmt.Fprintf(&text, " [%s %s ready=%t restarts=%d leaving=%t]", pod.Name, pod.Status.PodIP, ready(&pod), restarts(&pod), pod.DeletionTimestamp != nil)
+		fmt.Fprintf(&text, " [%s %s ready=%t restarts=%d leaving=%t]",
+			pod.Name, pod.Status.PodIP, ready(&pod), restarts(&pod), pod.DeletionTimestamp != nil)
 	}
 	return text.String()
 }

@@ -13,11 +13,11 @@ func init() {
 	register("apiserver-outage", injector{inject: freezeAPIServer, needs: []string{"containerd", "freezer"}})
 }
 
-// apiSilence is how long a request must go unanswered. The kernel's word is the proof; this shows that it was the right process.
+// apiSilence is how long a request must go unanswered to show that the frozen process was the API server.
 const apiSilence = 300 * time.Millisecond
 
-// apiServerScript freezes the API server, so requests wait and none is refused. Once its liveness probe has failed for long, the
-// kubelet replaces the container, so a second process freezes each successor until the pipe to it closes.
+// apiServerScript freezes the API server, so requests wait and none is refused. The kubelet replaces a container
+// whose liveness probe keeps failing, so a second process freezes each successor until the pipe to it closes.
 const apiServerScript = freezeScript + `
 apply() {
   to_each pause
@@ -37,23 +37,29 @@ undo() {
 
 func freezeAPIServer(ctx context.Context, c *clusters.Cluster, _ Spec, a *Active) error {
 	api := c.Client().Discovery().RESTClient()
-	a.settle = func(ctx context.Context) error {
-		err := await(ctx, func(ctx context.Context) error { return api.Get().AbsPath("/readyz").Do(ctx).Error() })
+	a.awaitRecovery = func(ctx context.Context) error {
+		err := poll(ctx, func(ctx context.Context) error { return api.Get().AbsPath("/readyz").Do(ctx).Error() })
 		if err != nil {
 			return err
 		}
 		return awaitHealth(ctx, c.Client(), c.Nodes(), nil)
 	}
-	f := factsOf(c)
-	controlPlanes := f.reachable[:len(f.reachable)-len(f.workers())]
-	if _, err := a.changeContainers(ctx, c, controlPlanes, apiServerScript, systemFilter("kube-apiserver"), "kube-apiserver", "frozen"); err != nil {
+	cluster := layoutOf(c)
+	controlPlanes := cluster.reachable[:len(cluster.reachable)-len(cluster.workers())]
+	_, err := a.changeContainers(ctx, c, containerChange{
+		nodes: controlPlanes, script: apiServerScript, filter: systemFilter("kube-apiserver"),
+		owner: "kube-apiserver", want: "frozen",
+	})
+	if err != nil {
 		return err
 	}
 	brief, cancel := context.WithTimeout(ctx, apiSilence)
 	defer cancel()
-	if _, err := api.Get().AbsPath("/version").DoRaw(brief); err == nil {
-		return errors.New("the API server still answers")
+	_, err = api.Get().AbsPath("/version").DoRaw(brief)
+	if err == nil {
+		return errors.New("the API server still answers, although kube-apiserver is frozen")
 	}
-	a.Evidence = fmt.Sprintf("The kernel reported kube-apiserver as frozen, and a request got no answer in %s.", apiSilence)
+	a.Evidence = fmt.Sprintf("The kernel reported kube-apiserver as frozen, and a request got no answer in %s.",
+		apiSilence)
 	return context.Cause(ctx)
 }

@@ -30,12 +30,12 @@ func TestAPIServerThatIsReplacedIsFrozenToo(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, step := range []string{"prepare", "apply"} {
-		_, err := s.ask(ctx, step)
+		_, err := s.run(ctx, step)
 		wantError(t, err, "")
 	}
 	wantError(t, os.WriteFile(second, []byte("running"), 0o600), "")
 	wantError(t, os.Remove(first), "")
-	wantError(t, await(ctx, func(context.Context) error {
+	wantError(t, poll(ctx, func(context.Context) error {
 		if state, _ := os.ReadFile(second); string(state) != "frozen" {
 			return os.ErrDeadlineExceeded
 		}

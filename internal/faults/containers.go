@@ -9,11 +9,6 @@ import (
 	"github.com/midflight-dev/midflight/clusters"
 )
 
-func init() {
-	register("kill-pod", injector{inject: killPod, needs: []string{"containerd"}})
-	register("freeze-pod", injector{inject: freezePod, needs: []string{"containerd", "freezer"}})
-}
-
 // stateTimeout is how long the kernel has to show what containerd says it did.
 const stateTimeout = 5 * time.Second
 
@@ -43,7 +38,7 @@ to_each() {
   for id in "${jobs[@]}"; do wait "$id" || true; done
 }
 
-# Each state is gone, frozen or running.
+# states prints gone, frozen or running for each container.
 states() {
   local pid controllers path state
   for pid in "${pids[@]}"; do
@@ -67,84 +62,62 @@ thaw() {
 }
 `
 
-// Both scripts take a filter. The pod's sandbox is spared, so that it keeps its address.
-const (
-	killScript = containerFunctions + `
-filter=$1
-prepare() { choose "$filter" 'RUNNING PAUSED'; states; }
-apply() { to_each kill --all --signal SIGKILL; }
-undo() { :; }
-`
-	freezeScript = containerFunctions + `
-filter=$1
-prepare() { choose "$filter" RUNNING; states; }
-apply() { to_each pause; }
-undo() { thaw; }
-`
-)
-
-// filter matches all three labels, so that a victim's namespace, which decides if it may be hit, is true of its UID.
+// filter returns a containerd filter for the victim's containers ("container") or its sandbox ("sandbox").
+// It matches the namespace as well as the UID, because the namespace decides whether a pod may be hit.
 func (v Victim) filter(role string) string {
-	return fmt.Sprintf(`labels."io.cri-containerd.kind"==%q,labels."io.kubernetes.pod.namespace"==%q,labels."io.kubernetes.pod.name"==%q,labels."io.kubernetes.pod.uid"==%q`,
-		role, v.Namespace, v.Pod, v.UID)
+	return fmt.Sprintf(`labels."io.cri-containerd.kind"==%q,labels."io.kubernetes.pod.namespace"==%q,`+
+		`labels."io.kubernetes.pod.name"==%q,labels."io.kubernetes.pod.uid"==%q`, role, v.Namespace, v.Pod, v.UID)
 }
 
 func systemFilter(container string) string {
-	return fmt.Sprintf(`labels."io.kubernetes.pod.namespace"=="kube-system",labels."io.kubernetes.container.name"==%q`, container)
+	return fmt.Sprintf(`labels."io.kubernetes.pod.namespace"=="kube-system",labels."io.kubernetes.container.name"==%q`,
+		container)
 }
 
-func killPod(ctx context.Context, c *clusters.Cluster, spec Spec, a *Active) error {
-	v := spec.Victim
-	count, err := a.changeContainers(ctx, c, []string{v.Node}, killScript, v.filter("container"), "pod "+v.name(), "gone")
-	if err != nil {
-		return err
-	}
-	a.Pods, a.Evidence = []string{v.UID}, fmt.Sprintf("The processes of pod %s (%s) were gone from %s after SIGKILL.", v.name(), counted(count, "container"), v.Node)
-	return a.Undo(ctx) // only ends the shell
+// containerChange is a script that moves some containers into a state.
+type containerChange struct {
+	nodes []string
+	// script takes filter as its only argument.
+	script, filter string
+	// owner names the containers in an error.
+	owner string
+	// want is the state, "gone" or "frozen", that confirms the change.
+	want string
 }
 
-func freezePod(ctx context.Context, c *clusters.Cluster, spec Spec, a *Active) error {
-	v := spec.Victim
-	count, err := a.changeContainers(ctx, c, []string{v.Node}, freezeScript, v.filter("container"), "pod "+v.name(), "frozen")
-	if err != nil {
-		return err
-	}
-	a.Pods, a.Evidence = []string{v.UID}, fmt.Sprintf("The kernel of %s reported pod %s (%s) as frozen.", v.Node, v.name(), counted(count, "container"))
-	return nil
-}
-
-// changeContainers applies a script, and returns how many containers the kernel then shows in the wanted state.
-func (a *Active) changeContainers(ctx context.Context, c *clusters.Cluster, nodes []string, script, filter, what, want string) (int, error) {
-	held, err := a.hold(c, nodes, script, filter)
+// changeContainers applies a change, and returns how many containers the kernel then shows in the wanted state.
+func (a *Active) changeContainers(ctx context.Context, c *clusters.Cluster, change containerChange) (int, error) {
+	script, err := a.startShells(c, change.nodes, change.script, change.filter)
 	if err != nil {
 		return 0, err
 	}
-	before, err := held.ask(ctx, "prepare")
+	before, err := script.run(ctx, "prepare")
 	if err != nil {
 		return 0, err
 	}
 	if occurrences(before, "gone") == len(before) {
-		return 0, fmt.Errorf("%s has no running container", what)
+		return 0, fmt.Errorf("%s has no running container", change.owner)
 	}
-	if err := a.apply(ctx, held); err != nil {
+	if err := a.apply(ctx, script); err != nil {
 		return 0, err
 	}
-	return awaitState(ctx, held, what, want)
+	return awaitState(ctx, script, change.owner, change.want)
 }
 
 // awaitState waits until a container is in the wanted state, and any other is too or has exited.
-func awaitState(ctx context.Context, held shells, what, want string) (int, error) {
+func awaitState(ctx context.Context, script shells, owner, want string) (int, error) {
 	for deadline := time.Now().Add(stateTimeout); ; time.Sleep(10 * time.Millisecond) {
-		states, err := held.ask(ctx, "states")
+		states, err := script.run(ctx, "states")
 		if err != nil {
 			return 0, err
 		}
 		count := occurrences(states, want)
-		if count > 0 && !slices.ContainsFunc(states, func(state string) bool { return state != want && state != "gone" }) {
+		isUnchanged := func(state string) bool { return state != want && state != "gone" }
+		if count > 0 && !slices.ContainsFunc(states, isUnchanged) {
 			return count, nil
 		}
 		if time.Now().After(deadline) {
-			return 0, fmt.Errorf("the containers of %s are %v, not %s", what, states, want)
+			return 0, fmt.Errorf("the containers of %s are %v, not %s", owner, states, want)
 		}
 	}
 }
@@ -158,7 +131,7 @@ func occurrences(words []string, word string) (count int) {
 	return count
 }
 
-func counted(count int, noun string) string {
+func plural(count int, noun string) string {
 	if count != 1 {
 		noun += "s"
 	}

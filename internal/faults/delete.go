@@ -17,39 +17,52 @@ func init() {
 }
 
 func deletePod(ctx context.Context, c *clusters.Cluster, spec Spec, a *Active) error {
-	return a.deletePod(ctx, c.Client(), spec.Victim)
-}
-
-func (a *Active) deletePod(ctx context.Context, client kubernetes.Interface, v Victim) error {
-	// Deleting a pod that is leaving changes nothing, and its own shutdown would then be laid to the fault.
-	if state, err := departure(ctx, client, v); err != nil {
-		return err
-	} else if state != "" {
-		return fmt.Errorf("pod %s was %s already", v.name(), state)
-	}
-	a.Began = time.Now()
-	if err := client.CoreV1().Pods(v.Namespace).Delete(ctx, v.Pod, *metav1.NewPreconditionDeleteOptions(v.UID)); err != nil {
-		return err
-	}
-	state, err := departure(ctx, client, v)
+	client, v := c.Client(), spec.Victim
+	// Deleting a pod that is leaving changes nothing, and the fault would be blamed for that pod's own shutdown.
+	state, err := presenceOf(ctx, client, v)
 	if err != nil {
 		return err
 	}
-	if state == "" {
+	if state != staying {
+		return fmt.Errorf("pod %s was %s already; choose another event or victim", v.name(), state)
+	}
+	a.Began = time.Now()
+	err = client.CoreV1().Pods(v.Namespace).Delete(ctx, v.Pod, *metav1.NewPreconditionDeleteOptions(v.UID))
+	if err != nil {
+		return fmt.Errorf("deleting pod %s: %w", v.name(), err)
+	}
+	state, err = presenceOf(ctx, client, v)
+	if err != nil {
+		return err
+	}
+	if state == staying {
 		return fmt.Errorf("pod %s is not terminating after its deletion", v.name())
 	}
-	a.Pods, a.Evidence = []string{v.UID}, fmt.Sprintf("The API server showed pod %s as %s after its deletion.", v.name(), state)
+	a.Pods = []string{v.UID}
+	a.Evidence = fmt.Sprintf("The API server showed pod %s as %s after its deletion.", v.name(), state)
 	return nil
 }
 
-// departure is "terminating", "gone", or empty for a pod that is staying.
-func departure(ctx context.Context, client kubernetes.Interface, v Victim) (string, error) {
+// presence says how far a pod's deletion has come.
+type presence string
+
+const (
+	staying     presence = "staying"
+	terminating presence = "terminating"
+	gone        presence = "gone"
+)
+
+func presenceOf(ctx context.Context, client kubernetes.Interface, v Victim) (presence, error) {
 	pod, err := client.CoreV1().Pods(v.Namespace).Get(ctx, v.Pod, metav1.GetOptions{})
 	switch {
-	case apierrors.IsNotFound(err), err == nil && string(pod.UID) != v.UID:
-		return "gone", nil
-	case err == nil && pod.DeletionTimestamp != nil:
-		return "terminating", nil
+	case apierrors.IsNotFound(err):
+		return gone, nil
+	case err != nil:
+		return "", fmt.Errorf("reading pod %s: %w", v.name(), err)
+	case string(pod.UID) != v.UID:
+		return gone, nil
+	case pod.DeletionTimestamp != nil:
+		return terminating, nil
 	}
-	return "", err
+	return staying, nil
 }

@@ -12,9 +12,9 @@ func init() {
 	register("dns-outage", injector{inject: dropDNS, needs: []string{"firewall", "dns"}})
 }
 
-// dnsScript drops queries for the cluster's DNS address before kube-proxy translates it, so the outage holds wherever
-// CoreDNS runs. It observes with a query, from the node and from a pod if the node has one: their packets take
-// different hooks. It is a status query, which CoreDNS turns down at once instead of passing it upstream.
+// dnsScript drops queries for the cluster's DNS address before kube-proxy translates it, so it does not matter where
+// CoreDNS runs. It observes with a query from the node, and another from a pod if the node has one, because their
+// packets take different hooks. It sends a status query, which CoreDNS refuses at once and does not pass upstream.
 const dnsScript = routeFunctions + `
 server=$(cluster_dns) table=midflight_$$ family=ip
 [[ $server != *:* ]] || family=ip6
@@ -40,31 +40,26 @@ observe() {
 `
 
 func dropDNS(ctx context.Context, c *clusters.Cluster, _ Spec, a *Active) error {
-	held, err := a.hold(c, c.Nodes(), dnsScript)
+	script, err := a.startShells(c, c.Nodes(), dnsScript)
 	if err != nil {
 		return err
 	}
-	before, err := held.ask(ctx, "observe")
-	for tries := 1; err == nil && occurrences(before, "answered") == 0; tries++ { // CoreDNS may only be short of CPU
-		if tries == 5 {
-			return errors.New("DNS did not answer even before the fault")
-		}
-		before, err = held.ask(ctx, "observe")
-	}
+	before, err := firstDNSAnswers(ctx, script)
 	if err != nil {
 		return err
 	}
-	a.settle = func(ctx context.Context) error {
-		return await(ctx, func(ctx context.Context) error { return dnsAnswers(ctx, c) })
+	a.awaitRecovery = func(ctx context.Context) error {
+		return poll(ctx, func(ctx context.Context) error { return checkDNS(ctx, c) })
 	}
-	if err := a.apply(ctx, held); err != nil {
+	if err := a.apply(ctx, script); err != nil {
 		return err
 	}
-	after, err := held.ask(ctx, "observe")
+	after, err := script.run(ctx, "observe")
 	if err != nil {
 		return err
 	}
-	if answered := occurrences(after, "answered"); answered > 0 || len(after) == 0 {
+	answered := occurrences(after, "answered")
+	if answered > 0 || len(after) == 0 {
 		return fmt.Errorf("DNS still answered %d of %d queries", answered, len(after))
 	}
 	a.Evidence = fmt.Sprintf("DNS answered %d of %d queries from nodes and pods before the fault, and none of %d after.",
@@ -72,9 +67,22 @@ func dropDNS(ctx context.Context, c *clusters.Cluster, _ Spec, a *Active) error 
 	return nil
 }
 
-func dnsAnswers(ctx context.Context, c *clusters.Cluster) error {
-	return errors.Join(each(c.Nodes(), func(_ int, node string) error {
-		_, err := runScript(ctx, c, node, shellPrelude+dnsScript+`[[ $(observe) == *answered* ]] || fail "DNS does not answer on $HOSTNAME"`)
+// firstDNSAnswers queries until some node gets an answer, since CoreDNS may only be short of CPU.
+func firstDNSAnswers(ctx context.Context, script shells) ([]string, error) {
+	const tries = 5
+	for range tries {
+		answers, err := script.run(ctx, "observe")
+		if err != nil || occurrences(answers, "answered") > 0 {
+			return answers, err
+		}
+	}
+	return nil, errors.New("DNS did not answer even before the fault; check the coredns pods in kube-system")
+}
+
+func checkDNS(ctx context.Context, c *clusters.Cluster) error {
+	const script = shellPrelude + dnsScript + `[[ $(observe) == *answered* ]] || fail "DNS does not answer on $HOSTNAME"`
+	return errors.Join(inParallel(c.Nodes(), func(_ int, node string) error {
+		_, err := runScript(ctx, c, node, script)
 		return err
 	})...)
 }

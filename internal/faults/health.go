@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	settleTimeout = 3 * time.Minute
-	settleEvery   = 200 * time.Millisecond
+	recoveryTimeout = 3 * time.Minute
+	pollInterval    = 200 * time.Millisecond
 )
 
-// await calls check until it succeeds. When time is up, the error holds the check's last complaint.
-func await(ctx context.Context, check func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, settleTimeout, fmt.Errorf("gave up after %s", settleTimeout))
+// poll calls check until it succeeds. When time is up, it returns the check's last error.
+func poll(ctx context.Context, check func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, recoveryTimeout, fmt.Errorf("gave up after %s", recoveryTimeout))
 	defer cancel()
 	var last error
 	for {
@@ -33,15 +33,15 @@ func await(ctx context.Context, check func(context.Context) error) error {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %w", context.Cause(ctx), last)
-		case <-time.After(settleEvery):
+		case <-time.After(pollInterval):
 		}
 	}
 }
 
-// awaitHeartbeat waits for a kubelet to renew its lease. Until it has, a node that is Ready may still be declared lost.
+// awaitHeartbeat waits for a kubelet to renew its lease. Until then, a Ready node may still be declared lost.
 func awaitHeartbeat(ctx context.Context, client kubernetes.Interface, node string) error {
 	var first *metav1.MicroTime
-	return await(ctx, func(ctx context.Context) error {
+	return poll(ctx, func(ctx context.Context) error {
 		lease, err := client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, node, metav1.GetOptions{})
 		if err != nil {
 			return err
@@ -57,36 +57,41 @@ func awaitHeartbeat(ctx context.Context, client kubernetes.Interface, node strin
 }
 
 // awaitHealth waits until the nodes, and the pods of kube-system on them or on none yet, are Ready.
-// A pod's status is out of date while it shows one of the dead containers.
-func awaitHealth(ctx context.Context, client kubernetes.Interface, nodes, dead []string) error {
-	return await(ctx, func(ctx context.Context) error {
+// A pod whose status still shows one of the killed containers, given by ID, does not count as Ready.
+func awaitHealth(ctx context.Context, client kubernetes.Interface, nodes, killed []string) error {
+	return poll(ctx, func(ctx context.Context) error {
 		for _, name := range nodes {
-			node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-			if err != nil {
-				return err
-			}
-			if err := nodeHealth(node); err != nil {
+			if err := checkNode(ctx, client, name); err != nil {
 				return err
 			}
 		}
-		pods, err := client.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return err
-		}
-		for _, pod := range pods.Items {
-			if on := pod.Spec.NodeName; (on == "" || slices.Contains(nodes, on)) && !leaving(&pod) && !serving(&pod, dead) {
-				return fmt.Errorf("pod %s/%s is not Ready", pod.Namespace, pod.Name)
-			}
-		}
-		return nil
+		return checkSystemPods(ctx, client, nodes, killed)
 	})
 }
 
-func nodeHealth(node *corev1.Node) error {
+func checkSystemPods(ctx context.Context, client kubernetes.Interface, nodes, killed []string) error {
+	pods, err := client.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("listing the pods of %s: %w", metav1.NamespaceSystem, err)
+	}
+	for _, pod := range pods.Items {
+		affected := pod.Spec.NodeName == "" || slices.Contains(nodes, pod.Spec.NodeName)
+		if affected && !isLeaving(&pod) && !isReady(&pod, killed) {
+			return fmt.Errorf("pod %s/%s is not Ready", pod.Namespace, pod.Name)
+		}
+	}
+	return nil
+}
+
+func checkNode(ctx context.Context, client kubernetes.Interface, name string) error {
+	node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("reading node %s: %w", name, err)
+	}
 	for _, taint := range node.Spec.Taints {
 		if taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable ||
 			(taint.Key == corev1.TaintNodeUnschedulable && !node.Spec.Unschedulable) {
-			return fmt.Errorf("%s still has the taint %s", node.Name, taint.Key)
+			return fmt.Errorf("node %s still has the taint %s", node.Name, taint.Key)
 		}
 	}
 	for _, condition := range node.Status.Conditions {
@@ -94,16 +99,17 @@ func nodeHealth(node *corev1.Node) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%s is not Ready", node.Name)
+	return fmt.Errorf("node %s is not Ready", node.Name)
 }
 
-func leaving(pod *corev1.Pod) bool {
+func isLeaving(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-func serving(pod *corev1.Pod, dead []string) bool {
+func isReady(pod *corev1.Pod, killed []string) bool {
 	for _, container := range pod.Status.ContainerStatuses {
-		if _, id, _ := strings.Cut(container.ContainerID, "://"); slices.Contains(dead, id) {
+		_, id, _ := strings.Cut(container.ContainerID, "://")
+		if slices.Contains(killed, id) {
 			return false
 		}
 	}

@@ -2,7 +2,6 @@ package faults
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -23,8 +22,8 @@ type injector struct {
 	inject func(context.Context, *clusters.Cluster, Spec, *Active) error
 	// needs are functions of checkScript that must succeed on every node. A kind with none needs no node access.
 	needs []string
-	// byAddress is true if the fault needs the victim's IP.
-	byAddress bool
+	// needsIP is true if the fault needs the victim's IP.
+	needsIP bool
 }
 
 var injectors = map[string]injector{}
@@ -34,99 +33,79 @@ func register(name string, i injector) {
 	injectors[name] = i
 }
 
-// facts are what is known of a cluster without asking it.
-type facts struct {
-	name      string
-	attached  bool
-	size      int
+// layout is what is known of a cluster without a call to it.
+type layout struct {
+	name     string
+	attached bool
+	size     int
+	// reachable are the nodes on which a shell can be started, with the control plane first.
 	reachable []string
 }
 
-func factsOf(c *clusters.Cluster) facts {
+func layoutOf(c *clusters.Cluster) layout {
 	info := c.Info()
-	return facts{info.Name, info.Attached, info.Nodes, c.Nodes()}
+	return layout{name: info.Name, attached: info.Attached, size: info.Nodes, reachable: c.Nodes()}
 }
 
-// workers goes by the names that kind gives. Only a cluster that we made is asked.
-func (f facts) workers() []string {
-	return slices.DeleteFunc(slices.Clone(f.reachable), func(node string) bool { return !strings.HasPrefix(node, f.name+"-worker") })
+// workers relies on the names that kind gives to nodes, so it suits only a cluster that midflight made.
+func (l layout) workers() []string {
+	isOther := func(node string) bool { return !strings.HasPrefix(node, l.name+"-worker") }
+	return slices.DeleteFunc(slices.Clone(l.reachable), isOther)
 }
 
-func allowed(f facts, name string) (injector, error) {
-	k, known := injectors[name]
+// injectorFor returns the injector of a kind, or the reason why the cluster cannot take that kind.
+func injectorFor(cluster layout, kind string) (injector, error) {
+	const refused = "%s is refused on a cluster that midflight did not make: it %s; run without --kubeconfig"
+	i, known := injectors[kind]
 	switch {
 	case !known:
-		return k, fmt.Errorf("%q is not a fault of the cluster; those are %s", name, strings.Join(slices.Sorted(maps.Keys(injectors)), ", "))
-	case f.attached && k.Scope == catalogue.Node:
-		return k, fmt.Errorf("%s is refused on a cluster that midflight did not make: it hits a node's pods in every namespace", name)
-	case f.attached && k.Scope == catalogue.Cluster:
-		return k, fmt.Errorf("%s is refused on a cluster that midflight did not make: it breaks a service that every namespace shares", name)
-	case len(k.needs) > 0 && len(f.reachable) == 0:
-		return k, fmt.Errorf("%s runs on a node, and %w", name, clusters.ErrNoNodeAccess)
-	case k.Scope == catalogue.Node && f.size < k.MinNodes():
-		return k, fmt.Errorf("%s needs %d nodes, so that a worker is left to serve, and the cluster has %d", name, k.MinNodes(), f.size)
+		names := slices.Sorted(maps.Keys(injectors))
+		return i, fmt.Errorf("%q is not a fault of the cluster; those are %s", kind, strings.Join(names, ", "))
+	case cluster.attached && i.Scope == catalogue.Node:
+		return i, fmt.Errorf(refused, kind, "hits a node's pods in every namespace")
+	case cluster.attached && i.Scope == catalogue.Cluster:
+		return i, fmt.Errorf(refused, kind, "breaks a service that every namespace shares")
+	case len(i.needs) > 0 && len(cluster.reachable) == 0:
+		return i, fmt.Errorf("%s runs on a node, and %w; run without --kubeconfig", kind, clusters.ErrNoNodeAccess)
+	case i.Scope == catalogue.Node && cluster.size < i.MinNodes():
+		return i, fmt.Errorf("%s needs %d nodes, so that a worker is left to serve, and cluster %s has %d; use a larger one",
+			kind, i.MinNodes(), cluster.name, cluster.size)
 	}
-	return k, nil
+	return i, nil
 }
 
-var uidPattern = regexp.MustCompile(`^[0-9a-f][0-9a-f-]*$`)
-
-// validate also keeps names free of anything that containerd's filters or nft would read as syntax.
-func (k injector) validate(f facts, spec Spec) error {
-	v := spec.Victim
+// validate refuses a spec that is out of range, or that aims at something which the fault may not hit.
+func (i injector) validate(cluster layout, spec Spec) error {
 	switch {
 	case spec.Loss < 0 || spec.Loss > 100:
 		return fmt.Errorf("a loss of %d%% is not between 1 and 100", spec.Loss)
-	case k.Scope == catalogue.Cluster:
-		return nil
-	case k.Scope == catalogue.Node && !slices.Contains(f.workers(), v.Node):
-		return fmt.Errorf("%q is not a worker; the workers are %s", v.Node, strings.Join(f.workers(), ", "))
-	case k.Scope == catalogue.Node:
-		return nil
-	case len(validation.IsDNS1123Label(v.Namespace)) > 0 || len(validation.IsDNS1123Subdomain(v.Pod)) > 0:
-		return fmt.Errorf("%q is not the namespace and name of a pod", v.name())
-	case f.attached && !slices.Contains(spec.Namespaces, v.Namespace):
-		return fmt.Errorf("pod %s is outside the scenario's namespaces %q, on a cluster that midflight did not make", v.name(), spec.Namespaces)
-	case !uidPattern.MatchString(v.UID):
-		return fmt.Errorf("%q is not the UID of a pod", v.UID)
-	case len(k.needs) > 0 && !slices.Contains(f.reachable, v.Node):
-		return fmt.Errorf("pod %s is on %q, which is not a node of the cluster", v.name(), v.Node)
-	}
-	if address, err := netip.ParseAddr(v.IP); k.byAddress && (err != nil || address.Zone() != "") {
-		return fmt.Errorf("%q is not the address of a pod", v.IP)
+	case i.Scope == catalogue.Pod:
+		return i.validatePod(cluster, spec)
+	case i.Scope == catalogue.Node && !slices.Contains(cluster.workers(), spec.Victim.Node):
+		return fmt.Errorf("node %q is not a worker; the workers are %s, so choose a pod on one with victim.labels",
+			spec.Victim.Node, strings.Join(cluster.workers(), ", "))
 	}
 	return nil
 }
 
-func (v Victim) name() string { return v.Namespace + "/" + v.Pod }
+var uidPattern = regexp.MustCompile(`^[0-9a-f][0-9a-f-]*$`)
 
-// checkScript changes nothing: nft --check has the kernel vet the rules, and then drops the transaction.
-const checkScript = shellPrelude + routeFunctions + `
-tools() { for tool; do type -P "$tool" >/dev/null || fail "the node has no $tool"; done; }
-rule() { nft --check "table inet midflight { chain probe { type filter hook prerouting priority raw; $1; }; }"; }
-containerd() { tools ctr; ctr version >/dev/null || fail "containerd does not answer"; }
-freezer() { [[ -e /sys/fs/cgroup/freezer || -e /sys/fs/cgroup/cgroup.controllers ]] || fail "the kernel has no cgroup freezer"; }
-firewall() { tools nft ip; rule drop || fail "the kernel has no nftables"; }
-dice() { rule 'numgen random mod 100 < 1 drop' || fail "the kernel's nftables cannot draw random numbers"; }
-client() { tools kubectl pgrep; }
-dns() { cluster_dns >/dev/null; }
-proxy() {
-  pgrep -x kube-proxy >/dev/null || fail "the node runs no kube-proxy"
-  routed "$(cluster_dns)" || fail "kube-proxy's routes are not in iptables, nftables or IPVS"
-}
-for need; do "$need"; done
-`
-
-// Check reports why the cluster cannot support a kind of fault. It changes nothing.
-func Check(ctx context.Context, c *clusters.Cluster, kind string) error {
-	k, err := allowed(factsOf(c), kind)
-	if err != nil || len(k.needs) == 0 {
-		return err
+// validatePod also keeps the victim free of anything that containerd's filters or nft would read as syntax.
+func (i injector) validatePod(cluster layout, spec Spec) error {
+	v := spec.Victim
+	address, addressErr := netip.ParseAddr(v.IP)
+	switch {
+	case len(validation.IsDNS1123Label(v.Namespace)) > 0 || len(validation.IsDNS1123Subdomain(v.Pod)) > 0:
+		return fmt.Errorf("%q is not the namespace and name of a pod", v.name())
+	case cluster.attached && !slices.Contains(spec.Namespaces, v.Namespace):
+		return fmt.Errorf("pod %s is outside the scenario's namespaces %q, on a cluster that midflight did not make; "+
+			"set victim.namespace to one of them", v.name(), spec.Namespaces)
+	case !uidPattern.MatchString(v.UID):
+		return fmt.Errorf("pod %s: %q is not the UID of a pod", v.name(), v.UID)
+	case len(i.needs) > 0 && !slices.Contains(cluster.reachable, v.Node):
+		return fmt.Errorf("pod %s is on %q, which is not a node of the cluster", v.name(), v.Node)
+	case i.needsIP && (addressErr != nil || address.Zone() != ""):
+		return fmt.Errorf("pod %s: %q is not the address of a pod", v.name(), v.IP)
 	}
-	return errors.Join(each(c.Nodes(), func(_ int, node string) error {
-		if _, err := runScript(ctx, c, node, checkScript, k.needs...); err != nil {
-			return fmt.Errorf("%s cannot run on %s: %w", kind, node, err)
-		}
-		return nil
-	})...)
+	return nil
 }

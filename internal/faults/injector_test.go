@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	threeNodes = facts{name: "c", size: 3, reachable: []string{"c-control-plane", "c-worker", "c-worker2"}}
+	threeNodes = layout{name: "c", size: 3, reachable: []string{"c-control-plane", "c-worker", "c-worker2"}}
 	webPod     = Victim{Namespace: "shop", Pod: "web-1", UID: "0a1b-2c", IP: "10.244.3.2", Node: "c-worker"}
 )
 
@@ -40,17 +40,18 @@ func TestAttachedClusterAllowsOnlyPodFaults(t *testing.T) {
 	attached := threeNodes
 	attached.attached = true
 	for name := range injectors {
-		k, err := allowed(attached, name)
+		k, err := injectorFor(attached, name)
 		if k.HitsEveryNamespace() {
 			wantError(t, err, "every namespace")
 			continue
 		}
 		wantError(t, err, "")
 		wantError(t, k.validate(attached, Spec{Victim: webPod, Namespaces: []string{"shop"}}), "")
-		wantError(t, k.validate(attached, Spec{Victim: webPod, Namespaces: []string{"shop2"}}), "outside the scenario's namespaces")
+		wantError(t, k.validate(attached, Spec{Victim: webPod, Namespaces: []string{"shop2"}}),
+			"outside the scenario's namespaces")
 		wantError(t, k.validate(attached, Spec{Victim: webPod}), "outside the scenario's namespaces")
 
-		_, err = allowed(facts{attached: true, size: 5}, name)
+		_, err = injectorFor(layout{attached: true, size: 5}, name)
 		if errors.Is(err, clusters.ErrNoNodeAccess) == (name == "delete-pod") {
 			t.Errorf("%s with no node access: %v", name, err)
 		}
@@ -58,9 +59,9 @@ func TestAttachedClusterAllowsOnlyPodFaults(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	_, err := allowed(threeNodes, "interrupt-helm")
+	_, err := injectorFor(threeNodes, "interrupt-helm")
 	wantError(t, err, "those are apiserver-outage, blackhole-pod")
-	_, err = allowed(facts{name: "c", size: 2, reachable: threeNodes.reachable[:2]}, "drain-node")
+	_, err = injectorFor(layout{name: "c", size: 2, reachable: threeNodes.reachable[:2]}, "drain-node")
 	wantError(t, err, "needs 3 nodes")
 
 	for _, test := range []struct {

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/midflight-dev/midflight/clusters"
 )
 
 func init() {
-	register("stop-node", injector{inject: stopNode, needs: []string{"containerd", "firewall", "client", "proxy"}})
 	register("partition-node", injector{inject: partitionNode, needs: []string{"firewall", "client", "proxy"}})
 }
 
@@ -18,7 +18,8 @@ func init() {
 const partitionScript = `
 table=midflight_$$
 address() {
-  [[ $(ip -oneline address show dev eth0 scope global) =~ inet6?\ ([0-9a-f.:]+) ]] || fail "the node has no address on eth0"
+  [[ $(ip -oneline address show dev eth0 scope global) =~ inet6?\ ([0-9a-f.:]+) ]] ||
+    fail "the node has no address on eth0"
   echo "${BASH_REMATCH[1]}"
 }
 pods() { ls /var/lib/kubelet/pods; }
@@ -31,27 +32,6 @@ cut_link() {
 mend_link() { nft "add table inet $table; delete table inet $table"; }
 apply() { cut_link; }
 undo() { mend_link; }
-`
-
-// stopScript does what a power cut does, from inside: the node falls silent, every container dies, and the kubelet
-// starts afresh on undo. Stopping the node's container instead could give its address away, and would end the
-// tracing of connections on it. The kubelet is held stopped, because its supervisor would replace a dead one.
-const stopScript = containerFunctions + partitionScript + `
-prepare() {
-  kubelet=$(pgrep --oldest -x kubelet) || fail "the node runs no kubelet"
-  ! grep -q '^State:\s*T' "/proc/$kubelet/status" || fail "the node is stopped already"
-}
-apply() {
-  cut_link
-  kill -STOP "$kubelet"
-  choose 'labels."io.cri-containerd.kind"' 'RUNNING PAUSED'
-  to_each kill --all --signal SIGKILL
-}
-killed() { echo "${!pids[@]}"; }
-undo() {
-  kill -KILL "$kubelet"
-  mend_link
-}
 `
 
 // dialScript prints whether an address answers a connection, with a refusal if need be, within 0.3 s of the dial.
@@ -67,76 +47,59 @@ observe() {
 
 func partitionNode(ctx context.Context, c *clusters.Cluster, spec Spec, a *Active) error {
 	node := spec.Victim.Node
-	held, err := a.hold(c, []string{node}, partitionScript)
+	script, err := a.startShells(c, []string{node}, partitionScript)
 	if err != nil {
 		return err
 	}
-	if err := a.silence(ctx, c, held, func() []string { return nil }); err != nil {
+	if err := a.isolateNode(ctx, c, script, func() []string { return nil }); err != nil {
 		return err
 	}
 	a.Evidence = fmt.Sprintf("%s stopped answering connections from the control plane.", node)
 	return nil
 }
 
-func stopNode(ctx context.Context, c *clusters.Cluster, spec Spec, a *Active) error {
-	node := spec.Victim.Node
-	held, err := a.hold(c, []string{node}, stopScript)
+// isolateNode applies a script that cuts off one node, and confirms it from the control plane.
+// killed is called during Undo, for the IDs of the containers that the script killed.
+func (a *Active) isolateNode(ctx context.Context, c *clusters.Cluster, script shells, killed func() []string) error {
+	node := script[0].node
+	address, err := script.run(ctx, "address")
 	if err != nil {
 		return err
 	}
-	if _, err := held.ask(ctx, "prepare"); err != nil {
-		return err
-	}
-	var dead []string
-	if err := a.silence(ctx, c, held, func() []string { return dead }); err != nil {
-		return err
-	}
-	if dead, err = held.ask(ctx, "killed"); err != nil {
-		return err
-	}
-	if _, err := awaitState(ctx, held, node, "gone"); err != nil {
-		return err
-	}
-	a.Evidence = fmt.Sprintf("%s stopped answering connections from the control plane, and the processes of all its pods were gone.", node)
-	return nil
-}
-
-// silence applies a script that cuts off one node, and confirms it from the control plane.
-func (a *Active) silence(ctx context.Context, c *clusters.Cluster, held shells, dead func() []string) error {
-	node := held[0].node
-	address, err := held.ask(ctx, "address")
+	a.Pods, err = script.run(ctx, "pods")
 	if err != nil {
 		return err
 	}
-	if a.Pods, err = held.ask(ctx, "pods"); err != nil {
-		return err
-	}
-	witness, err := a.hold(c, c.Nodes()[:1], dialScript, address...)
+	dialer, err := a.startShells(c, c.Nodes()[:1], dialScript, address...)
 	if err != nil {
 		return err
 	}
-	expect := func(want, complaint string) error {
-		heard, err := witness.ask(ctx, "observe")
-		if err == nil && !slices.Equal(heard, []string{want}) {
-			return fmt.Errorf("%s %s", node, complaint)
+	expect := func(want, problem string) error {
+		got, err := dialer.run(ctx, "observe")
+		if err == nil && !slices.Equal(got, []string{want}) {
+			return fmt.Errorf("node %s %s", node, problem)
 		}
 		return err
 	}
 	if err := expect("answered", "did not answer the control plane even before the fault"); err != nil {
 		return err
 	}
-	a.settle = func(ctx context.Context) error {
-		err := errors.Join(each([]func() error{
-			func() error { return awaitHeartbeat(ctx, c.Client(), node) },
-			func() error { return awaitRoutes(ctx, c, []string{node}) },
-		}, func(_ int, wait func() error) error { return wait() })...)
-		if err != nil {
-			return err
-		}
-		return awaitHealth(ctx, c.Client(), []string{node}, dead())
-	}
-	if err := a.apply(ctx, held); err != nil {
+	a.awaitRecovery = func(ctx context.Context) error { return awaitNode(ctx, c, node, killed()) }
+	if err := a.apply(ctx, script); err != nil {
 		return err
 	}
 	return expect("silent", "still answers the control plane")
+}
+
+// awaitNode waits until a node that was cut off has a live kubelet, current routes and Ready system pods.
+func awaitNode(ctx context.Context, c *clusters.Cluster, node string, killed []string) error {
+	var heartbeatErr, routesErr error
+	var waits sync.WaitGroup
+	waits.Go(func() { heartbeatErr = awaitHeartbeat(ctx, c.Client(), node) })
+	waits.Go(func() { routesErr = awaitRoutes(ctx, c, []string{node}) })
+	waits.Wait()
+	if err := errors.Join(heartbeatErr, routesErr); err != nil {
+		return err
+	}
+	return awaitHealth(ctx, c.Client(), []string{node}, killed)
 }

@@ -11,16 +11,17 @@ import (
 )
 
 func init() {
-	register("blackhole-pod", injector{inject: blackholePod, needs: []string{"containerd", "firewall"}, byAddress: true})
+	register("blackhole-pod", injector{inject: blackholePod, needs: []string{"containerd", "firewall"}, needsIP: true})
 	register("packet-loss", injector{
-		inject: losePackets, needs: []string{"containerd", "firewall", "dice"}, byAddress: true,
+		inject: losePackets, needs: []string{"containerd", "firewall", "random"}, needsIP: true,
 	})
 }
 
 const defaultLoss = 30
 
-// podNetworkScript drops each packet at the far end of the pod's link, as a network would. The sender is told nothing,
-// and the node has tracked the connection, so a retry goes to the same pod. Neither rule can hit a later owner of the address.
+// podNetworkScript drops each packet at the far end of the pod's link, as a network would. The sender is told
+// nothing, and the node has tracked the connection, so a retry goes to the same pod. Neither rule can hit a later
+// owner of the address.
 //
 // It observes by sending datagrams to a closed port, which the pod's kernel counts.
 const podNetworkScript = containerFunctions + `
@@ -38,7 +39,9 @@ prepare() {
   ((loss == 100)) || chance="numgen random mod 100 < $loss"
   arrivals 5
 }
-dropping() { echo "table inet $table { chain arriving { type filter hook prerouting priority raw; $1 $chance drop; }; }"; }
+dropping() {
+  echo "table inet $table { chain arriving { type filter hook prerouting priority raw; $1 $chance drop; }; }"
+}
 apply() {
   ip netns exec "$netns" nft "$(dropping 'iifname != "lo"')"
   nft "$(dropping "iifname \"$link\" $family saddr $address")"
@@ -73,45 +76,51 @@ func blackholePod(ctx context.Context, c *clusters.Cluster, spec Spec, a *Active
 
 func losePackets(ctx context.Context, c *clusters.Cluster, spec Spec, a *Active) error {
 	v, loss := spec.Victim, cmp.Or(spec.Loss, defaultLoss)
-	sent := probesFor(loss)
-	held, err := a.hold(c, []string{v.Node}, podNetworkScript, v.filter("sandbox"), v.IP, strconv.Itoa(loss), strconv.Itoa(sent))
+	sent := datagramsToSend(loss)
+	script, err := a.startShells(c, []string{v.Node}, podNetworkScript,
+		v.filter("sandbox"), v.IP, strconv.Itoa(loss), strconv.Itoa(sent))
 	if err != nil {
 		return err
 	}
-	if arrived, err := askNumber(ctx, held, "prepare"); err != nil {
+	arrived, err := runForNumber(ctx, script, "prepare")
+	if err != nil {
 		return err
-	} else if arrived == 0 {
+	}
+	if arrived == 0 {
 		return fmt.Errorf("no datagram reached pod %s even before the fault", v.name())
 	}
-	if err := a.apply(ctx, held); err != nil {
+	if err := a.apply(ctx, script); err != nil {
 		return err
 	}
-	arrived, err := askNumber(ctx, held, "observe")
+	arrived, err = runForNumber(ctx, script, "observe")
 	if err != nil {
 		return err
 	}
 	if !plausibleLoss(loss, sent, sent-arrived) {
 		return fmt.Errorf("%d of %d datagrams reached pod %s, which is not a loss of %d%%", arrived, sent, v.name(), loss)
 	}
-	a.Pods, a.Evidence = []string{v.UID}, fmt.Sprintf("%d of %d datagrams sent to pod %s were lost on the way, by the pod's own count.", sent-arrived, sent, v.name())
+	a.Pods = []string{v.UID}
+	a.Evidence = fmt.Sprintf("%d of %d datagrams sent to pod %s were lost on the way, by the pod's own count.",
+		sent-arrived, sent, v.name())
 	return nil
 }
 
-func askNumber(ctx context.Context, held shells, step string) (int, error) {
-	words, err := held.ask(ctx, step)
+func runForNumber(ctx context.Context, script shells, step string) (int, error) {
+	words, err := script.run(ctx, step)
 	if err != nil {
 		return 0, err
 	}
 	if len(words) != 1 {
-		return 0, fmt.Errorf("the node answered %q instead of a number", words)
+		return 0, fmt.Errorf("node %s answered %q to the step %s, instead of a number", script[0].node, words, step)
 	}
 	return strconv.Atoi(words[0])
 }
 
-// probesFor expects to lose 40 at least, which puts a loss of none beyond what plausibleLoss allows.
-func probesFor(loss int) int { return max(100, (4000+loss-1)/loss) }
+// datagramsToSend returns enough datagrams to lose 40 on average, so that a rule that drops none is noticed.
+func datagramsToSend(loss int) int { return max(100, (4000+loss-1)/loss) }
 
-// plausibleLoss allows six standard deviations, and a little more where so few arrive that the bell curve fits badly.
+// plausibleLoss reports whether a count is within six standard deviations of the expected loss. It allows five
+// datagrams more, because the normal approximation is poor when very few arrive.
 func plausibleLoss(loss, sent, lost int) bool {
 	if loss == 100 {
 		return lost == sent

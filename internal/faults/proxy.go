@@ -25,35 +25,22 @@ const staleAfter = 1500 * time.Millisecond
 
 const routeFunctions = `
 cluster_dns() {
-  [[ $(</var/lib/kubelet/config.yaml) =~ clusterDNS:[[:space:]]*-\ \"?([0-9a-f.:]+) ]] || fail "the kubelet names no cluster DNS server"
+  [[ $(</var/lib/kubelet/config.yaml) =~ clusterDNS:[[:space:]]*-\ \"?([0-9a-f.:]+) ]] ||
+    fail "the kubelet names no cluster DNS server"
   echo "${BASH_REMATCH[1]}"
 }
-# The last command is for IPVS mode, in which the node holds each Service's address.
+# The last command is for IPVS mode, in which the node itself has each Service's address.
 routed() {
-  { iptables-save; ip6tables-save; nft list table ip kube-proxy; nft list table ip6 kube-proxy; ip address show kube-ipvs0; } 2>/dev/null |
-    grep -qwF -- "$1"
+  { iptables-save; ip6tables-save; nft list table ip kube-proxy; nft list table ip6 kube-proxy
+    ip address show kube-ipvs0; } 2>/dev/null | grep -qwF -- "$1"
 }
 `
-
-// kubectlScript makes a change through the API when it is undone. It runs on the control plane.
-const kubectlScript = `
-arguments=("$@")
-apply() { :; }
-undo() { kubectl --kubeconfig /etc/kubernetes/admin.conf "${arguments[@]}"; }
-`
-
-// onUndo has kubectl run with the arguments on Undo, or when this process dies.
-func (a *Active) onUndo(ctx context.Context, c *clusters.Cluster, arguments ...string) error {
-	held, err := a.hold(c, c.Nodes()[:1], kubectlScript, arguments...)
-	if err == nil {
-		_, err = held.ask(ctx, "apply")
-	}
-	return err
-}
 
 func stallKubeProxy(ctx context.Context, c *clusters.Cluster, _ Spec, a *Active) error {
-	a.settle = func(ctx context.Context) error { return awaitRoutes(ctx, c, c.Nodes()) }
-	count, err := a.changeContainers(ctx, c, c.Nodes(), freezeScript, systemFilter("kube-proxy"), "kube-proxy", "frozen")
+	a.awaitRecovery = func(ctx context.Context) error { return awaitRoutes(ctx, c, c.Nodes()) }
+	count, err := a.changeContainers(ctx, c, containerChange{
+		nodes: c.Nodes(), script: freezeScript, filter: systemFilter("kube-proxy"), owner: "kube-proxy", want: "frozen",
+	})
 	if err != nil {
 		return err
 	}
@@ -64,16 +51,18 @@ func stallKubeProxy(ctx context.Context, c *clusters.Cluster, _ Spec, a *Active)
 		}
 		return expectRoute(ctx, c, c.Nodes(), address, false)
 	})
-	a.Evidence = fmt.Sprintf("The kernel reported kube-proxy as frozen on %s, and none had a route for a new Service after %s.", counted(count, "node"), staleAfter)
+	a.Evidence = fmt.Sprintf(
+		"The kernel reported kube-proxy as frozen on %s, and none had a route for a new Service after %s.",
+		plural(count, "node"), staleAfter)
 	return err
 }
 
 // awaitRoutes waits until kube-proxy on the nodes has heard of every change to Services so far.
 func awaitRoutes(ctx context.Context, c *clusters.Cluster, nodes []string) error {
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
 	return withCanary(ctx, c, func(address string) error {
-		return await(ctx, func(ctx context.Context) error { return expectRoute(ctx, c, nodes, address, true) })
+		return poll(ctx, func(ctx context.Context) error { return expectRoute(ctx, c, nodes, address, true) })
 	})
 }
 
@@ -82,7 +71,9 @@ func withCanary(ctx context.Context, c *clusters.Cluster, use func(address strin
 	name := "midflight-canary-" + strings.ToLower(rand.Text()[:8])
 	var canary Active
 	defer func() { err = errors.Join(err, canary.Undo(ctx)) }()
-	if err := canary.onUndo(ctx, c, "delete", "--ignore-not-found", "--wait=false", "--namespace", metav1.NamespaceSystem, "service", name); err != nil {
+	err = canary.kubectlOnUndo(ctx, c,
+		"delete", "--ignore-not-found", "--wait=false", "--namespace", metav1.NamespaceSystem, "service", name)
+	if err != nil {
 		return err
 	}
 	service, err := c.Client().CoreV1().Services(metav1.NamespaceSystem).Create(ctx, &corev1.Service{
@@ -90,21 +81,22 @@ func withCanary(ctx context.Context, c *clusters.Cluster, use func(address strin
 		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 9}}},
 	}, metav1.CreateOptions{})
 	if err != nil {
-		return fmt.Errorf("making a Service to test kube-proxy with: %w", err)
+		return fmt.Errorf("creating Service %s/%s to test kube-proxy with: %w", metav1.NamespaceSystem, name, err)
 	}
 	return use(service.Spec.ClusterIP)
 }
 
 func expectRoute(ctx context.Context, c *clusters.Cluster, nodes []string, address string, want bool) error {
-	return errors.Join(each(nodes, func(_ int, node string) error {
+	return errors.Join(inParallel(nodes, func(_ int, node string) error {
 		answer, err := runScript(ctx, c, node, routeFunctions+`if routed "$1"; then echo routed; fi`, address)
-		switch routed := strings.TrimSpace(answer) == "routed"; {
+		routed := strings.TrimSpace(answer) == "routed"
+		switch {
 		case err != nil:
 			return err
 		case want && !routed:
 			return fmt.Errorf("kube-proxy on %s has not routed a new Service", node)
 		case routed && !want:
-			return fmt.Errorf("kube-proxy on %s routed a new Service", node)
+			return fmt.Errorf("kube-proxy on %s routed a new Service while it should be frozen", node)
 		}
 		return nil
 	})...)

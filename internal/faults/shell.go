@@ -20,9 +20,9 @@ set -eu
 fail() { echo "$*" >&2; exit 1; }
 `
 
-// stepLoop follows a script that defines apply, undo and any other steps. It runs the step that each line of input names,
-// and ends each answer with a dot. Once apply has begun, undo runs however the shell ends, and the shell ends when its
-// input closes. So a kill of this process takes the same path as Undo.
+// stepLoop follows a script that defines apply, undo and any other steps. It runs the step that each line of input
+// names, and ends each answer with a dot. Once apply has begun, undo runs however the shell ends, and the shell ends
+// when its input closes. A fault is therefore undone even if this process is killed.
 const stepLoop = `
 trap '' HUP PIPE
 while read -r step; do
@@ -32,7 +32,7 @@ while read -r step; do
 done
 `
 
-// undoFailed is how an undo that could not finish tells itself from a shell that ended for another reason.
+// undoFailed is printed when undo fails, to tell that from a shell that ended for another reason.
 const undoFailed = "undo failed"
 
 // closeTimeout is how long a shell has to undo its work.
@@ -40,13 +40,15 @@ const closeTimeout = time.Minute
 
 // shell is a script on a node that runs steps on request. It is for one goroutine at a time.
 type shell struct {
-	node   string
-	input  io.WriteCloser
-	lines  chan string // closed when the script has ended
-	kill   context.CancelFunc
-	stderr bytes.Buffer // valid, like exit, once lines is closed
+	node  string
+	input io.WriteCloser
+	kill  context.CancelFunc
+	// lines is closed when the script has ended. Only then may stderr and exit be read.
+	lines  chan string
+	stderr bytes.Buffer
 	exit   error
-	broken bool // a step failed, and its error has told why the script ended
+	// exitReported is true once run has returned the script's end as an error, so that close does not repeat it.
+	exitReported bool
 }
 
 func runScript(ctx context.Context, c *clusters.Cluster, node, script string, args ...string) (string, error) {
@@ -91,17 +93,18 @@ func startShell(node string, cmd *exec.Cmd, kill context.CancelFunc) (*shell, er
 	return s, nil
 }
 
-// ask runs a step and returns the words that it printed. After an error, only close may be called.
-func (s *shell) ask(ctx context.Context, step string) (words []string, err error) {
+// run runs a step and returns the words that it printed. After an error, only close may be called.
+func (s *shell) run(ctx context.Context, step string) (words []string, err error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	_, _ = io.WriteString(s.input, step+"\n") // fails only if the script has ended, which lines reports
+	// The write fails only if the script has ended, which the closing of lines reports.
+	_, _ = io.WriteString(s.input, step+"\n")
 	for {
 		select {
 		case line, running := <-s.lines:
 			if !running {
-				s.broken = true
+				s.exitReported = true
 				return nil, s.failure()
 			}
 			if line == "." {
@@ -116,8 +119,9 @@ func (s *shell) ask(ctx context.Context, step string) (words []string, err error
 
 func (s *shell) failure() error {
 	lines := strings.Split(strings.TrimSpace(s.stderr.String()), "\n")
-	if said := strings.Join(lines[max(0, len(lines)-5):], "; "); said != "" {
-		return fmt.Errorf("on %s: %s", s.node, said)
+	lastLines := strings.Join(lines[max(0, len(lines)-5):], "; ")
+	if lastLines != "" {
+		return fmt.Errorf("on %s: %s", s.node, lastLines)
 	}
 	return fmt.Errorf("on %s: the shell ended (%s)", s.node, fmt.Sprint(s.exit))
 }
@@ -130,7 +134,7 @@ func (s *shell) close() error {
 	for running := true; running; {
 		_, running = <-s.lines
 	}
-	if (s.exit != nil && !s.broken) || strings.Contains(s.stderr.String(), undoFailed) {
+	if (s.exit != nil && !s.exitReported) || strings.Contains(s.stderr.String(), undoFailed) {
 		return s.failure()
 	}
 	return nil
@@ -139,11 +143,11 @@ func (s *shell) close() error {
 // shells run one script on several nodes at once.
 type shells []*shell
 
-// hold starts a script on each node, and leaves it to Undo to close them.
-func (a *Active) hold(c *clusters.Cluster, nodes []string, script string, args ...string) (shells, error) {
+// startShells starts a script on each node, and leaves it to Undo to close them.
+func (a *Active) startShells(c *clusters.Cluster, nodes []string, script string, args ...string) (shells, error) {
 	var opened shells
-	a.lifts = append(a.lifts, func() error {
-		return errors.Join(each(opened, func(_ int, s *shell) error { return s.close() })...)
+	a.undoSteps = append(a.undoSteps, func() error {
+		return errors.Join(inParallel(opened, func(_ int, s *shell) error { return s.close() })...)
 	})
 	for _, node := range nodes {
 		s, err := openShell(c, node, script, args...)
@@ -155,11 +159,11 @@ func (a *Active) hold(c *clusters.Cluster, nodes []string, script string, args .
 	return opened, nil
 }
 
-// ask returns the words of all the nodes, in their order.
-func (all shells) ask(ctx context.Context, step string) (words []string, err error) {
+// run returns the words of all the nodes, in their order.
+func (all shells) run(ctx context.Context, step string) (words []string, err error) {
 	answers := make([][]string, len(all))
-	err = errors.Join(each(all, func(i int, s *shell) (err error) {
-		answers[i], err = s.ask(ctx, step)
+	err = errors.Join(inParallel(all, func(i int, s *shell) (err error) {
+		answers[i], err = s.run(ctx, step)
 		return err
 	})...)
 	for _, answer := range answers {
@@ -168,14 +172,15 @@ func (all shells) ask(ctx context.Context, step string) (words []string, err err
 	return words, err
 }
 
-// apply must follow another step, so that the time which a shell takes to start is not counted as the fault's.
+// apply begins the fault. It must follow another step, so that Began does not include the start of the shells.
 func (a *Active) apply(ctx context.Context, all shells) error {
 	a.Began = time.Now()
-	_, err := all.ask(ctx, "apply")
+	_, err := all.run(ctx, "apply")
 	return err
 }
 
-func each[T any](items []T, do func(int, T) error) []error {
+// inParallel calls do for all the items at once, and returns the errors in the order of the items.
+func inParallel[T any](items []T, do func(int, T) error) []error {
 	errs := make([]error, len(items))
 	var group sync.WaitGroup
 	for i, item := range items {
@@ -183,4 +188,20 @@ func each[T any](items []T, do func(int, T) error) []error {
 	}
 	group.Wait()
 	return errs
+}
+
+// kubectlScript makes a change through the API when it is undone. It runs on the control plane.
+const kubectlScript = `
+arguments=("$@")
+apply() { :; }
+undo() { kubectl --kubeconfig /etc/kubernetes/admin.conf "${arguments[@]}"; }
+`
+
+// kubectlOnUndo has kubectl run with the arguments on Undo, or when this process dies.
+func (a *Active) kubectlOnUndo(ctx context.Context, c *clusters.Cluster, arguments ...string) error {
+	script, err := a.startShells(c, c.Nodes()[:1], kubectlScript, arguments...)
+	if err == nil {
+		_, err = script.run(ctx, "apply")
+	}
+	return err
 }

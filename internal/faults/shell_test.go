@@ -37,7 +37,7 @@ func TestShellUndoesWhatItBegan(t *testing.T) {
 		{"apply", "undo", "", "no luck; undo failed", "apply\nundo\n"},
 	} {
 		s, record := localShell(t, test.failing)
-		_, err := s.ask(t.Context(), test.step)
+		_, err := s.run(t.Context(), test.step)
 		wantError(t, err, test.stepError)
 		wantError(t, s.close(), test.closeError)
 		if got := record(); got != test.record {
@@ -48,7 +48,8 @@ func TestShellUndoesWhatItBegan(t *testing.T) {
 
 func TestShellTakesArgumentsAsText(t *testing.T) {
 	s, _ := localShell(t, "$(true)")
-	if words, err := s.ask(t.Context(), "prepare"); err != nil || !slices.Equal(words, []string{"two", "words", "$(true)"}) {
+	words, err := s.run(t.Context(), "prepare")
+	if err != nil || !slices.Equal(words, []string{"two", "words", "$(true)"}) {
 		t.Errorf("got %q, %v", words, err)
 	}
 	wantError(t, s.close(), "")
@@ -56,7 +57,7 @@ func TestShellTakesArgumentsAsText(t *testing.T) {
 
 func TestALostShellIsNotTakenForAnUndoneOne(t *testing.T) {
 	s, _ := localShell(t, "")
-	_, err := s.ask(t.Context(), "apply")
+	_, err := s.run(t.Context(), "apply")
 	wantError(t, err, "")
 	s.kill()
 	<-s.lines
@@ -66,7 +67,7 @@ func TestALostShellIsNotTakenForAnUndoneOne(t *testing.T) {
 func TestUndoLiftsOnceAndWaitsUntilHealthy(t *testing.T) {
 	var did []string
 	step := func(name string) func() error { return func() error { did = append(did, name); return nil } }
-	a := &Active{lifts: []func() error{step("first"), step("second")}, settle: func(ctx context.Context) error {
+	a := &Active{undoSteps: []func() error{step("first"), step("second")}, awaitRecovery: func(ctx context.Context) error {
 		did = append(did, "settle")
 		return ctx.Err()
 	}}

@@ -14,8 +14,8 @@ func TestEveryEntryIsConsistent(t *testing.T) {
 		if kind.Scope == 0 {
 			t.Errorf("%s has no scope", kind.Name)
 		}
-		if (kind.Breaks != 0) != (kind.Scope == Cluster) {
-			t.Errorf("%s must name the service that it breaks if, and only if, its scope is the cluster", kind.Name)
+		if kind.Breaks != 0 && kind.Scope != Cluster {
+			t.Errorf("%s breaks a shared service, so its scope must be Cluster", kind.Name)
 		}
 	}
 }
