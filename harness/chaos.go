@@ -127,7 +127,7 @@ func (c *chaos) inject(index int, fault scenarios.Fault) {
 		r.recorder.Event(results.Event{Fault: &results.Fault{Index: index, State: results.FaultUndone}})
 	}
 	hit := slices.Clone(active.Pods)
-	for _, evicted := range active.Later() {
+	for _, evicted := range active.LateEvictions() {
 		hit = append(hit, evicted.UID)
 		r.recorder.Event(results.Event{At: evicted.At.Sub(r.recorder.Start()), Fault: &results.Fault{Index: index, State: results.FaultSpread, Pods: []string{evicted.UID}}})
 	}
