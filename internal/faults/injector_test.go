@@ -50,10 +50,17 @@ func TestAttachedClusterAllowsOnlyPodFaults(t *testing.T) {
 		wantError(t, k.validate(attached, Spec{Victim: webPod, Namespaces: []string{"shop2"}}),
 			"outside the scenario's namespaces")
 		wantError(t, k.validate(attached, Spec{Victim: webPod}), "outside the scenario's namespaces")
+	}
+}
 
-		_, err = injectorFor(layout{attached: true, size: 5}, name)
-		if errors.Is(err, clusters.ErrNoNodeAccess) == (name == "delete-pod") {
-			t.Errorf("%s with no node access: %v", name, err)
+func TestFaultsThatRunOnANodeNeedNodeAccess(t *testing.T) {
+	for kind, want := range map[string]error{
+		"delete-pod": nil, "kill-pod": clusters.ErrNoNodeAccess, "freeze-pod": clusters.ErrNoNodeAccess,
+		"blackhole-pod": clusters.ErrNoNodeAccess, "packet-loss": clusters.ErrNoNodeAccess,
+	} {
+		_, err := injectorFor(layout{attached: true, size: 5}, kind)
+		if !errors.Is(err, want) {
+			t.Errorf("%s with no node access: got %v, want %v", kind, err, want)
 		}
 	}
 }
