@@ -24,7 +24,8 @@ func loadWithinLimits(location string) (*helmchart.Chart, error) {
 	var err error
 	if isChartFolder(location) {
 		err = checkFolderAliases(location)
-	} else if archive, unread := os.ReadFile(location); unread == nil {
+	} else {
+		archive, _ := os.ReadFile(location) // The loader reports a file that cannot be read.
 		err = checkArchiveAliases(archive)
 	}
 	if err != nil {
@@ -41,7 +42,8 @@ func checkFolderAliases(dir string) error {
 		var err error
 		if isChartFolder(file) {
 			err = checkFolderAliases(file)
-		} else if content, unread := os.ReadFile(file); unread == nil {
+		} else {
+			content, _ := os.ReadFile(file)
 			err = checkFileAliases(name, content)
 		}
 		if err != nil {

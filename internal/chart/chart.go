@@ -28,8 +28,8 @@ type Chart struct {
 
 	files    []*helmchart.File
 	defaults helmvalues.Values
-	path     string // its own folder or archive, if it is local
-	siblings source // where its other versions are, if that is known
+	path     string // This is its own folder or archive, if it is local.
+	siblings source // Its other versions are here, if the place is known.
 }
 
 func newChart(loaded *helmchart.Chart, location string) (*Chart, error) {
@@ -51,7 +51,8 @@ func newChart(loaded *helmchart.Chart, location string) (*Chart, error) {
 	if err := chartutil.ProcessDependenciesWithMerge(loaded, helmvalues.Values{}); err != nil {
 		return nil, fmt.Errorf("%s: %w", location, err)
 	}
-	if c.defaults, err = chartutil.CoalesceValues(loaded, helmvalues.Values{}); err != nil {
+	c.defaults, err = chartutil.CoalesceValues(loaded, helmvalues.Values{})
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", location, err)
 	}
 	return c, nil
@@ -102,7 +103,8 @@ func contentDigest(c *helmchart.Chart) (string, error) {
 		}
 	}
 	var err error
-	if files[chartutil.ChartfileName], err = json.Marshal(c.Metadata); err != nil {
+	files[chartutil.ChartfileName], err = json.Marshal(c.Metadata)
+	if err != nil {
 		return "", err
 	}
 	if c.Lock != nil && c.Metadata.APIVersion == helmchart.APIVersionV2 {

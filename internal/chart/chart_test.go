@@ -12,7 +12,8 @@ import (
 
 func TestDigestSurvivesPackaging(t *testing.T) {
 	dir := writeFiles(t, t.TempDir(), files{
-		"Chart.yaml":       "# hello\nversion: 1.0.0\nname: app\napiVersion: v2\ndependencies: [{name: db, version: 1.0.0, alias: store}]",
+		"Chart.yaml": "# hello\nversion: 1.0.0\nname: app\napiVersion: v2\n" +
+			"dependencies: [{name: db, version: 1.0.0, alias: store}]",
 		"Chart.lock":       "digest: sha256:00\ngenerated: 2020-01-01T01:00:00+01:00",
 		".helmignore":      "*.bak",
 		"notes.bak":        "ignored",
@@ -56,9 +57,11 @@ func TestRender(t *testing.T) {
 		"templates/_helpers.tpl": "not yaml: [",
 		"templates/off.yaml":     "# nothing",
 		"templates/hook.yaml":    kubetest.HookJob("migrate", "pre-upgrade"),
-		"templates/facts.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Release.Name }} {{ .Release.Namespace }} ` +
+		"templates/facts.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: ` +
+			`"{{ .Release.Name }} {{ .Release.Namespace }} ` +
 			`{{ .Release.IsUpgrade }} {{ .Values.size }} {{ .Capabilities.KubeVersion.Minor }} ` +
-			`{{ .Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget" }} {{ .Capabilities.APIVersions.Has "policy/v1beta1" }}"}}`,
+			`{{ .Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget" }} ` +
+			`{{ .Capabilities.APIVersions.Has "policy/v1beta1" }}"}}`,
 	})
 	objects, err := c.Render("web", "shop", "v1.32.1", helmvalues.Values{"size": 2}, true)
 	check(t, err)
@@ -66,7 +69,8 @@ func TestRender(t *testing.T) {
 	for _, object := range objects {
 		got = append(got, fmt.Sprint(object.Source, "=", object.GetName(), object.GetAnnotations()))
 	}
-	wantText(t, got, "[crds/widgets.yaml=widgets.example.testmap[] templates/facts.yaml=web shop true 2 32 true falsemap[] "+
+	wantText(t, got, "[crds/widgets.yaml=widgets.example.testmap[] "+
+		"templates/facts.yaml=web shop true 2 32 true falsemap[] "+
 		"templates/hook.yaml=migratemap[helm.sh/hook:pre-upgrade]]")
 
 	objects, err = c.Render("web", "shop", "1.24", nil, false)

@@ -53,7 +53,10 @@ func writeFiles(t *testing.T, dir string, contents files) string {
 func writeChart(t *testing.T, dir, version string, extra files) string {
 	t.Helper()
 	version, appVersion, _ := strings.Cut(version, " ")
-	contents := files{"Chart.yaml": fmt.Sprintf("# a comment\nversion: %q\nname: app\napiVersion: v2\nappVersion: %q\n", version, appVersion)}
+	contents := files{
+		"Chart.yaml": fmt.Sprintf("# a comment\nversion: %q\nname: app\napiVersion: v2\nappVersion: %q\n", version,
+			appVersion),
+	}
 	maps.Copy(contents, extra)
 	return writeFiles(t, dir, contents)
 }

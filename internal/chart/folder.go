@@ -108,11 +108,11 @@ func findCharts(ctx context.Context, dir string, depth int) []string {
 	if depth == 0 || ctx.Err() != nil {
 		return nil
 	}
-	children, _ := os.ReadDir(dir) // a folder that cannot be read is somebody else's
+	children, _ := os.ReadDir(dir) // A folder that cannot be read is somebody else's.
 	var paths []string
 	for _, child := range children {
 		path := filepath.Join(dir, child.Name())
-		info, err := os.Stat(path) // follows links
+		info, err := os.Stat(path) // Stat follows links.
 		switch {
 		case err != nil || strings.HasPrefix(child.Name(), "."):
 		case info.Mode().IsRegular() && isArchive(path), info.IsDir() && isChartFolder(path):
@@ -137,7 +137,7 @@ func readMetadata(path string) (*helmchart.Metadata, error) {
 		return nil, err
 	}
 	if metadata.APIVersion == "" {
-		metadata.APIVersion = helmchart.APIVersionV1 // as Helm's loader assumes
+		metadata.APIVersion = helmchart.APIVersionV1 // Helm's loader assumes the same.
 	}
 	return metadata, metadata.Validate()
 }

@@ -34,31 +34,35 @@ func (r *Resolver) History(ctx context.Context, chosen, candidate *Chart) (Histo
 	if chosen.siblings == nil || chosen.Info.Ref == "N" || samePath(r.absolute(chosen.Info.Ref), chosen.path) {
 		return history, nil
 	}
-	entries, err := chosen.siblings.list(ctx, query{name: chosen.Info.Name, appVersions: r.ByAppVersion, warn: func(string, ...any) {}})
+	want := query{name: chosen.Info.Name, appVersions: r.ByAppVersion, warn: func(string, ...any) {}}
+	entries, err := chosen.siblings.list(ctx, want)
 	if err != nil {
 		return history, err
 	}
-	if chosen != candidate && chosen.Info.Name == candidate.Info.Name && !slices.ContainsFunc(entries, func(e entry) bool { return samePath(e.path, candidate.path) }) {
+	isCandidate := func(e entry) bool { return samePath(e.path, candidate.path) }
+	if chosen != candidate && chosen.Info.Name == candidate.Info.Name && !slices.ContainsFunc(entries, isCandidate) {
 		entries = append(entries, entryOf(candidate))
 	}
 	all := newCatalog(chosen.siblings, entries, candidate, r)
 	for i, v := range all.versions {
-		if counted, err := all.counted(v.entry); err == nil && counted.Prerelease() == "" && v.semver.Prerelease() == "" {
+		counted, err := all.counted(v.entry)
+		if err == nil && counted.Prerelease() == "" && v.semver.Prerelease() == "" {
 			history.Versions = append(history.Versions, counted.String())
 		}
 		// Build metadata makes another version, though semver's equality ignores it.
 		same := func(other versioned) bool { return other.semver.String() == v.semver.String() }
-		if twins := all.where(same); len(twins) > 1 && slices.IndexFunc(all.versions, same) == i {
-			history.compare(ctx, chosen.siblings, twins)
+		copies := all.where(same)
+		if len(copies) > 1 && slices.IndexFunc(all.versions, same) == i {
+			history.compare(ctx, chosen.siblings, copies)
 		}
 	}
 	return history, ctx.Err()
 }
 
-func (h *History) compare(ctx context.Context, from source, twins []versioned) {
-	version, digest := twins[0].version, ""
-	for _, twin := range twins {
-		loaded, err := twin.load(ctx)
+func (h *History) compare(ctx context.Context, from source, copies []versioned) {
+	version, digest := copies[0].version, ""
+	for _, listed := range copies {
+		loaded, err := listed.load(ctx)
 		index, isIndex := from.(*repository)
 		switch {
 		// Publishing again often overwrites the archive, and leaves the index as the only witness.
@@ -69,10 +73,10 @@ func (h *History) compare(ctx context.Context, from source, twins []versioned) {
 		case digest == "" || digest == loaded.Info.Digest:
 			digest = loaded.Info.Digest
 			continue
-		case twin.location == twins[0].location:
+		case listed.location == copies[0].location:
 			h.Reused = append(h.Reused, Reuse{version, fmt.Sprintf("%s lists two archives of it", from)})
 		default:
-			h.Reused = append(h.Reused, Reuse{version, twins[0].location + " and " + twin.location})
+			h.Reused = append(h.Reused, Reuse{version, copies[0].location + " and " + listed.location})
 		}
 		return
 	}
@@ -80,7 +84,8 @@ func (h *History) compare(ctx context.Context, from source, twins []versioned) {
 
 func (r *repository) digestsDiffer(ctx context.Context, version string) bool {
 	var index repo.IndexFile
-	if text, err := download.Get(ctx, r.client, r.base.JoinPath("index.yaml")); err != nil || yaml.Unmarshal(text, &index) != nil {
+	text, err := download.Get(ctx, r.client, r.base.JoinPath("index.yaml"))
+	if err != nil || yaml.Unmarshal(text, &index) != nil {
 		return false
 	}
 	digests := map[string]bool{}

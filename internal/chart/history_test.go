@@ -34,7 +34,8 @@ func TestHistoryOfAnIndex(t *testing.T) {
 		check(t, err)
 		archive, err := os.ReadFile(path)
 		check(t, err)
-		index += fmt.Sprintf("  - {name: app, version: %s, digest: '%x', urls: [%s/%s]}\n", version, sha256.Sum256(archive), folder, filepath.Base(path))
+		index += fmt.Sprintf("  - {name: app, version: %s, digest: '%x', urls: [%s/%s]}\n", version, sha256.Sum256(archive),
+			folder, filepath.Base(path))
 	}
 	publish("1.0.0", "a", "a: 1")
 	publish("1.0.0", "mirror", "a: 1")
@@ -49,7 +50,8 @@ func TestHistoryOfAnIndex(t *testing.T) {
 	defer server.Close()
 
 	for values, want := range map[string]string{"a: 1": "1.2.0 1.1.0", "a: changed": "1.4.0 1.2.0 1.1.0"} {
-		history := historyOf(t, Resolver{}, server.URL+"/app@1.3.0", writeChart(t, t.TempDir(), "1.4.0", files{"values.yaml": values}))
+		history := historyOf(t, Resolver{}, server.URL+"/app@1.3.0",
+			writeChart(t, t.TempDir(), "1.4.0", files{"values.yaml": values}))
 		var reused []string
 		for _, reuse := range history.Reused {
 			reused = append(reused, reuse.Version)

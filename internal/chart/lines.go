@@ -15,13 +15,14 @@ func (c catalog) linesBack(ctx context.Context, back int) (*Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot count from the candidate's appVersion %q: %w", c.candidate.Info.AppVersion, err)
 	}
-	twin, err := c.releasedTwin(ctx, own)
+	released, err := c.releaseWithSameNumber(ctx, own)
 	if err != nil {
 		return nil, err
 	}
-	if twin != "" {
-		c.resolver.warn("the candidate still carries version %s, but differs from %s: taking it as the next release, so N-1 is the %d.%d line",
-			c.candidate.Info.Version, twin, own.Major(), own.Minor())
+	if released != "" {
+		c.resolver.warn("the candidate still carries version %s, but differs from %s: "+
+			"taking it as the next release, so N-1 is the %d.%d line",
+			c.candidate.Info.Version, released, own.Major(), own.Minor())
 	}
 
 	type release struct {
@@ -34,15 +35,18 @@ func (c catalog) linesBack(ctx context.Context, back int) (*Chart, error) {
 		if err != nil || counted.Prerelease() != "" || v.semver.Prerelease() != "" || c.isCandidate(v) {
 			continue
 		}
-		if order := compareLines(counted, own); order < 0 || (order == 0 && twin != "") {
+		order := compareLines(counted, own)
+		if order < 0 || (order == 0 && released != "") {
 			older = append(older, release{v, counted})
 		}
 	}
 	// A stable sort keeps the highest chart version first among those that share an appVersion.
 	slices.SortStableFunc(older, func(a, b release) int { return b.counted.Compare(a.counted) })
-	lines := slices.CompactFunc(slices.Clone(older), func(a, b release) bool { return compareLines(a.counted, b.counted) == 0 })
+	sameLine := func(a, b release) bool { return compareLines(a.counted, b.counted) == 0 }
+	lines := slices.CompactFunc(slices.Clone(older), sameLine)
 	if back > len(lines) {
-		return nil, c.missing(fmt.Sprintf("no N-%d for the candidate's %s (earlier minor lines with a stable release: %d)", back, own.Original(), len(lines)))
+		return nil, c.missing(fmt.Sprintf("no N-%d for the candidate's %s (earlier minor lines with a stable release: %d)",
+			back, own.Original(), len(lines)))
 	}
 	var matches []versioned
 	for _, r := range older {
@@ -68,15 +72,16 @@ func (c catalog) counted(e entry) (*semver.Version, error) {
 	return semver.NewVersion(e.version)
 }
 
-// releasedTwin locates a stable release with the candidate's number and other content, if there
+// releaseWithSameNumber locates a stable release with the candidate's number and other content, if there
 // is one. Many projects raise the number only when they release.
-func (c catalog) releasedTwin(ctx context.Context, own *semver.Version) (string, error) {
+func (c catalog) releaseWithSameNumber(ctx context.Context, own *semver.Version) (string, error) {
 	number, err := semver.NewVersion(c.candidate.Info.Version)
 	if err != nil || number.Prerelease() != "" || own.Prerelease() != "" {
 		return "", err
 	}
 	for _, v := range c.where(func(v versioned) bool { return v.semver.Equal(number) && !c.isCandidate(v) }) {
-		if counted, err := c.counted(v.entry); err != nil || compareLines(counted, own) != 0 {
+		counted, err := c.counted(v.entry)
+		if err != nil || compareLines(counted, own) != 0 {
 			continue
 		}
 		published, err := v.load(ctx)

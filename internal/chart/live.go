@@ -24,7 +24,8 @@ func (c *Chart) PreviewOn(survey *apply.Survey, p Preview) ([]Object, error) {
 	}
 	existing := slices.Clone(p.Existing)
 	for _, file := range loaded.CRDObjects() {
-		if objects, err := apply.ParseManifests(file.Filename, file.File.Data); err == nil && p.Install {
+		objects, err := apply.ParseManifests(file.Filename, file.File.Data)
+		if err == nil && p.Install {
 			existing = append(existing, objects...)
 		}
 	}

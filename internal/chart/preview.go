@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sort"
-	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
@@ -20,7 +19,6 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/midflight-dev/midflight/internal/helmvalues"
-	"github.com/midflight-dev/midflight/internal/kube/apply"
 )
 
 // Preview is an install or an upgrade on a cluster that exists only as manifests.
@@ -56,25 +54,7 @@ func (c *Chart) preview(p Preview) ([]Object, error) {
 func (c *Chart) previewOn(
 	p Preview, capabilities *chartutil.Capabilities, cluster engine.ClientProvider,
 ) ([]Object, error) {
-	loaded, err := c.Load()
-	if err != nil {
-		return nil, err
-	}
-	if want, have := loaded.Metadata.KubeVersion, capabilities.KubeVersion.Version; want != "" && !chartutil.IsCompatibleRange(want, have) {
-		return nil, fmt.Errorf("the chart requires Kubernetes %s, not %s", want, have)
-	}
-	if p.Defaults != nil {
-		loaded.Values = helmvalues.Merge(p.Defaults)
-	}
-	values := helmvalues.Merge(p.Values)
-	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
-		return nil, err
-	}
-	options := chartutil.ReleaseOptions{Name: p.Name, Namespace: p.Namespace, Revision: 2, IsInstall: p.Install, IsUpgrade: !p.Install}
-	if p.Install {
-		options.Revision = 1
-	}
-	scope, err := chartutil.ToRenderValues(loaded, values, options, capabilities)
+	loaded, scope, err := c.prepare(p, capabilities)
 	if err != nil {
 		return nil, err
 	}
@@ -83,30 +63,22 @@ func (c *Chart) previewOn(
 	if err != nil {
 		return nil, err
 	}
-	for _, crd := range loaded.CRDObjects() {
-		if p.CRDs {
+	if p.CRDs {
+		for _, crd := range loaded.CRDObjects() {
 			rendered[filepath.ToSlash(crd.Filename)] = string(crd.File.Data)
 		}
 	}
-	objects := []Object{}
+	maps.DeleteFunc(rendered, isNotes)
+	var documents []releaseutil.Manifest
 	for _, path := range slices.Sorted(maps.Keys(rendered)) {
-		if strings.HasSuffix(path, "NOTES.txt") {
-			continue
-		}
-		source, documents := strings.TrimPrefix(path, loaded.Name()+"/"), releaseutil.SplitManifests(rendered[path])
-		order := slices.Collect(maps.Keys(documents))
+		parts := releaseutil.SplitManifests(rendered[path])
+		order := slices.Collect(maps.Keys(parts))
 		sort.Sort(releaseutil.BySplitManifestsOrder(order))
 		for _, key := range order {
-			parsed, err := apply.ParseManifests(source, []byte(documents[key]))
-			if err != nil {
-				return nil, err
-			}
-			for _, object := range parsed {
-				objects = append(objects, Object{object, source})
-			}
+			documents = append(documents, releaseutil.Manifest{Name: path, Content: parts[key]})
 		}
 	}
-	return objects, nil
+	return c.parse(documents)
 }
 
 // lookup answers Helm's lookup function from a list. That function calls only Namespace, Get and List.
@@ -126,14 +98,16 @@ func (l lookup) Namespace(namespace string) dynamic.ResourceInterface {
 	return l
 }
 
-func (l lookup) holds(object *unstructured.Unstructured) bool {
+func (l lookup) matches(object *unstructured.Unstructured) bool {
 	own := object.GetNamespace()
 	return object.GetKind() == l.kind && (l.namespace == "" || l.namespace == own || (own == "" && l.namespace == l.home))
 }
 
-func (l lookup) Get(_ context.Context, name string, _ metav1.GetOptions, _ ...string) (*unstructured.Unstructured, error) {
+func (l lookup) Get(
+	_ context.Context, name string, _ metav1.GetOptions, _ ...string,
+) (*unstructured.Unstructured, error) {
 	for _, object := range l.objects {
-		if l.holds(object) && object.GetName() == name {
+		if l.matches(object) && object.GetName() == name {
 			return asStored(object), nil
 		}
 	}
@@ -143,7 +117,7 @@ func (l lookup) Get(_ context.Context, name string, _ metav1.GetOptions, _ ...st
 func (l lookup) List(context.Context, metav1.ListOptions) (*unstructured.UnstructuredList, error) {
 	list := &unstructured.UnstructuredList{}
 	for _, object := range l.objects {
-		if l.holds(object) {
+		if l.matches(object) {
 			list.Items = append(list.Items, *asStored(object))
 		}
 	}

@@ -11,7 +11,8 @@ import (
 
 func previewData(t *testing.T, data, existing string) map[string]string {
 	t.Helper()
-	dir := writeChart(t, t.TempDir(), "1.0.0", files{"templates/c.yaml": "apiVersion: v1\nkind: ConfigMap\ndata:\n" + data})
+	dir := writeChart(t, t.TempDir(), "1.0.0",
+		files{"templates/c.yaml": "apiVersion: v1\nkind: ConfigMap\ndata:\n" + data})
 	chart, err := (&Resolver{}).Resolve(t.Context(), dir, nil)
 	check(t, err)
 	found, err := apply.ParseManifests("existing", []byte(existing))
@@ -24,11 +25,14 @@ func previewData(t *testing.T, data, existing string) map[string]string {
 }
 
 func TestPreviewAnswersLookup(t *testing.T) {
-	wantText(t, previewData(t, `
+	wantText(t, previewData(
+		t,
+		`
   stored: {{ (lookup "v1" "Secret" "shop" "db").data.url }}
   elsewhere: "{{ len (lookup "v1" "Secret" "other" "db") }}"
   listed: "{{ len (lookup "v1" "Secret" "shop" "").items }}"`,
-		"{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {url: a}}"), "map[elsewhere:0 listed:1 stored:YQ==]")
+		"{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {url: a}}",
+	), "map[elsewhere:0 listed:1 stored:YQ==]")
 }
 
 func TestPreviewMakesSoundCertificatesWithQuickKeys(t *testing.T) {
@@ -39,5 +43,6 @@ func TestPreviewMakesSoundCertificatesWithQuickKeys(t *testing.T) {
   text: (genCA {{ "(genCA" }}`, "")
 	pair, err := tls.X509KeyPair([]byte(data["cert"]), []byte(data["key"]))
 	check(t, err)
-	wantText(t, []any{pair.Leaf.PublicKeyAlgorithm, pair.Leaf.SignatureAlgorithm, pair.Leaf.DNSNames, data["text"]}, "[ECDSA ECDSA-SHA256 [web] (genCA (genCA]")
+	wantText(t, []any{pair.Leaf.PublicKeyAlgorithm, pair.Leaf.SignatureAlgorithm, pair.Leaf.DNSNames, data["text"]},
+		"[ECDSA ECDSA-SHA256 [web] (genCA (genCA]")
 }

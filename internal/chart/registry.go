@@ -36,7 +36,7 @@ const parallelFetches = 8
 // does not list tags with a leading v.
 type registry struct {
 	remote *remote.Repository
-	pinned string // the tag or digest in the reference, if any
+	pinned string // This is the tag or digest in the reference, if any.
 }
 
 func openRegistry(ctx context.Context, text string) (source, error) {
@@ -77,8 +77,12 @@ func connectRegistry(ctx context.Context, text string) (*registry, error) {
 	client := &auth.Client{Client: download.NewClient(nil), Cache: auth.NewCache()}
 	if address.User != nil {
 		password, _ := address.User.Password()
-		client.Credential = auth.StaticCredential(address.Host, auth.Credential{Username: address.User.Username(), Password: password})
-	} else if client.Credential, err = storedCredentials(); err != nil {
+		login := auth.Credential{Username: address.User.Username(), Password: password}
+		client.Credential = auth.StaticCredential(address.Host, login)
+	} else {
+		client.Credential, err = storedCredentials()
+	}
+	if err != nil {
 		return nil, err
 	}
 	repository.Client = client
@@ -98,7 +102,8 @@ func storedCredentials() (auth.CredentialFunc, error) {
 		return nil, fmt.Errorf("read Helm's registry credentials: %w", err)
 	}
 	// Helm, too, goes on without a Docker configuration that it cannot read.
-	if docker, err := credentials.NewStoreFromDocker(credentials.StoreOptions{}); err == nil {
+	docker, err := credentials.NewStoreFromDocker(credentials.StoreOptions{})
+	if err == nil {
 		return credentials.Credential(credentials.NewStoreWithFallbacks(helm, docker)), nil
 	}
 	return credentials.Credential(helm), nil
@@ -118,8 +123,8 @@ func (r *registry) list(ctx context.Context, want query) ([]entry, error) {
 	var entries []entry
 	var listed []string
 	for _, tag := range tags {
-		version := strings.ReplaceAll(tag, "_", "+") // a tag cannot hold a plus
-		// Strict, so that moving tags such as 1.4 and build numbers are not taken for releases.
+		version := strings.ReplaceAll(tag, "_", "+") // A tag cannot contain a plus.
+		// Parsing is strict, so that moving tags such as 1.4 and build numbers are not taken for releases.
 		if _, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); err != nil {
 			continue
 		}
@@ -142,7 +147,8 @@ func (r *registry) list(ctx context.Context, want query) ([]entry, error) {
 	group.SetLimit(parallelFetches)
 	for i, tag := range listed {
 		group.Go(func() (err error) {
-			if entries[i].appVersion, err = r.appVersion(listing, tag); err != nil {
+			entries[i].appVersion, err = r.appVersion(listing, tag)
+			if err != nil {
 				return fmt.Errorf("read the appVersion of %s:%s: %w", r, tag, download.WithoutURL(err))
 			}
 			return nil

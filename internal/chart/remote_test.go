@@ -75,7 +75,8 @@ func TestHelmRepository(t *testing.T) {
 	wantText(t, resolve(t, r, base+"/app-1.8.0.tgz?token=hunter2", nil).Info.Source, server.URL+"/charts/app-1.8.0.tgz")
 
 	t.Setenv("HELM_REPOSITORY_CONFIG", filepath.Join(writeFiles(t, t.TempDir(), files{
-		"r.yaml": fmt.Sprintf("repositories: [{name: team, url: '%s/charts/', username: ada, password: hunter2}]", server.URL),
+		"r.yaml": fmt.Sprintf("repositories: [{name: team, url: '%s/charts/', username: ada, password: hunter2}]",
+			server.URL),
 	}), "r.yaml"))
 	wantText(t, resolve(t, r, "team/app@N-2", candidate).Info.Version, "1.8.0")
 
@@ -140,7 +141,8 @@ func TestDownloadsAreBounded(t *testing.T) {
 func TestOCIRegistry(t *testing.T) {
 	privateHome(t)
 	host := serve(t, withPassword(ociserver.New(ociserver.Logger(log.New(io.Discard, "", 0))))).Listener.Addr().String()
-	pusher, err := helmregistry.NewClient(helmregistry.ClientOptPlainHTTP(), helmregistry.ClientOptBasicAuth("ada", "hunter2"))
+	pusher, err := helmregistry.NewClient(helmregistry.ClientOptPlainHTTP(),
+		helmregistry.ClientOptBasicAuth("ada", "hunter2"))
 	check(t, err)
 	digests := map[string]string{}
 	for _, both := range []string{"1.2.0 3.0.0", "v1.3.0 3.1.0", "1.4.0+b7 3.1.0", "1.5.0 3.2.0", "1.6.0-rc.1 3.3.0"} {
@@ -157,7 +159,8 @@ func TestOCIRegistry(t *testing.T) {
 	wantError(t, err, "credential")
 
 	login := writeFiles(t, t.TempDir(), files{
-		"config.json": fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, host, base64.StdEncoding.EncodeToString([]byte("ada:hunter2"))),
+		"config.json": fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, host,
+			base64.StdEncoding.EncodeToString([]byte("ada:hunter2"))),
 	})
 	t.Run("docker login", func(t *testing.T) {
 		t.Setenv("DOCKER_CONFIG", login)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	helmchart "helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
 	"helm.sh/helm/v3/pkg/releaseutil"
@@ -32,37 +33,24 @@ type Object struct {
 // Render renders the chart with no cluster: crds/ first, then the manifests in install order,
 // then the hooks. An empty kubeVersion means the newest that client-go knows.
 func (c *Chart) Render(name, namespace, kubeVersion string, values helmvalues.Values, upgrade bool) ([]Object, error) {
-	objects, err := c.render(name, namespace, kubeVersion, helmvalues.Merge(values), upgrade)
+	objects, err := c.render(Preview{
+		Name: name, Namespace: namespace, KubeVersion: kubeVersion, Values: values, Install: !upgrade,
+	})
 	if err != nil {
 		return nil, fmt.Errorf("render %s %s: %w", c.Info.Name, c.Info.Version, err)
 	}
 	return objects, nil
 }
 
-func (c *Chart) render(name, namespace, kubeVersion string, values helmvalues.Values, upgrade bool) ([]Object, error) {
-	if err := chartutil.ValidateReleaseName(name); err != nil {
-		return nil, fmt.Errorf("release name %q: %w", name, err)
+func (c *Chart) render(p Preview) ([]Object, error) {
+	if err := chartutil.ValidateReleaseName(p.Name); err != nil {
+		return nil, fmt.Errorf("release name %q: %w", p.Name, err)
 	}
-	loaded, err := c.Load()
+	capabilities, err := capabilitiesOf(p.KubeVersion)
 	if err != nil {
 		return nil, err
 	}
-	capabilities, err := capabilitiesOf(kubeVersion)
-	if err != nil {
-		return nil, err
-	}
-	have := capabilities.KubeVersion.Version
-	if want := loaded.Metadata.KubeVersion; want != "" && !chartutil.IsCompatibleRange(want, have) {
-		return nil, fmt.Errorf("the chart requires Kubernetes %s, not %s", want, have)
-	}
-	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
-		return nil, err
-	}
-	options := chartutil.ReleaseOptions{Name: name, Namespace: namespace, Revision: 1, IsInstall: !upgrade, IsUpgrade: upgrade}
-	if upgrade {
-		options.Revision = 2
-	}
-	scope, err := chartutil.ToRenderValues(loaded, values, options, capabilities)
+	loaded, scope, err := c.prepare(p, capabilities)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +58,7 @@ func (c *Chart) render(name, namespace, kubeVersion string, values helmvalues.Va
 	if err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(rendered, func(path, _ string) bool { return strings.HasSuffix(path, "NOTES.txt") })
+	maps.DeleteFunc(rendered, isNotes)
 	hooks, manifests, err := releaseutil.SortManifests(rendered, nil, releaseutil.InstallOrder)
 	if err != nil {
 		return nil, err
@@ -84,9 +72,40 @@ func (c *Chart) render(name, namespace, kubeVersion string, values helmvalues.Va
 	for _, hook := range hooks {
 		documents = append(documents, releaseutil.Manifest{Name: hook.Path, Content: hook.Manifest})
 	}
-	var objects []Object
+	return c.parse(documents)
+}
+
+// prepare does what Helm does before it runs the templates. It returns the chart and what its templates can read.
+func (c *Chart) prepare(p Preview, capabilities *chartutil.Capabilities) (*helmchart.Chart, chartutil.Values, error) {
+	loaded, err := c.Load()
+	if err != nil {
+		return nil, nil, err
+	}
+	want, have := loaded.Metadata.KubeVersion, capabilities.KubeVersion.Version
+	if want != "" && !chartutil.IsCompatibleRange(want, have) {
+		return nil, nil, fmt.Errorf("the chart requires Kubernetes %s, not %s", want, have)
+	}
+	if p.Defaults != nil {
+		loaded.Values = helmvalues.Merge(p.Defaults)
+	}
+	values := helmvalues.Merge(p.Values)
+	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
+		return nil, nil, err
+	}
+	options := chartutil.ReleaseOptions{Name: p.Name, Namespace: p.Namespace, Revision: 1, IsInstall: p.Install}
+	if !p.Install {
+		options.Revision, options.IsUpgrade = 2, true
+	}
+	scope, err := chartutil.ToRenderValues(loaded, values, options, capabilities)
+	return loaded, scope, err
+}
+
+func isNotes(path, _ string) bool { return strings.HasSuffix(path, "NOTES.txt") }
+
+func (c *Chart) parse(documents []releaseutil.Manifest) ([]Object, error) {
+	objects := []Object{}
 	for _, document := range documents {
-		source := strings.TrimPrefix(document.Name, loaded.Name()+"/")
+		source := strings.TrimPrefix(document.Name, c.Info.Name+"/")
 		parsed, err := apply.ParseManifests(source, []byte(document.Content))
 		if err != nil {
 			return nil, err

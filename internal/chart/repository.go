@@ -26,10 +26,10 @@ import (
 
 // repository is one chart of a Helm repository. Nothing is cached on disk.
 type repository struct {
-	base            *url.URL // holds the credentials
+	base            *url.URL // This URL has the credentials.
 	chart           string
 	client          *http.Client
-	passCredentials bool // to other hosts too
+	passCredentials bool // Other hosts get the credentials too.
 }
 
 func openURL(ctx context.Context, text string) (source, error) {
@@ -80,7 +80,12 @@ func openAlias(alias, name string) (source, error) {
 		tlsConfig = cmp.Or(tlsConfig, &tls.Config{})
 		tlsConfig.InsecureSkipVerify = true
 	}
-	return &repository{base: base, chart: name, client: download.NewClient(tlsConfig), passCredentials: found.PassCredentialsAll}, nil
+	return &repository{
+		base:            base,
+		chart:           name,
+		client:          download.NewClient(tlsConfig),
+		passCredentials: found.PassCredentialsAll,
+	}, nil
 }
 
 func (r *repository) String() string { return download.Redact(r.base.JoinPath(r.chart).String()) }
@@ -92,8 +97,10 @@ func (r *repository) list(ctx context.Context, _ query) ([]entry, error) {
 		return nil, fmt.Errorf("%w (a repository's chart is written REPOSITORY-URL/CHART)", err)
 	}
 	var index repo.IndexFile
-	if err := yaml.Unmarshal(text, &index); err != nil || index.APIVersion == "" {
-		return nil, fmt.Errorf("%s is not a Helm index: %w", download.Redact(address.String()), cmp.Or(err, repo.ErrNoAPIVersion))
+	err = yaml.Unmarshal(text, &index)
+	if err != nil || index.APIVersion == "" {
+		return nil, fmt.Errorf("%s is not a Helm index: %w", download.Redact(address.String()),
+			cmp.Or(err, repo.ErrNoAPIVersion))
 	}
 	versions, ok := index.Entries[r.chart]
 	if !ok {
@@ -120,7 +127,8 @@ func (r *repository) load(ctx context.Context, listed *repo.ChartVersion) (*Char
 		return nil, err
 	}
 	want := strings.TrimPrefix(listed.Digest, "sha256:")
-	if got := fmt.Sprintf("%x", sha256.Sum256(archive)); want != "" && !strings.EqualFold(got, want) {
+	got := fmt.Sprintf("%x", sha256.Sum256(archive))
+	if want != "" && !strings.EqualFold(got, want) {
 		return nil, fmt.Errorf("the archive of %s %s has digest %s, but the index says %s", r, listed.Version, got, want)
 	}
 	c, err := chartFromArchive(archive, r.String())

@@ -32,14 +32,14 @@ type Resolver struct {
 
 // source is a place that holds versions of a chart.
 type source interface {
-	fmt.Stringer // never with credentials
+	fmt.Stringer // The text has no credentials.
 	list(ctx context.Context, want query) ([]entry, error)
 }
 
 // query is what a source needs to know to list its charts.
 type query struct {
-	name        string // chooses among several charts, if it is set
-	appVersions bool   // entries need their appVersion, even if that is slow
+	name        string // A name chooses among several charts.
+	appVersions bool   // Entries need their appVersion, even if that is slow.
 	warn        func(format string, args ...any)
 }
 
@@ -47,8 +47,8 @@ type query struct {
 type entry struct {
 	name, version, appVersion string
 	created                   time.Time
-	location                  string // never with credentials
-	path                      string // set if it is local
+	location                  string // This has no credentials.
+	path                      string // Only a local chart has a path.
 	load                      func(context.Context) (*Chart, error)
 }
 
@@ -151,9 +151,10 @@ func (r *Resolver) split(ref string) (place, version string) {
 	}
 	at := strings.LastIndex(ref, "@")
 	if at <= 0 || strings.ContainsAny(ref[at:], "/:") {
-		return ref, "" // the @ belongs to credentials, a path or an OCI digest
+		return ref, "" // The @ belongs to credentials, a path or an OCI digest.
 	}
-	if _, rest, isURL := strings.Cut(ref[:at], "://"); isURL && !strings.Contains(rest, "/") {
+	_, rest, isURL := strings.Cut(ref[:at], "://")
+	if isURL && !strings.Contains(rest, "/") {
 		return ref, ""
 	}
 	return ref[:at], ref[at+1:]
@@ -186,7 +187,8 @@ func (r *Resolver) absolute(path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(r.Dir, path)
 	}
-	if absolute, err := filepath.Abs(path); err == nil {
+	absolute, err := filepath.Abs(path)
+	if err == nil {
 		return absolute
 	}
 	return path

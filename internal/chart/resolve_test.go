@@ -8,7 +8,8 @@ import (
 )
 
 func TestVersionRules(t *testing.T) {
-	charts := packageVersions(t, "1.2.0", "1.7.3", "v1.8.0", "1.9.2", "1.9.10", "1.9.11-rc.1", "1.10.0", "1.10.1+b7", "1.11.0-rc.1", "2.0.0", "2.1.0-rc.1")
+	charts := packageVersions(t, "1.2.0", "1.7.3", "v1.8.0", "1.9.2", "1.9.10", "1.9.11-rc.1", "1.10.0", "1.10.1+b7",
+		"1.11.0-rc.1", "2.0.0", "2.1.0-rc.1")
 	changed := files{"values.yaml": "new: true"}
 	for _, test := range []struct {
 		name, candidate, ref, want, warning string
@@ -20,9 +21,12 @@ func TestVersionRules(t *testing.T) {
 		{name: "major boundary, past a line of only an rc", candidate: "2.0.0", ref: "N-1", want: "1.10.1+b7"},
 		{name: "rc candidate", candidate: "1.10.0-rc.1", ref: "N-1", want: "1.9.10"},
 		{name: "changed rc", candidate: "2.1.0-rc.1", extra: changed, ref: "N-2", want: "1.10.1+b7"},
-		{name: "reused number", candidate: "2.0.0", extra: changed, ref: "N-1", want: "2.0.0", warning: "still carries version 2.0.0"},
-		{name: "reused number, N-2", candidate: "2.0.0", extra: changed, ref: "N-2", want: "1.10.1+b7", warning: "still carries"},
-		{name: "reused number, later patch", candidate: "1.9.2", extra: changed, ref: "N-1", want: "1.9.10", warning: "still carries"},
+		{name: "reused number", candidate: "2.0.0", extra: changed, ref: "N-1", want: "2.0.0",
+			warning: "still carries version 2.0.0"},
+		{name: "reused number, N-2", candidate: "2.0.0", extra: changed, ref: "N-2", want: "1.10.1+b7",
+			warning: "still carries"},
+		{name: "reused number, later patch", candidate: "1.9.2", extra: changed, ref: "N-1", want: "1.9.10",
+			warning: "still carries"},
 		{name: "candidate", candidate: "3.0.0", ref: "N", want: "3.0.0"},
 		{name: "v added", candidate: "3.0.0", ref: "v1.7.3", want: "1.7.3"},
 		{name: "v dropped", candidate: "3.0.0", ref: "1.8.0", want: "v1.8.0"},
@@ -47,8 +51,8 @@ func TestVersionRules(t *testing.T) {
 }
 
 func TestLinesByAppVersion(t *testing.T) {
-	r := &Resolver{ByAppVersion: true, Charts: packageVersions(t,
-		"4.0.0 v1.3.0", "5.0.0 v1.4.1", "5.10.0 v1.4.1", "6.0.0 v1.4.0", "6.1.0 nightly", "6.2.0 v1.4.2-rc.1", "7.0.0 v1.5.0")}
+	r := &Resolver{ByAppVersion: true, Charts: packageVersions(t, "4.0.0 v1.3.0", "5.0.0 v1.4.1", "5.10.0 v1.4.1",
+		"6.0.0 v1.4.0", "6.1.0 nightly", "6.2.0 v1.4.2-rc.1", "7.0.0 v1.5.0")}
 	candidate := localChart(t, "7.1.0 v1.5.0", nil)
 	wantText(t, resolve(t, r, "N-1", candidate).Info.Version, "5.10.0")
 	wantText(t, resolve(t, r, "N-2", candidate).Info.Version, "4.0.0")
@@ -66,7 +70,16 @@ func TestFolderOfSourceTrees(t *testing.T) {
 	writeChart(t, filepath.Join(at("v1.1.0"), "examples", "inner"), "1.1.7", nil)
 	writeChart(t, filepath.Join(root, ".hidden"), "1.1.8", nil)
 	writeChart(t, filepath.Join(root, "a/b/c/d/deep"), "1.1.9", nil)
-	writeFiles(t, root, files{"junk.tgz": "junk", "bad/Chart.yaml": "[", "odd/Chart.yaml": "name: odd\nversion: 9.0.0", "odd/values.yaml": "["})
+	writeFiles(
+		t,
+		root,
+		files{
+			"junk.tgz":        "junk",
+			"bad/Chart.yaml":  "[",
+			"odd/Chart.yaml":  "name: odd\nversion: 9.0.0",
+			"odd/values.yaml": "[",
+		},
+	)
 	r := &Resolver{Dir: root, Charts: "."}
 
 	candidate := resolve(t, r, "trees/main/charts/app", nil)

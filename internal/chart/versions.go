@@ -32,16 +32,19 @@ func parseVersion(text string) (versionWanted, error) {
 		want.relative = true
 		return want, nil
 	case strings.HasPrefix(text, "N-"):
-		if back, err := strconv.Atoi(text[2:]); err == nil && back >= 0 {
+		back, err := strconv.Atoi(text[2:])
+		if err == nil && back >= 0 {
 			want.relative, want.linesBack = true, back
 			return want, nil
 		}
 	}
 	var err error
-	if want.exact, err = semver.StrictNewVersion(strings.TrimPrefix(text, "v")); err == nil {
+	want.exact, err = semver.StrictNewVersion(strings.TrimPrefix(text, "v"))
+	if err == nil {
 		return want, nil
 	}
-	if want.constraint, err = semver.NewConstraint(text); err == nil {
+	want.constraint, err = semver.NewConstraint(text)
+	if err == nil {
 		return want, nil
 	}
 	return want, fmt.Errorf("%q is not a version: write one like 1.4.2, ~1.4, latest, N or N-1", text)
@@ -56,7 +59,7 @@ type versioned struct {
 // catalog chooses among the versions of one source.
 type catalog struct {
 	from      source
-	versions  []versioned // highest first
+	versions  []versioned // The highest is first.
 	candidate *Chart
 	resolver  *Resolver
 }
@@ -64,7 +67,8 @@ type catalog struct {
 func newCatalog(from source, entries []entry, candidate *Chart, resolver *Resolver) catalog {
 	c := catalog{from: from, candidate: candidate, resolver: resolver}
 	for _, e := range entries {
-		if version, err := semver.NewVersion(e.version); err == nil {
+		version, err := semver.NewVersion(e.version)
+		if err == nil {
 			c.versions = append(c.versions, versioned{e, version})
 		}
 	}
@@ -114,7 +118,8 @@ func (c catalog) latest(ctx context.Context) (*Chart, error) {
 	last := slices.MaxFunc(stable, func(a, b versioned) int { return a.created.Compare(b.created) })
 	// An index built in one go stamps its entries moments apart, in file order.
 	if !highest.created.IsZero() && last.created.Sub(highest.created) > time.Second && !last.semver.Equal(highest.semver) {
-		c.resolver.warn("the last published version of %s is %s, but latest takes the highest, %s", last.name, last.version, highest.version)
+		c.resolver.warn("the last published version of %s is %s, but latest takes the highest, %s",
+			last.name, last.version, highest.version)
 	}
 	return c.loadHighest(ctx, stable)
 }
@@ -184,8 +189,9 @@ func (c catalog) loadHighest(ctx context.Context, matches []versioned) (*Chart, 
 		case chosen == nil:
 			chosen = loaded
 		case chosen.Info.Digest != loaded.Info.Digest:
+			first := matches[slices.IndexFunc(matches, func(v versioned) bool { return !c.isCandidate(v) })]
 			return nil, fmt.Errorf("%s and %s are both version %s, with different content: name one of them",
-				matches[slices.IndexFunc(matches, func(v versioned) bool { return !c.isCandidate(v) })].location, match.location, match.version)
+				first.location, match.location, match.version)
 		}
 	}
 	if chosen == nil {

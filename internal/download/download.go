@@ -15,12 +15,16 @@ import (
 )
 
 const (
-	Timeout       = 5 * time.Minute
+	// Timeout bounds one download.
+	Timeout = 5 * time.Minute
+	// Limit is the size of the largest download, in bytes.
+	Limit = 256 << 20
+
 	answerTimeout = 30 * time.Second
-	Limit         = 256 << 20
 	maxRedirects  = 10
 )
 
+// IsHTTP reports whether text is an http or https URL.
 func IsHTTP(text string) bool {
 	return strings.HasPrefix(text, "http://") || strings.HasPrefix(text, "https://")
 }
@@ -39,6 +43,7 @@ func Redact(text string) string {
 	return address.String()
 }
 
+// ParseURL parses a URL with a host. Its error does not quote the URL.
 func ParseURL(text string) (*url.URL, error) {
 	address, err := url.Parse(text)
 	if err != nil || address.Host == "" {
@@ -56,6 +61,7 @@ func WithoutURL(err error) error {
 	return err
 }
 
+// NewClient returns a client that sends no credentials along a redirect to another origin. tlsConfig may be nil.
 func NewClient(tlsConfig *tls.Config) *http.Client {
 	return &http.Client{
 		Timeout: Timeout,
@@ -82,6 +88,7 @@ func NewClient(tlsConfig *tls.Config) *http.Client {
 	}
 }
 
+// SameOrigin reports whether two URLs share a scheme, host and port.
 func SameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && a.Host == b.Host }
 
 // Get fetches an address, whose user information is sent as basic authentication.
@@ -113,6 +120,7 @@ func Get(ctx context.Context, client *http.Client, address *url.URL) (body []byt
 	return ReadAtMost(response.Body, Limit)
 }
 
+// ReadAtMost reads everything, and fails if that is more than limit bytes.
 func ReadAtMost(reader io.Reader, limit int64) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(reader, limit+1))
 	if int64(len(data)) > limit {
@@ -121,4 +129,5 @@ func ReadAtMost(reader io.Reader, limit int64) ([]byte, error) {
 	return data, err
 }
 
+// TooLarge returns the error for something that is over a limit in bytes.
 func TooLarge(limit int64) error { return fmt.Errorf("it is over the limit of %d MiB", limit>>20) }

@@ -41,7 +41,8 @@ func cloneValue(value any) any {
 		return value
 	}
 	// Values built in Go may hold other containers, such as a []string.
-	if clone, err := copystructure.Copy(value); err == nil {
+	clone, err := copystructure.Copy(value)
+	if err == nil {
 		return clone
 	}
 	return value
@@ -58,7 +59,8 @@ func ApplySet(values Values, assignments []string) error {
 			if !assigns {
 				return errors.New("set: a key has no value; write KEY=VALUE")
 			}
-			return fmt.Errorf(`set %s: %s; write KEY=VALUE, with \, for a comma in a value`, key, quoted.ReplaceAllString(err.Error(), "…"))
+			return fmt.Errorf(`set %s: %s; write KEY=VALUE, with \, for a comma in a value`, key,
+				quoted.ReplaceAllString(err.Error(), "…"))
 		}
 	}
 	return nil

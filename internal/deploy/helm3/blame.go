@@ -54,7 +54,8 @@ func (op *operation) blame(err error) error {
 	// A wait retries in silence, and discovery turns an outage into an unknown kind.
 	ctx, cancel := context.WithTimeout(op.ctx, probeTimeout)
 	defer cancel()
-	if down := op.api.Ping(ctx); down != nil {
+	down := op.api.Ping(ctx)
+	if down != nil {
 		return fmt.Errorf("the API server does not answer (%w): %w", down, err)
 	}
 	// Helm's own error is not wrapped: a wait's DeadlineExceeded would pass for the caller's.
@@ -83,29 +84,34 @@ type outageTransport struct {
 }
 
 func (t outageTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := t.next.RoundTrip(request)
+	response, message, err := sendAndReadFailure(t.next, request)
 	if errors.Is(err, apply.ErrClash) {
 		t.op.noteClash(err)
 	}
 	if err != nil {
 		t.note(err.Error())
-		return nil, err
+	} else if isOutage(response.StatusCode, message) {
+		t.note(message)
 	}
-	if response.StatusCode < http.StatusBadRequest {
-		return response, nil
+	return response, err
+}
+
+// sendAndReadFailure sends a request. If the answer is a failure with a Status, it also returns the Status's message.
+func sendAndReadFailure(next http.RoundTripper, request *http.Request) (*http.Response, string, error) {
+	response, err := next.RoundTrip(request)
+	if err != nil || response.StatusCode < http.StatusBadRequest {
+		return response, "", err
 	}
 	body, err := io.ReadAll(response.Body)
 	response.Body.Close()
 	if err != nil {
-		t.note(err.Error())
-		return nil, err
+		return nil, "", err
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	var status metav1.Status
-	if _, _, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, &status); err == nil && isOutage(response.StatusCode, status.Message) {
-		t.note(status.Message)
-	}
-	return response, nil
+	// An answer that is no Status is judged by its code alone.
+	_, _, _ = scheme.Codecs.UniversalDeserializer().Decode(body, nil, &status)
+	return response, status.Message, nil
 }
 
 func (t outageTransport) note(text string) {
@@ -119,11 +125,12 @@ func (t outageTransport) note(text string) {
 // isOutage tells an API server that cannot serve this user now from one that refuses the object.
 func isOutage(code int, message string) bool {
 	switch code {
-	case http.StatusUnauthorized, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+	case http.StatusUnauthorized, http.StatusTooManyRequests, http.StatusBadGateway,
+		http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return true
-	case http.StatusForbidden: // RBAC, as opposed to admission
+	case http.StatusForbidden: // RBAC is an outage, and admission is not.
 		return strings.Contains(message, `User "`) && strings.Contains(message, `" cannot `)
-	case http.StatusInternalServerError: // also the answer to some malformed patches
+	case http.StatusInternalServerError: // Some malformed patches get this code too.
 		return containsAny(message, "etcdserver:", "rpc error:", "context deadline exceeded", "context canceled") &&
 			!strings.Contains(message, "too large")
 	}

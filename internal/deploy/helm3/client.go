@@ -43,7 +43,7 @@ type Client struct {
 	name, namespace string
 	log             func(string)
 	api             *apply.Objects
-	ledger          *apply.Ledger // nil unless the client is guarded
+	ledger          *apply.Ledger // Only a guarded client has a ledger.
 }
 
 // nameFieldManager has fields owned as after a real helm upgrade. Helm's default is the program's name, and its only
@@ -56,7 +56,8 @@ func NewClient(config *rest.Config, name, namespace string, log func(string)) (*
 	if err := chartutil.ValidateReleaseName(name); err != nil {
 		return nil, fmt.Errorf("release name %q: %w", name, err)
 	}
-	if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
+	problems := validation.IsDNS1123Label(namespace)
+	if len(problems) > 0 {
 		return nil, fmt.Errorf("namespace %q: %s", namespace, strings.Join(problems, "; "))
 	}
 	api, err := apply.NewObjects(config, namespace)
@@ -98,27 +99,32 @@ func (c *Client) exists(helm *action.Configuration) (bool, error) {
 }
 
 // Install installs the chart into the namespace, which must exist. It reports as Upgrade does.
-func (c *Client) Install(ctx context.Context, to *chart.Chart, values helmvalues.Values, options Options) ([]deploy.Hook, error) {
+func (c *Client) Install(
+	ctx context.Context, to *chart.Chart, values helmvalues.Values, options Options,
+) ([]deploy.Hook, error) {
 	loaded, err := to.Load()
 	if err != nil {
 		return nil, err
 	}
 	values = helmvalues.Merge(values)
 	return c.change(ctx, "install", func(helm *action.Configuration) error {
-		if exists, err := c.exists(helm); err != nil || exists {
+		exists, err := c.exists(helm)
+		if err != nil || exists {
 			return stateError{cmp.Or(err, errors.New("the release exists already"))}
 		}
 		install := action.NewInstall(helm)
 		install.ReleaseName, install.Namespace = c.name, c.namespace
 		install.Wait, install.Timeout = options.Wait, options.timeout()
-		_, err := install.Run(loaded, values)
+		_, err = install.Run(loaded, values)
 		return err
 	})
 }
 
 // Upgrade upgrades the release and returns the hooks that ran, also on failure.
 // An error that is neither ErrRejected nor ErrTimedOut is not the chart's fault.
-func (c *Client) Upgrade(ctx context.Context, to *chart.Chart, values helmvalues.Values, options Options) ([]deploy.Hook, error) {
+func (c *Client) Upgrade(
+	ctx context.Context, to *chart.Chart, values helmvalues.Values, options Options,
+) ([]deploy.Hook, error) {
 	reuse := cmp.Or(options.Reuse, "reset")
 	if reuse != "reset" && reuse != "reuse" && reuse != "reset-then-reuse" {
 		return nil, fmt.Errorf("unknown reuse mode %q: write reset, reuse or reset-then-reuse", reuse)
@@ -133,13 +139,16 @@ func (c *Client) Upgrade(ctx context.Context, to *chart.Chart, values helmvalues
 		if err != nil {
 			return stateError{err}
 		}
-		if status := last.Info.Status; status.IsPending() || strings.HasPrefix(status.String(), "uninstall") {
+		status := last.Info.Status
+		if status.IsPending() || strings.HasPrefix(status.String(), "uninstall") {
 			return stateError{fmt.Errorf("revision %d is %s", last.Version, status)}
 		}
 		upgrade := action.NewUpgrade(helm)
 		upgrade.Namespace = c.namespace
 		upgrade.Wait, upgrade.Timeout = options.Wait, options.timeout()
-		upgrade.ResetValues, upgrade.ReuseValues, upgrade.ResetThenReuseValues = reuse == "reset", reuse == "reuse", reuse == "reset-then-reuse"
+		upgrade.ResetValues = reuse == "reset"
+		upgrade.ReuseValues = reuse == "reuse"
+		upgrade.ResetThenReuseValues = reuse == "reset-then-reuse"
 		_, err = upgrade.Run(c.name, loaded, values)
 		return err
 	})
@@ -173,14 +182,17 @@ func (c *Client) Uninstall(ctx context.Context) error {
 	return c.ledger.RemoveAll(ctx)
 }
 
-func (c *Client) change(ctx context.Context, verb string, act func(*action.Configuration) error) ([]deploy.Hook, error) {
+func (c *Client) change(
+	ctx context.Context, verb string, act func(*action.Configuration) error,
+) ([]deploy.Hook, error) {
 	op, err := c.newOperation(ctx)
 	if err != nil {
 		return nil, err
 	}
 	err = op.run(act)
 	// Helm only logs a deletion that fails, so it can succeed in spite of a clash.
-	if clash := op.firstClash(); clash != nil {
+	clash := op.firstClash()
+	if clash != nil {
 		err = fmt.Errorf("%s %s: %w", verb, c.name, clash)
 	} else if err != nil {
 		err = fmt.Errorf("%s %s: %w", verb, c.name, op.blame(err))

@@ -17,7 +17,8 @@ import (
 	"github.com/midflight-dev/midflight/internal/kube/kubetest"
 )
 
-const settings = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {values: '{{ .Values.tag }} {{ .Values.size }}'}"
+const settings = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\n" +
+	"data: {values: '{{ .Values.tag }} {{ .Values.size }}'}"
 
 func ending(condition string) string {
 	return "status: {conditions: [{type: " + condition + ", status: 'True', reason: Because}]}"
@@ -41,18 +42,22 @@ func installed(t *testing.T, extra files) (*kubetest.Server, *Client) {
 	for name, text := range extra {
 		contents[name] = text
 	}
-	_, err = client.Install(t.Context(), localChart(t, "1.0.0", contents), helmvalues.Values{"size": 5}, Options{Wait: true})
+	_, err = client.Install(t.Context(), localChart(t, "1.0.0", contents), helmvalues.Values{"size": 5},
+		Options{Wait: true})
 	check(t, err)
 	return server, client
 }
 
 func nextChart(t *testing.T, template string) *chart.Chart {
-	return localChart(t, "1.1.0", files{"values.yaml": "{tag: new, size: 2}", "templates/settings.yaml": settings, "templates/more.yaml": template})
+	return localChart(t, "1.1.0",
+		files{"values.yaml": "{tag: new, size: 2}", "templates/settings.yaml": settings, "templates/more.yaml": template})
 }
 
 func TestReuseModes(t *testing.T) {
 	next := nextChart(t, "")
-	for _, test := range [][2]string{{"reuse", "old 5"}, {"", "new 2"}, {"reset", "new 2"}, {"reset-then-reuse", "new 5"}} {
+	for _, test := range [][2]string{
+		{"reuse", "old 5"}, {"", "new 2"}, {"reset", "new 2"}, {"reset-then-reuse", "new 5"},
+	} {
 		server, client := installed(t, nil)
 		_, err := client.Upgrade(t.Context(), next, nil, Options{Reuse: test[0]})
 		check(t, err)
@@ -74,10 +79,13 @@ func TestLifeOfARelease(t *testing.T) {
 	exists, err := client.Exists()
 	wantText(t, fmt.Sprint(exists, err), "true <nil>")
 
-	hooks, err := client.Upgrade(t.Context(), nextChart(t, kubetest.HookJob("both", "pre-upgrade,post-upgrade")+ending("Complete")), nil, Options{})
+	hooks, err := client.Upgrade(t.Context(),
+		nextChart(t, kubetest.HookJob("both", "pre-upgrade,post-upgrade")+ending("Complete")), nil, Options{})
 	check(t, err)
 	wantText(t, outcomes(hooks), "[both:Succeeded both:Succeeded]")
-	if first := hooks[0]; first.Kind != "Job" || len(first.Events) != 2 || first.Ended.Before(first.Started) || hooks[1].Started.Before(first.Ended) {
+	first := hooks[0]
+	if first.Kind != "Job" || len(first.Events) != 2 ||
+		first.Ended.Before(first.Started) || hooks[1].Started.Before(first.Ended) {
 		t.Errorf("hooks: %+v", hooks)
 	}
 	hooks, err = client.Rollback(t.Context(), 1, Options{Wait: true})
@@ -89,7 +97,9 @@ func TestLifeOfARelease(t *testing.T) {
 	other, err := NewClient(server.Config(), "other", "shop", nil)
 	check(t, err)
 	other.Guard(nil)
-	_, err = other.Install(t.Context(), localChart(t, "1.0.0", files{"crds/all.yaml": kubetest.WidgetCRD + "---\n" + strings.Replace(kubetest.WidgetCRD, "widgets", "gears", 1)}), nil, Options{})
+	_, err = other.Install(t.Context(), localChart(t, "1.0.0",
+		files{"crds/all.yaml": kubetest.WidgetCRD + "---\n" + strings.Replace(kubetest.WidgetCRD, "widgets", "gears", 1)}),
+		nil, Options{})
 	check(t, err)
 	check(t, other.Uninstall(t.Context()))
 	if held := fmt.Sprint(server.Held()); !strings.Contains(held, "widgets") || strings.Contains(held, "gears") {
@@ -158,13 +168,16 @@ func TestBlameForAChart(t *testing.T) {
 	}{
 		{`{{ fail "connection refused, timed out" }}`, "connection refused, timed out", "[]", 0, deploy.ErrRejected},
 		{"apiVersion: v1\nkind: Nonsense\nmetadata: {name: x}", "Nonsense", "[]", 0, deploy.ErrRejected},
-		{kubetest.HookJob("migrate", "pre-upgrade") + ending("Failed"), "job migrate failed: Because", "[migrate:Failed]", 0, deploy.ErrRejected},
-		{kubetest.HookJob("migrate", "pre-upgrade"), "waiting for hook Job/migrate", "[migrate:Failed]", short, deploy.ErrTimedOut},
+		{kubetest.HookJob("migrate", "pre-upgrade") + ending("Failed"), "job migrate failed: Because",
+			"[migrate:Failed]", 0, deploy.ErrRejected},
+		{kubetest.HookJob("migrate", "pre-upgrade"), "waiting for hook Job/migrate",
+			"[migrate:Failed]", short, deploy.ErrTimedOut},
 		{unreadyPod, "waiting for the release to be ready", "[]", short, deploy.ErrTimedOut},
 	} {
 		t.Run(test.message, func(t *testing.T) {
 			_, client := installed(t, nil)
-			hooks, err := client.Upgrade(t.Context(), nextChart(t, test.template), nil, Options{Wait: true, Timeout: test.timeout})
+			hooks, err := client.Upgrade(t.Context(), nextChart(t, test.template), nil,
+				Options{Wait: true, Timeout: test.timeout})
 			wantError(t, err, test.message)
 			wantBlame(t, err, test.want)
 			wantText(t, outcomes(hooks), test.hooks)
@@ -179,7 +192,8 @@ func TestAServerThatDiesInTheWaitIsNotTheChartsFault(t *testing.T) {
 			server.Stop()
 		}
 	}
-	_, err := client.Upgrade(t.Context(), nextChart(t, unreadyPod), nil, Options{Wait: true, Timeout: 50 * time.Millisecond})
+	_, err := client.Upgrade(t.Context(), nextChart(t, unreadyPod), nil,
+		Options{Wait: true, Timeout: 50 * time.Millisecond})
 	wantError(t, err, "does not answer")
 	wantBlame(t, err, nil)
 }
@@ -189,7 +203,8 @@ func TestCancellationStopsTheUpgrade(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	server.On(http.MethodGet, "/jobs", func(http.ResponseWriter) bool { cancel(); return false })
-	hooks, err := client.Upgrade(ctx, nextChart(t, kubetest.HookJob("migrate", "pre-upgrade")), nil, Options{Timeout: time.Hour})
+	hooks, err := client.Upgrade(ctx, nextChart(t, kubetest.HookJob("migrate", "pre-upgrade")), nil,
+		Options{Timeout: time.Hour})
 	if !errors.Is(err, context.Canceled) || len(hooks) != 1 {
 		t.Fatalf("got %v and hooks %v", err, hooks)
 	}

@@ -51,12 +51,14 @@ func TestUninstallTakesFixturesFirstAndSparesWhatWasReplaced(t *testing.T) {
 	check(t, applyAll(t.Context(), objects, kubetest.WidgetCRD))
 	_, err = client.Install(t.Context(), nextChart(t, ""), nil, Options{})
 	check(t, err)
-	check(t, applyAll(t.Context(), objects, kubetest.Widget, kubetest.ConfigMap("replaced"), kubetest.ConfigMap("stuck"), kubetest.Widget))
+	check(t, applyAll(t.Context(), objects, kubetest.Widget, kubetest.ConfigMap("replaced"), kubetest.ConfigMap("stuck"),
+		kubetest.Widget))
 	_, err = client.Upgrade(t.Context(), nextChart(t, kubetest.ConfigMap("controller")), nil, Options{})
 	check(t, err)
 	server.Edit(configMaps+"replaced", func(object *unstructured.Unstructured) { object.SetUID("new") })
 
-	server.On(http.MethodDelete, "/stuck", func(w http.ResponseWriter) bool { return kubetest.Refuse(w, 500, "", "not now") })
+	server.On(http.MethodDelete, "/stuck",
+		func(w http.ResponseWriter) bool { return kubetest.Refuse(w, 500, "", "not now") })
 	wantError(t, client.Uninstall(t.Context()), "configmaps/stuck in namespace shop: not now")
 	wantText(t, deleted(server), "[replaced w controller settings widgets.example.test]")
 	wantText(t, server.Held(), "[/api/v1/namespaces/shop/configmaps/replaced /api/v1/namespaces/shop/configmaps/stuck]")
@@ -98,7 +100,8 @@ func TestAnUpgradeKeepsACRDThatOthersUse(t *testing.T) {
 
 func TestACRDIsKeptIfItsObjectsCannotBeListed(t *testing.T) {
 	server, client := installed(t, files{"crds/crd.yaml": kubetest.WidgetCRD})
-	server.On(http.MethodGet, "/widgets", func(w http.ResponseWriter) bool { return kubetest.Refuse(w, 403, "Forbidden", "no") })
+	server.On(http.MethodGet, "/widgets",
+		func(w http.ResponseWriter) bool { return kubetest.Refuse(w, 403, "Forbidden", "no") })
 	wantClash(t, client.Uninstall(t.Context()), "CustomResourceDefinition/widgets.example.test is kept")
 	wantText(t, deleted(server), "[settings]")
 }
@@ -190,7 +193,8 @@ func TestAStrangersObjectIsNotTakenForALostCreation(t *testing.T) {
 // Helm deletes an old hook without looking, so only the guard's own request meets this outage.
 func TestAnOutageThatStopsTheGuardIsAnObstacle(t *testing.T) {
 	server, client := installed(t, nil)
-	server.On(http.MethodGet, "/migrate", func(w http.ResponseWriter) bool { return kubetest.Refuse(w, 503, "", "leaving") })
+	server.On(http.MethodGet, "/migrate",
+		func(w http.ResponseWriter) bool { return kubetest.Refuse(w, 503, "", "leaving") })
 	met, err := client.WithObstacles(func(client *Client) error {
 		_, err := client.Upgrade(t.Context(), nextChart(t, kubetest.HookJob("migrate", "pre-upgrade")), nil, Options{})
 		return err

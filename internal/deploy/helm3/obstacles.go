@@ -1,15 +1,12 @@
 package helm3
 
 import (
-	"bytes"
-	"io"
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"github.com/midflight-dev/midflight/internal/deploy"
@@ -62,33 +59,17 @@ type obstacleTransport struct {
 }
 
 func (t obstacleTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := t.next.RoundTrip(request)
-	if err != nil {
-		t.log.noteAPIServer()
-		return nil, err
-	}
-	if response.StatusCode < http.StatusInternalServerError {
-		return response, nil
-	}
-	body, err := io.ReadAll(response.Body)
-	response.Body.Close()
-	if err != nil {
-		t.log.noteAPIServer()
-		return nil, err
-	}
-	response.Body = io.NopCloser(bytes.NewReader(body))
-
-	var status metav1.Status
-	// An answer that is no Status is judged by its code alone.
-	_, _, _ = scheme.Codecs.UniversalDeserializer().Decode(body, nil, &status)
-	call := failedWebhookCall.FindStringSubmatch(status.Message)
+	response, message, err := sendAndReadFailure(t.next, request)
+	call := failedWebhookCall.FindStringSubmatch(message)
 	switch {
-	case containsAny(status.Message, apply.WebhookDenied):
-		// A webhook that answered is no obstacle, whatever code it chose.
+	case err != nil:
+		t.log.noteAPIServer()
+	case response.StatusCode < http.StatusInternalServerError, strings.Contains(message, apply.WebhookDenied):
+		// A refusal is no obstacle, and nor is a webhook that answered, whatever code it chose.
 	case call != nil:
 		t.log.noteWebhook(call[2] + "/" + call[1])
-	case isOutage(response.StatusCode, status.Message):
+	case isOutage(response.StatusCode, message):
 		t.log.noteAPIServer()
 	}
-	return response, nil
+	return response, err
 }

@@ -40,12 +40,12 @@ type operation struct {
 
 	// Only Helm's goroutine touches these until it has finished.
 	revision *helmrelease.Release
-	timedOut string // what Helm was waiting for
+	timedOut string // This says what Helm was waiting for.
 
 	mu      sync.Mutex
-	log     func(string) // nil once the call has returned
+	log     func(string) // This is nil once the call has returned.
 	hooks   []deploy.Hook
-	outages []string // the text of each failure that was the cluster's own
+	outages []string // These are the texts of the cluster's own failures.
 	clash   error
 }
 
@@ -125,9 +125,15 @@ func (op *operation) noteHooks() {
 	for _, hook := range op.revision.Hooks {
 		run := hook.LastRun
 		if run.StartedAt.Time.Before(op.started) {
-			continue // it has not run, or a rollback inherited the run
+			continue // The hook has not run, or a rollback inherited the run.
 		}
-		noted := deploy.Hook{Name: hook.Name, Kind: hook.Kind, Outcome: run.Phase.String(), Started: run.StartedAt.Time, Ended: run.CompletedAt.Time}
+		noted := deploy.Hook{
+			Name:    hook.Name,
+			Kind:    hook.Kind,
+			Outcome: run.Phase.String(),
+			Started: run.StartedAt.Time,
+			Ended:   run.CompletedAt.Time,
+		}
 		for _, event := range hook.Events {
 			noted.Events = append(noted.Events, event.String())
 		}
@@ -140,7 +146,8 @@ func (op *operation) noteHooks() {
 func (op *operation) hooksRun() []deploy.Hook {
 	op.mu.Lock()
 	defer op.mu.Unlock()
-	return slices.SortedStableFunc(slices.Values(op.hooks), func(a, b deploy.Hook) int { return a.Started.Compare(b.Started) })
+	return slices.SortedStableFunc(slices.Values(op.hooks),
+		func(a, b deploy.Hook) int { return a.Started.Compare(b.Started) })
 }
 
 // watchedStorage finds the revision in progress, which Helm's rollback does not return.
@@ -221,7 +228,9 @@ func hookName(resources kube.ResourceList) string {
 
 // await abandons one of Helm's waits when the context ends. The wait's goroutine can no longer
 // reach the cluster, and ends by its own timeout at the latest.
-func (op *operation) await(what string, waitFor func(kube.ResourceList, time.Duration) error, resources kube.ResourceList, timeout time.Duration) error {
+func (op *operation) await(
+	what string, waitFor func(kube.ResourceList, time.Duration) error, resources kube.ResourceList, timeout time.Duration,
+) error {
 	if err := op.ctx.Err(); err != nil {
 		return err
 	}

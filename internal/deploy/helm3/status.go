@@ -18,7 +18,7 @@ func (c *Client) Status() (status string, revision int, err error) {
 	return last.Info.Status.String(), last.Version, nil
 }
 
-// LastDeployed returns the newest revision that is marked deployed: the one to roll back to after an interrupted upgrade.
+// LastDeployed returns the newest revision that is marked deployed. An interrupted upgrade is rolled back to it.
 func (c *Client) LastDeployed() (revision int, err error) {
 	op, err := c.newOperation(context.Background())
 	if err != nil {

@@ -90,12 +90,15 @@ func Connect(ctx context.Context, config *rest.Config, namespace string) (*Conne
 	return &Connection{config, namespace, cached, mapper}, nil
 }
 
+// ToRESTConfig is part of Helm's RESTClientGetter.
 func (c *Connection) ToRESTConfig() (*rest.Config, error) { return rest.CopyConfig(c.config), nil }
 
+// ToDiscoveryClient is part of Helm's RESTClientGetter.
 func (c *Connection) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
 	return c.Discovery, nil
 }
 
+// ToRESTMapper is part of Helm's RESTClientGetter.
 func (c *Connection) ToRESTMapper() (meta.RESTMapper, error) { return c.Mapper, nil }
 
 // ToRawKubeConfigLoader is asked only for the namespace.

@@ -47,7 +47,8 @@ func (t guardTransport) RoundTrip(request *http.Request) (*http.Response, error)
 	if request.Body != nil {
 		defer request.Body.Close()
 		var err error
-		if body, err = io.ReadAll(request.Body); err != nil {
+		body, err = io.ReadAll(request.Body)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,7 +113,8 @@ func (t guardTransport) change(request *http.Request, at address, body []byte) (
 	claimed, err := t.ledger.claim(ctx, at)
 	for err == nil {
 		var response *http.Response
-		if response, err = t.sendTo(claimed, request, at, body); err != nil {
+		response, err = t.sendTo(claimed, request, at, body)
+		if err != nil {
 			break
 		}
 		if response.StatusCode != http.StatusConflict && response.StatusCode != http.StatusUnprocessableEntity {
@@ -143,7 +145,8 @@ func (t guardTransport) sendTo(
 	switch {
 	case patchType == types.ApplyPatchType && claimed == nil:
 		// The server ignores the version when it creates, and otherwise finds it stale.
-		if body, err = withField(body, "metadata", "resourceVersion", "1"); err != nil {
+		body, err = withField(body, "metadata", "resourceVersion", "1")
+		if err != nil {
 			return nil, err
 		}
 		return t.create(withBody(request, body), at, true)
@@ -173,17 +176,20 @@ func withBody(request *http.Request, body []byte) *http.Request {
 // withField sets outer.inner in a JSON object, and leaves every other value as it was written.
 func withField(body []byte, outer, inner, value string) (_ []byte, err error) {
 	var whole, part map[string]json.RawMessage
-	if err := json.Unmarshal(body, &whole); err != nil || whole == nil {
+	err = json.Unmarshal(body, &whole)
+	if err != nil || whole == nil {
 		return nil, errors.New("it is not a JSON object")
 	}
-	if given := whole[outer]; given != nil && json.Unmarshal(given, &part) != nil {
+	given := whole[outer]
+	if given != nil && json.Unmarshal(given, &part) != nil {
 		return nil, fmt.Errorf("its %s is not an object", outer)
 	}
 	if part == nil {
 		part = map[string]json.RawMessage{}
 	}
 	part[inner] = fmt.Appendf(nil, "%q", value)
-	if whole[outer], err = json.Marshal(part); err != nil {
+	whole[outer], err = json.Marshal(part)
+	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(whole)

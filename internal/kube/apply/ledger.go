@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -64,14 +63,16 @@ func (l *Ledger) owns(ctx context.Context, object *metav1.PartialObjectMetadata,
 			return true, nil
 		}
 	}
-	if inside, err := l.ownsNamespace(ctx, object.Namespace); err != nil || inside {
+	inside, err := l.ownsNamespace(ctx, object.Namespace)
+	if err != nil || inside {
 		return inside, err
 	}
 	if len(object.OwnerReferences) == 0 || depth == longestOwnerChain {
 		return false, nil
 	}
 	for _, reference := range object.OwnerReferences {
-		if owned, err := l.ownsOwner(ctx, reference, object.Namespace, depth); err != nil || !owned {
+		owned, err := l.ownsOwner(ctx, reference, object.Namespace, depth)
+		if err != nil || !owned {
 			return false, err
 		}
 	}
@@ -111,16 +112,6 @@ func (l *Ledger) ownsOwner(ctx context.Context, ref metav1.OwnerReference, names
 		return false, err
 	}
 	return l.owns(ctx, owner, depth+1)
-}
-
-// Reference returns an object that only names another.
-func Reference(apiVersion, kind, namespace, name string) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	object.SetAPIVersion(apiVersion)
-	object.SetKind(kind)
-	object.SetNamespace(namespace)
-	object.SetName(name)
-	return object
 }
 
 // claim returns the object at an address, or nil, and fails with ErrClash if it is not the run's.

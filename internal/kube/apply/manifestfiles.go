@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	maxManifests = 128 << 20 // kept from one archive
-	maxUnpacked  = 2 << 30   // scanned in one archive
+	maxManifests = 128 << 20 // This much is kept from one archive.
+	maxUnpacked  = 2 << 30   // This much is scanned in one archive.
 )
 
 // archiveSource matches ARCHIVE[?QUERY][//FOLDER][?QUERY].
@@ -52,7 +52,8 @@ func ReadManifests(ctx context.Context, source string) ([]*unstructured.Unstruct
 }
 
 func manifestFiles(ctx context.Context, source string) (map[string][]byte, error) {
-	if info, err := os.Stat(source); err == nil && info.IsDir() {
+	info, err := os.Stat(source)
+	if err == nil && info.IsDir() {
 		return folderManifests(ctx, source)
 	}
 	parts := archiveSource.FindStringSubmatch(source)
@@ -115,7 +116,8 @@ func folderManifests(ctx context.Context, dir string) (map[string][]byte, error)
 			continue
 		}
 		name := filepath.Join(dir, child.Name())
-		if files[name], err = readSource(ctx, name); err != nil {
+		files[name], err = readSource(ctx, name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -158,7 +160,8 @@ func archiveManifests(ctx context.Context, archive []byte, want string) (map[str
 		if !wanted(name) && !wantedBelowTop {
 			continue
 		}
-		if kept += header.Size; kept > maxManifests || kept < 0 {
+		kept += header.Size
+		if kept > maxManifests || kept < 0 {
 			return nil, download.TooLarge(maxManifests)
 		}
 		text, err := io.ReadAll(reader)

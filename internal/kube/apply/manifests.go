@@ -39,12 +39,14 @@ func ParseManifests(name string, text []byte) ([]*unstructured.Unstructured, err
 
 func nextDocument(decoder *utilyaml.YAMLOrJSONDecoder) ([]*unstructured.Unstructured, error) {
 	var raw json.RawMessage
-	if err := decoder.Decode(&raw); err != nil || len(raw) == 0 {
+	err := decoder.Decode(&raw)
+	if err != nil || len(raw) == 0 {
 		return nil, err
 	}
 	var document any
 	// Unlike encoding/json, this keeps whole numbers as int64.
-	if err := utiljson.Unmarshal(raw, &document); err != nil || document == nil {
+	err = utiljson.Unmarshal(raw, &document)
+	if err != nil || document == nil {
 		return nil, err
 	}
 	return flatten(document)
@@ -65,7 +67,8 @@ func flatten(document any) ([]*unstructured.Unstructured, error) {
 		return nil, errors.New("it has no apiVersion")
 	}
 	items, hasItems := fields["items"].([]any)
-	isList := hasItems && strings.HasSuffix(object.GetKind(), "List") || fields["items"] == nil && object.GetKind() == "List"
+	isList := hasItems && strings.HasSuffix(object.GetKind(), "List") ||
+		fields["items"] == nil && object.GetKind() == "List"
 	if !isList {
 		return []*unstructured.Unstructured{object}, nil
 	}

@@ -24,7 +24,8 @@ func namesOf(objects []*unstructured.Unstructured) (names []string) {
 func TestParseManifests(t *testing.T) {
 	const inJSON = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "j"}}`
 	for text, want := range map[string]string{
-		"\xef\xbb\xbf---\r\n# only a comment\r\n---\r\napiVersion: v1\r\nkind: Pod\r\nmetadata: {name: a}\r\n---\r\n---\r\n" + kubetest.ConfigMap("b"): "[a b]",
+		"\xef\xbb\xbf---\r\n# only a comment\r\n---\r\napiVersion: v1\r\nkind: Pod\r\n" +
+			"metadata: {name: a}\r\n---\r\n---\r\n" + kubetest.ConfigMap("b"): "[a b]",
 
 		"apiVersion: v1\nkind: List\nitems: [" + inJSON + "]":           "[j]",
 		"apiVersion: v1\nkind: PodList\nitems: [{metadata: {name: p}}]": "[p]",
@@ -37,7 +38,9 @@ func TestParseManifests(t *testing.T) {
 		check(t, err)
 		wantText(t, namesOf(objects), want)
 	}
-	for text, want := range map[string]string{"a: [": "yaml", "words": "not a Kubernetes object", "a: b": "no kind", "kind: Pod": "no apiVersion"} {
+	for text, want := range map[string]string{
+		"a: [": "yaml", "words": "not a Kubernetes object", "a: b": "no kind", "kind: Pod": "no apiVersion",
+	} {
 		_, err := ParseManifests("in.yaml", []byte(kubetest.ConfigMap("a")+"---\n"+text))
 		wantError(t, err, "in.yaml, document 2", want)
 	}
@@ -49,7 +52,8 @@ func tarball(t *testing.T, top string, contents files) string {
 	var packed bytes.Buffer
 	zipped := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(zipped)
-	check(t, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{"comment": "commit"}}))
+	check(t,
+		archive.WriteHeader(&tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{"comment": "commit"}}))
 	for name, text := range contents {
 		check(t, archive.WriteHeader(&tar.Header{Name: top + name, Size: int64(len(text))}))
 		_, err := archive.Write([]byte(text))
@@ -62,11 +66,24 @@ func tarball(t *testing.T, top string, contents files) string {
 
 func TestReadManifests(t *testing.T) {
 	tree := files{
-		"crds/v1/2.yml": kubetest.ConfigMap("b"), "crds/v1/1.yaml": kubetest.ConfigMap("a"), "crds/v1/kustomization.yaml": "resources: []",
-		"crds/v1/README.md": "words", "crds/v1/sub/3.yaml": kubetest.ConfigMap("c"), "bad/x.yaml": "a: b", "empty/x.yaml": "",
+		"crds/v1/2.yml":              kubetest.ConfigMap("b"),
+		"crds/v1/1.yaml":             kubetest.ConfigMap("a"),
+		"crds/v1/kustomization.yaml": "resources: []",
+		"crds/v1/README.md":          "words",
+		"crds/v1/sub/3.yaml":         kubetest.ConfigMap("c"),
+		"bad/x.yaml":                 "a: b",
+		"empty/x.yaml":               "",
 	}
 	dir := writeFiles(t, t.TempDir(), tree)
-	writeFiles(t, dir, files{"src.tar.gz": tarball(t, "project-1.0/", tree), "flat.tgz": tarball(t, "./", tree), "junk.tgz": "not gzip at all"})
+	writeFiles(
+		t,
+		dir,
+		files{
+			"src.tar.gz": tarball(t, "project-1.0/", tree),
+			"flat.tgz":   tarball(t, "./", tree),
+			"junk.tgz":   "not gzip at all",
+		},
+	)
 	server := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	defer server.Close()
 	url := server.URL

@@ -54,7 +54,8 @@ func (o *Objects) Apply(ctx context.Context, objects []*unstructured.Unstructure
 	for i, object := range objects {
 		var at address
 		err := UntilHealed(ctx, func() (err error) {
-			if at, err = o.locate(ctx, object); err != nil {
+			at, err = o.locate(ctx, object)
+			if err != nil {
 				return err
 			}
 			return o.apply(ctx, at, object)
@@ -66,7 +67,7 @@ func (o *Objects) Apply(ctx context.Context, objects []*unstructured.Unstructure
 			pendingCRDs = append(pendingCRDs, at)
 		}
 		if i+1 < len(objects) && isCRD(objects[i+1]) {
-			continue // a run of CRDs is established side by side
+			continue // Adjacent CRDs are established side by side.
 		}
 		for _, crd := range pendingCRDs {
 			if err := UntilHealed(ctx, func() error { return o.established(ctx, crd) }); err != nil {
@@ -92,7 +93,8 @@ func (o *Objects) locate(ctx context.Context, object *unstructured.Unstructured)
 		return address{}, errors.New("it has no metadata.name")
 	}
 	var served metav1.APIResourceList
-	if err := decode(o.client.Get().AbsPath(apiPath(kind.GroupVersion())).Do(ctx), &served); err != nil && !apierrors.IsNotFound(err) {
+	err := decode(o.client.Get().AbsPath(apiPath(kind.GroupVersion())).Do(ctx), &served)
+	if err != nil && !apierrors.IsNotFound(err) {
 		return address{}, err
 	}
 	for _, resource := range served.APIResources {
@@ -104,8 +106,8 @@ func (o *Objects) locate(ctx context.Context, object *unstructured.Unstructured)
 			return at, nil
 		}
 	}
-	err := fmt.Errorf("%w %s in %s", errUnserved, kind.Kind, kind.GroupVersion())
-	if !strings.Contains(kind.Group, ".") { // no CRD can add to such a group
+	err = fmt.Errorf("%w %s in %s", errUnserved, kind.Kind, kind.GroupVersion())
+	if !strings.Contains(kind.Group, ".") { // No CRD can add to such a group.
 		return address{}, err
 	}
 	return address{}, notYet{err}
@@ -143,7 +145,7 @@ func (o *Objects) established(ctx context.Context, at address) error {
 }
 
 func decode[T any](result rest.Result, into *T) error {
-	if err := result.Error(); err != nil { // unlike Raw, this gives the server's own message
+	if err := result.Error(); err != nil { // Unlike Raw, this gives the server's own message.
 		return err
 	}
 	body, _ := result.Raw()
@@ -153,7 +155,8 @@ func decode[T any](result rest.Result, into *T) error {
 // metadata returns nil if there is no such object.
 func (o *Objects) metadata(ctx context.Context, at address) (*metav1.PartialObjectMetadata, error) {
 	var object metav1.PartialObjectMetadata
-	if err := decode(at.on(o.client.Get()).Do(ctx), &object); apierrors.IsNotFound(err) {
+	err := decode(at.on(o.client.Get()).Do(ctx), &object)
+	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -169,4 +172,14 @@ func (o *Objects) basePath() string {
 // Ping fails if the API server does not answer.
 func (o *Objects) Ping(ctx context.Context) error {
 	return o.client.Get().AbsPath("/version").Do(ctx).Error()
+}
+
+// Reference returns an object that only names another.
+func Reference(apiVersion, kind, namespace, name string) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetAPIVersion(apiVersion)
+	object.SetKind(kind)
+	object.SetNamespace(namespace)
+	object.SetName(name)
+	return object
 }

@@ -94,7 +94,8 @@ func TestApplyWaitsForCRDs(t *testing.T) {
 	wantText(t, polls.Load(), "3")
 
 	server = kubetest.NewServer(t)
-	clash := strings.Replace(kubetest.WidgetCRD, "Established, status: 'True'", "NamesAccepted, status: 'False', message: in use", 1)
+	clash := strings.Replace(kubetest.WidgetCRD, "Established, status: 'True'",
+		"NamesAccepted, status: 'False', message: in use", 1)
 	wantError(t, applyAll(t.Context(), newObjects(t, server), clash), "names were refused: in use")
 }
 
@@ -110,13 +111,15 @@ func TestPatch(t *testing.T) {
 	const query = " fieldManager=midflight&fieldValidation=Strict"
 	wantText(t, request.Load(), "application/apply-patch+yaml"+query+"&force=true")
 	for _, test := range [][3]string{
-		{"configmap/settings", "", "strategic-merge"}, {"cm/settings", "merge", "merge"}, {"ConfigMaps.v1./settings", "json", "json"},
+		{"configmap/settings", "", "strategic-merge"}, {"cm/settings", "merge", "merge"},
+		{"ConfigMaps.v1./settings", "json", "json"},
 	} {
 		check(t, objects.Patch(t.Context(), test[0], "", test[1], []byte("{data: {values: "+test[2]+"}}")))
 		wantText(t, request.Load(), "application/"+test[2]+"-patch+json"+query)
 		wantText(t, storedSettings(server), test[2])
 	}
-	wantError(t, objects.Patch(t.Context(), "widgets.example.test/w", "other", "merge", []byte("{}")), "/namespaces/other/widgets/w not found")
+	wantError(t, objects.Patch(t.Context(), "widgets.example.test/w", "other", "merge", []byte("{}")),
+		"/namespaces/other/widgets/w not found")
 	wantError(t, objects.Patch(t.Context(), "settings", "", "", []byte("{}")), "TYPE/NAME")
 	wantError(t, objects.Patch(t.Context(), "cm/settings", "", "apply", []byte("{}")), "unknown type")
 	wantError(t, objects.Patch(t.Context(), "cm/settings", "", "", nil), "empty")

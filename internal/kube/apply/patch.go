@@ -52,7 +52,7 @@ func (o *Objects) Patch(ctx context.Context, resource, namespace, patchType stri
 		if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
 			at.Namespace = cmp.Or(namespace, o.namespace)
 		}
-		// Strict, so that a misspelt field is an error and not a patch that does nothing.
+		// Validation is strict, so that a misspelt field is an error and not a patch that does nothing.
 		return at.on(o.client.Patch(contentType)).Param("fieldManager", fieldManager).
 			Param("fieldValidation", "Strict").MaxRetries(0).Body(body).Do(ctx).Error()
 	})

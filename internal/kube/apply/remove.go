@@ -45,7 +45,7 @@ func (l *Ledger) RemoveAll(ctx context.Context) error {
 			failures = append(failures, fmt.Errorf("look for %s: %w", sent.At.describe(sent.At.Resource.Resource), err))
 		}
 	}
-	patience, cancel := context.WithTimeout(ctx, FinalizersLimit)
+	limited, cancel := context.WithTimeout(ctx, FinalizersLimit)
 	defer cancel()
 	var going []creation
 	for _, made := range inRemovalOrder(l.completed()) {
@@ -56,14 +56,14 @@ func (l *Ledger) RemoveAll(ctx context.Context) error {
 		if lingers {
 			going = append(going, made)
 			// The controller behind a finalizer may be the next to go. An object that stays is left to the cluster.
-			_ = l.await(patience, made, hasFinalizers)
+			_ = l.await(limited, made, hasFinalizers)
 		}
 	}
 	// Whatever is still going would clash with the next run.
 	for _, made := range going {
 		exists := func(*metav1.PartialObjectMetadata) bool { return true }
 		if made.At.Resource != namespaces {
-			_ = l.await(patience, made, exists)
+			_ = l.await(limited, made, exists)
 		} else if err := l.await(ctx, made, exists); err != nil {
 			failures = append(failures, fmt.Errorf("removing namespace %s: %w", made.At.Name, err))
 		}
@@ -152,7 +152,8 @@ func (l *Ledger) checkUnused(ctx context.Context, at address, uid types.UID) err
 		return nil
 	}
 	var crd definition
-	if err := decode(at.on(l.api.client.Get()).Do(ctx), &crd); apierrors.IsNotFound(err) {
+	err := decode(at.on(l.api.client.Get()).Do(ctx), &crd)
+	if apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return err
@@ -184,7 +185,8 @@ func (l *Ledger) findStranger(ctx context.Context, crd definition) (string, erro
 			return "", err
 		}
 		for _, object := range page.Items {
-			if owned, err := l.owns(ctx, &object, 0); err != nil || !owned {
+			owned, err := l.owns(ctx, &object, 0)
+			if err != nil || !owned {
 				return address{all, object.Namespace, object.Name}.describe(crd.Spec.Names.Kind), err
 			}
 		}

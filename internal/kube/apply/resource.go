@@ -21,7 +21,11 @@ type Resource struct {
 // Resource returns the one that an object belongs to. It waits, until ctx ends, for a kind that is not served yet.
 func (o *Objects) Resource(ctx context.Context, object *unstructured.Unstructured) (Resource, error) {
 	var at address
-	if err := UntilHealed(ctx, func() (err error) { at, err = o.locate(ctx, object); return err }); err != nil {
+	err := UntilHealed(ctx, func() (err error) {
+		at, err = o.locate(ctx, object)
+		return err
+	})
+	if err != nil {
 		return Resource{}, fmt.Errorf("%s/%s: %w", object.GetKind(), object.GetName(), err)
 	}
 	client, err := dynamic.NewForConfig(o.config)
@@ -36,6 +40,7 @@ func Refused(err error) bool {
 	if _, answered := errors.AsType[*apierrors.StatusError](err); !answered || canHeal(err) {
 		return false
 	}
+	// The server answers an apply that has a wrong type or an unknown field with a 500.
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
-		containsAny(err.Error(), WebhookDenied, "failed to create typed patch object") // an apply's wrong type or unknown field is a 500
+		containsAny(err.Error(), WebhookDenied, "failed to create typed patch object")
 }

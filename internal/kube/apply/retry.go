@@ -4,14 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// The API server's words for the two ways in which an admission webhook stops a request.
+// These are the API server's words for the two ways in which an admission webhook stops a request.
 const (
 	WebhookSilent = "failed calling webhook"
 	WebhookDenied = "denied the request"
@@ -27,38 +29,35 @@ func canHeal(err error) bool {
 		return true
 	}
 	text := err.Error()
-	if strings.Contains(text, WebhookDenied) { // a denial may carry any status code
+	if strings.Contains(text, WebhookDenied) { // A denial may carry any status code.
 		return false
 	}
 	return apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsServerTimeout(err) ||
 		containsAny(text, WebhookSilent, "conversion webhook for") ||
 		apierrors.IsNotFound(err) && strings.Contains(text, "could not find the requested resource") ||
-		apierrors.IsForbidden(err) && strings.Contains(text, `serviceaccount "default" not found`) // a new namespace
+		apierrors.IsForbidden(err) && strings.Contains(text, `serviceaccount "default" not found`) // The namespace is new.
 }
+
+var healingBackoff = wait.Backoff{Duration: 25 * time.Millisecond, Factor: 2, Cap: time.Second, Steps: math.MaxInt}
 
 // UntilHealed repeats attempt while its failure can heal, until ctx ends.
 func UntilHealed(ctx context.Context, attempt func() error) error {
 	var cause error
-	for pause := 25 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, time.Second) {
+	err := healingBackoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		err := attempt()
 		switch {
-		case err == nil:
-			return nil
-		case ctx.Err() != nil: // the attempt was cut short, and says nothing new
-		case canHeal(err):
+		case err != nil && ctx.Err() != nil: // The attempt was cut short, and says nothing new.
+			return false, ctx.Err()
+		case err != nil && canHeal(err):
 			cause = err
-		default:
-			return err
+			return false, nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		return true, err
+	})
+	if cause != nil && wait.Interrupted(err) {
+		return fmt.Errorf("%w; the last failure: %w", err, cause)
 	}
-	if cause == nil {
-		return ctx.Err()
-	}
-	return fmt.Errorf("%w; the last failure: %w", ctx.Err(), cause)
+	return err
 }
 
 func containsAny(text string, parts ...string) bool {

@@ -3,7 +3,8 @@ package kubetest
 import "fmt"
 
 // WidgetCRD defines the one custom kind that the server serves.
-const WidgetCRD = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: widgets.example.test}\n" +
+const WidgetCRD = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n" +
+	"metadata: {name: widgets.example.test}\n" +
 	"spec: {group: example.test, names: {kind: Widget, plural: widgets},\n" +
 	"  versions: [{name: v1, served: true, storage: true}]}\n" +
 	"status: {conditions: [{type: Established, status: 'True'}]}\n"
@@ -18,5 +19,6 @@ func ConfigMap(name string) string {
 
 // HookJob returns a Job that is a hook for the events.
 func HookJob(name, events string) string {
-	return fmt.Sprintf("apiVersion: batch/v1\nkind: Job\nmetadata: {name: %s, annotations: {helm.sh/hook: '%s'}}\n", name, events)
+	return fmt.Sprintf("apiVersion: batch/v1\nkind: Job\nmetadata: {name: %s, annotations: {helm.sh/hook: '%s'}}\n",
+		name, events)
 }

@@ -41,6 +41,7 @@ type Server struct {
 	intercept func(http.ResponseWriter, *http.Request) bool
 }
 
+// NewServer starts a server on loopback, which stops when the test ends.
 func NewServer(t interface{ Cleanup(func()) }) *Server {
 	s := &Server{objects: map[string]*unstructured.Unstructured{}}
 	s.server = httptest.NewServer(s)
@@ -48,8 +49,10 @@ func NewServer(t interface{ Cleanup(func()) }) *Server {
 	return s
 }
 
+// Stop closes the server and its connections at once.
 func (s *Server) Stop() { s.server.Config.Close() }
 
+// Config returns a configuration that reaches the server.
 func (s *Server) Config() *rest.Config {
 	return &rest.Config{Host: s.server.URL, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
 }
@@ -86,15 +89,18 @@ func (s *Server) Edit(at string, edit func(*unstructured.Unstructured)) {
 func (s *Server) Held() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.objects)), func(key string) bool { return strings.Contains(key, "/secrets/") })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.objects)),
+		func(key string) bool { return strings.Contains(key, "/secrets/") })
 }
 
+// Written lists the writes so far, each as METHOD NAME.
 func (s *Server) Written() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.writes)
 }
 
+// Reply answers with JSON. It returns true, as a function for On must if it has answered.
 func Reply(w http.ResponseWriter, code int, body any) bool {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
@@ -102,8 +108,10 @@ func Reply(w http.ResponseWriter, code int, body any) bool {
 	return true
 }
 
+// Refuse replies with a Status.
 func Refuse(w http.ResponseWriter, code int, reason, message string) bool {
-	return Reply(w, code, fields{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": message})
+	return Reply(w, code,
+		fields{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": message})
 }
 
 func groupVersion(prefix string) schema.GroupVersion {
@@ -118,7 +126,11 @@ func discoveryDocument(at string) any {
 		version := groupVersion(prefix)
 		resources, operations := metav1.APIResourceList{GroupVersion: version.String()}, fields{}
 		for _, kind := range kinds {
-			resource := metav1.APIResource{Name: strings.ToLower(kind) + "s", Kind: kind, Namespaced: kind != "CustomResourceDefinition"}
+			resource := metav1.APIResource{
+				Name:       strings.ToLower(kind) + "s",
+				Kind:       kind,
+				Namespaced: kind != "CustomResourceDefinition",
+			}
 			if kind == "ConfigMap" {
 				resource.ShortNames = []string{"cm"}
 			}
@@ -137,7 +149,8 @@ func discoveryDocument(at string) any {
 		schemas[prefix[1:]] = fields{"serverRelativeURL": "/openapi/v3" + prefix}
 		if version.Group != "" {
 			only := metav1.GroupVersionForDiscovery{GroupVersion: version.String(), Version: version.Version}
-			groups.Groups = append(groups.Groups, metav1.APIGroup{Name: version.Group, Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only})
+			groups.Groups = append(groups.Groups,
+				metav1.APIGroup{Name: version.Group, Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only})
 		}
 	}
 	return fields{
@@ -167,6 +180,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// Store performs a request on the stored objects.
 func (s *Server) Store(w http.ResponseWriter, r *http.Request, body []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -221,5 +235,6 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request) bool {
 			items = append(items, object.Object)
 		}
 	}
-	return Reply(w, http.StatusOK, fields{"apiVersion": listed[0], "kind": listed[1], "metadata": fields{"resourceVersion": "1"}, "items": items})
+	return Reply(w, http.StatusOK,
+		fields{"apiVersion": listed[0], "kind": listed[1], "metadata": fields{"resourceVersion": "1"}, "items": items})
 }
