@@ -78,11 +78,15 @@ func TestAKilledHelmSendsNothingMore(t *testing.T) {
 		"before the revision":   {http.MethodGet, "/secrets", "", "1 deployed"},
 		"in the guard's look":   {http.MethodGet, "/migrate", hook, "2 pending-upgrade"},
 		"in a hook":             {http.MethodGet, "/jobs", hook, "2 pending-upgrade"},
+		"with no guard":         {http.MethodGet, "/jobs", hook, "2 pending-upgrade"},
 		"in a patch":            {http.MethodPatch, "/settings", "", "2 pending-upgrade"},
 		"in storing the result": {http.MethodPut, ".web.v1", "", "2 pending-upgrade"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server, client := installed(t, nil)
+			if name == "with no guard" {
+				client.ledger = nil
+			}
 			kill := make(chan struct{})
 			var killed atomic.Bool
 			server.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
