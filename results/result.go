@@ -13,22 +13,10 @@ const (
 // Cause is what most likely made a request fail. It is inferred, and never changes a class.
 type Cause string
 
-// The causes.
+// These two causes lay nothing to the chart. docs/causes.md lists the others.
 const (
-	ExitBeforeDeregistration Cause = "exit-before-deregistration"
-	KeepAliveNotDrained      Cause = "keep-alive-not-drained"
-	InFlightCut              Cause = "in-flight-cut"
-	BlackholedConnection     Cause = "blackholed-connection"
-	ReadyTooEarly            Cause = "ready-too-early"
-	NoEndpoints              Cause = "no-endpoints"
-	BackendDisrupted         Cause = "backend-disrupted"
-	CapacityCollapse         Cause = "capacity-collapse"
-	VersionSkew              Cause = "version-skew"
-	CredentialRotated        Cause = "credential-rotated"
-	NewVersionBroken         Cause = "new-version-broken"
-	LateCrash                Cause = "late-crash"
-	InjectedFault            Cause = "injected-fault"
-	Unknown                  Cause = "unknown"
+	InjectedFault Cause = "injected-fault"
+	Unknown       Cause = "unknown"
 )
 
 // Result is the judgement of a run, as result.json holds it. Times are seconds on the run's clock.

@@ -28,7 +28,8 @@ func TestAgentsChangeNothingButWhoSentWhat(t *testing.T) {
 		f.change(16, 17, refused, on(oldPod.IP))
 	}
 	want, got := alone.judge(t), shared.judge(t)
-	if got.Verdict != results.Fail || fmt.Sprint(got.Streams[0].Phases, got.Incidents) != fmt.Sprint(want.Streams[0].Phases, want.Incidents) {
+	if got.Verdict != results.Fail ||
+		fmt.Sprint(got.Streams[0].Phases, got.Incidents) != fmt.Sprint(want.Streams[0].Phases, want.Incidents) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	for _, agent := range got.Agents {

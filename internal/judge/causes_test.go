@@ -3,113 +3,186 @@ package judge
 import (
 	"testing"
 
+	"github.com/midflight-dev/midflight/internal/judge/cause"
 	"github.com/midflight-dev/midflight/results"
 )
 
+// rotate has the upgrade change one key of a Secret, of which every pod reads the key "token".
+func (f *fixture) rotate(key string) {
+	secret := func(hash string) results.Event {
+		hashes := map[string]string{key: hash}
+		return results.Event{Config: &results.Config{Namespace: "ns", Name: "Secret/auth", Hashes: hashes}}
+	}
+	f.add(1, secret("a"))
+	f.add(10.5, secret("b"))
+	for _, e := range f.events {
+		if e.Pod != nil {
+			e.Pod.Reads = []string{"Secret/auth/token"}
+		}
+	}
+}
+
+func everyOther(edit func(*results.Sample)) func(*results.Sample) {
+	return func(s *results.Sample) {
+		if s.Seq%2 == 0 {
+			edit(s)
+		}
+	}
+}
+
 func TestCauses(t *testing.T) {
-	untraced := func(f *fixture) {
-		f.without(func(e results.Event) bool { return e.Access != nil || e.Link != nil })
-		f.change(0, 99, on(""))
-	}
-	rotate := func(f *fixture, key string) {
-		f.add(1, results.Event{Config: &results.Config{Namespace: "ns", Name: "Secret/auth", Hashes: map[string]string{key: "a"}}})
-		f.add(10.5, results.Event{Config: &results.Config{Namespace: "ns", Name: "Secret/auth", Hashes: map[string]string{key: "b"}}})
-		for _, e := range f.events {
-			if e.Pod != nil {
-				e.Pod.Reads = []string{"Secret/auth/token"}
-			}
-		}
-	}
-	everyOther := func(edit func(*results.Sample)) func(*results.Sample) {
-		return func(s *results.Sample) {
-			if s.Seq%2 == 0 {
-				edit(s)
-			}
-		}
-	}
 	for name, c := range map[string]struct {
 		edit     func(*fixture)
 		cause    results.Cause
 		pod      string
 		evidence string
 	}{
-		"refused by a leaving pod":               {func(f *fixture) { f.change(12.2, 13, refused) }, results.ExitBeforeDeregistration, "old", "200 ms after its deletion began; new connections went to it for 800 ms more"},
-		"a dial into the void":                   {func(f *fixture) { f.change(12.2, 13, broke(results.Timeout, results.Dialing, 2)) }, results.ExitBeforeDeregistration, "old", ""},
-		"refused, with no link":                  {func(f *fixture) { untraced(f); f.change(12.2, 13, refused) }, results.ExitBeforeDeregistration, "old", "by timing only"},
-		"closed at once":                         {func(f *fixture) { f.change(12.9, 13, broke(results.EOF, results.Awaiting, 0.001)) }, results.KeepAliveNotDrained, "old", "1 kept-alive connection"},
-		"closed while serving":                   {func(f *fixture) { f.change(12.9, 13, broke(results.EOF, results.Awaiting, 0.025)) }, results.InFlightCut, "old", "for up to 25 ms"},
-		"closed late by a process that lived on": {func(f *fixture) { f.change(12.2, 12.3, broke(results.EOF, results.Awaiting, 0.025)) }, results.KeepAliveNotDrained, "old", ""},
-		"a body cut short":                       {func(f *fixture) { f.change(12.9, 13, broke(results.Truncated, results.Reading, 0.001)) }, results.InFlightCut, "old", ""},
-		"silence from a pod that has gone":       {func(f *fixture) { f.change(17, 17.3, on(oldPod.IP), broke(results.Timeout, results.Awaiting, 2)) }, results.BlackholedConnection, "old", "no FIN"},
-		"a reset after the pod has gone":         {func(f *fixture) { f.change(17, 17.3, on(oldPod.IP), broke(results.Reset, results.Awaiting, 0.001)) }, results.BlackholedConnection, "old", ""},
-		"a leaving pod that is only slow":        {func(f *fixture) { f.change(12.1, 12.2, broke(results.Timeout, results.Awaiting, 2)) }, results.Unknown, "old", "was terminating"},
-		"errors from a new pod that heals":       {func(f *fixture) { f.change(13, 15, answered(503)) }, results.ReadyTooEarly, "new", "no readiness probe"},
-		"refusals from a new pod that heals":     {func(f *fixture) { f.change(13, 15, refused) }, results.ReadyTooEarly, "new", ""},
-		"an error from a pod that had served":    {func(f *fixture) { f.change(25, 25.1, answered(503)) }, results.Unknown, "new", "none of the known causes"},
-		"a stray error in the roll":              {func(f *fixture) { f.change(14, 14.1, answered(500)) }, results.Unknown, "new", ""},
-		"errors that stay":                       {func(f *fixture) { f.change(13, 99, answered(500)) }, results.NewVersionBroken, "new", ""},
-		"errors that stay, on half":              {func(f *fixture) { f.change(13, 99, everyOther(answered(404))) }, results.NewVersionBroken, "new", ""},
+		"refused by a leaving pod": {func(f *fixture) {
+			f.change(12.2, 13, refused)
+		}, cause.ExitBeforeDeregistration, "old",
+			"200 ms after its deletion began; new connections went to it for 800 ms more"},
+		"a dial into the void": {func(f *fixture) {
+			f.change(12.2, 13, broke(results.Timeout, results.Dialing, 2))
+		}, cause.ExitBeforeDeregistration, "old", ""},
+		"refused, with no link": {func(f *fixture) {
+			f.untraced()
+			f.change(12.2, 13, refused)
+		}, cause.ExitBeforeDeregistration, "old", "by timing only"},
+		"closed at once": {func(f *fixture) {
+			f.change(12.9, 13, broke(results.EOF, results.Awaiting, 0.001))
+		}, cause.KeepAliveNotDrained, "old", "1 kept-alive connection"},
+		"closed while serving": {func(f *fixture) {
+			f.change(12.9, 13, broke(results.EOF, results.Awaiting, 0.025))
+		}, cause.InFlightCut, "old", "for up to 25 ms"},
+		"closed late by a process that lived on": {func(f *fixture) {
+			f.change(12.2, 12.3, broke(results.EOF, results.Awaiting, 0.025))
+		}, cause.KeepAliveNotDrained, "old", ""},
+		"a body cut short": {func(f *fixture) {
+			f.change(12.9, 13, broke(results.Truncated, results.Reading, 0.001))
+		}, cause.InFlightCut, "old", ""},
+		"silence from a pod that has gone": {func(f *fixture) {
+			f.change(17, 17.3, on(oldPod.IP), broke(results.Timeout, results.Awaiting, 2))
+		}, cause.BlackholedConnection, "old", "no FIN"},
+		"a reset after the pod has gone": {func(f *fixture) {
+			f.change(17, 17.3, on(oldPod.IP), broke(results.Reset, results.Awaiting, 0.001))
+		}, cause.BlackholedConnection, "old", ""},
+		"a leaving pod that is only slow": {func(f *fixture) {
+			f.change(12.1, 12.2, broke(results.Timeout, results.Awaiting, 2))
+		}, results.Unknown, "old", "was terminating"},
+		"errors from a new pod that heals": {func(f *fixture) {
+			f.change(13, 15, answered(503))
+		}, cause.ReadyTooEarly, "new", "no readiness probe"},
+		"refusals from a new pod that heals": {func(f *fixture) {
+			f.change(13, 15, refused)
+		}, cause.ReadyTooEarly, "new", ""},
+		"an error from a pod that had served": {func(f *fixture) {
+			f.change(25, 25.1, answered(503))
+		}, results.Unknown, "new", "none of the known causes"},
+		"a stray error in the roll": {func(f *fixture) {
+			f.change(14, 14.1, answered(500))
+		}, results.Unknown, "new", ""},
+		"errors that stay": {func(f *fixture) {
+			f.change(13, 99, answered(500))
+		}, cause.NewVersionBroken, "new", ""},
+		"errors that stay, on half": {func(f *fixture) {
+			f.change(13, 99, everyOther(answered(404)))
+		}, cause.NewVersionBroken, "new", ""},
 		"no pod ready": {func(f *fixture) {
 			f.endpoints(20, "web")
 			f.endpoints(22, "web", "new")
 			f.change(20.5, 22.5, refused, on(""))
-		}, results.NoEndpoints, "new", "from +10.0s to +12.0s"},
+		}, cause.NoEndpoints, "new", "from +10.0s to +12.0s"},
 		"a crash empties the Service": {func(f *fixture) {
 			f.add(25, results.Event{Pod: new(exited(newPod, 2))})
 			f.endpoints(25, "web")
 			f.change(24, 99, refused, on(""))
-		}, results.LateCrash, "new", "code 2"},
-		"a gateway error as a backend exits": {func(f *fixture) { f.withBackend(); f.change(23, 24, answered(502)) }, results.BackendDisrupted, "db-old", "Conntrack shows"},
+		}, cause.LateCrash, "new", "code 2"},
+		"a gateway error as a backend exits": {func(f *fixture) {
+			f.withBackend()
+			f.change(23, 24, answered(502))
+		}, cause.BackendDisrupted, "db-old", "Conntrack shows"},
 		"the same with an unrelated pod": {func(f *fixture) {
 			f.withBackend()
 			f.without(func(e results.Event) bool { return e.Link != nil })
 			f.change(23, 24, answered(502))
 		}, results.Unknown, "new", ""},
-		"waiting on a backend":                {func(f *fixture) { f.withBackend(); f.change(23, 24, broke(results.Timeout, results.Awaiting, 2)) }, results.BackendDisrupted, "db-old", "waited"},
-		"errors while tiers are mixed":        {func(f *fixture) { f.withBackend(); f.change(13, 20.5, everyOther(answered(500))) }, results.VersionSkew, "new", ""},
-		"a proxy that gave up waiting":        {func(f *fixture) { f.withBackend(); f.change(15, 16.5, everyOther(answered(502)), everyOther(took(3))) }, results.Unknown, "new", ""},
-		"errors until the old backend leaves": {func(f *fixture) { f.withBackend(); f.change(13, 20.5, answered(400)) }, results.VersionSkew, "new", ""},
-		"a slow start in front of a backend":  {func(f *fixture) { f.withBackend(); f.change(13, 15, answered(503)) }, results.ReadyTooEarly, "new", ""},
-		"old pods fail on a new schema":       {func(f *fixture) { f.change(10.5, 13, answered(500)) }, results.VersionSkew, "old", ""},
-		"401 after a rotation":                {func(f *fixture) { rotate(f, "token"); f.change(13, 99, answered(401)) }, results.CredentialRotated, "new", "token in Secret/auth"},
-		"401 after another key's rotation":    {func(f *fixture) { rotate(f, "other"); f.change(13, 99, answered(401)) }, results.NewVersionBroken, "new", ""},
-		"500 after a rotation":                {func(f *fixture) { rotate(f, "token"); f.change(13, 99, answered(500)) }, results.NewVersionBroken, "new", ""},
+		"waiting on a backend": {func(f *fixture) {
+			f.withBackend()
+			f.change(23, 24, broke(results.Timeout, results.Awaiting, 2))
+		}, cause.BackendDisrupted, "db-old", "waited"},
+		"errors while tiers are mixed": {func(f *fixture) {
+			f.withBackend()
+			f.change(13, 20.5, everyOther(answered(500)))
+		}, cause.VersionSkew, "new", ""},
+		"a proxy that gave up waiting": {func(f *fixture) {
+			f.withBackend()
+			f.change(15, 16.5, everyOther(answered(502)), everyOther(took(3)))
+		}, results.Unknown, "new", ""},
+		"errors until the old backend leaves": {func(f *fixture) {
+			f.withBackend()
+			f.change(13, 20.5, answered(400))
+		}, cause.VersionSkew, "new", ""},
+		"a slow start in front of a backend": {func(f *fixture) {
+			f.withBackend()
+			f.change(13, 15, answered(503))
+		}, cause.ReadyTooEarly, "new", ""},
+		"old pods fail on a new schema": {func(f *fixture) {
+			f.change(10.5, 13, answered(500))
+		}, cause.VersionSkew, "old", ""},
+		"401 after a rotation": {func(f *fixture) {
+			f.rotate("token")
+			f.change(13, 99, answered(401))
+		}, cause.CredentialRotated, "new", "token in Secret/auth"},
+		"401 after another key's rotation": {func(f *fixture) {
+			f.rotate("other")
+			f.change(13, 99, answered(401))
+		}, cause.NewVersionBroken, "new", ""},
+		"500 after a rotation": {func(f *fixture) {
+			f.rotate("token")
+			f.change(13, 99, answered(500))
+		}, cause.NewVersionBroken, "new", ""},
 		"502 after the rotation of a Secret that two tiers share": {func(f *fixture) {
 			f.withBackend()
-			rotate(f, "token")
+			f.rotate("token")
 			f.change(13, 20, everyOther(answered(502)))
-		}, results.CredentialRotated, "new", ""},
+		}, cause.CredentialRotated, "new", ""},
 		"a backend that exits ahead of its sidecar": {func(f *fixture) {
 			f.withBackend()
 			early := pod("db", "db-old", "10.0.1.1")
-			early.Terminating, early.Containers = true, []results.Container{{Name: "server", Exit: &results.Exit{ContainerID: "server"}}}
+			early.Terminating = true
+			early.Containers = []results.Container{{Name: "server", Exit: &results.Exit{ContainerID: "server"}}}
 			f.add(20.3, results.Event{Pod: &early})
 			f.change(20.1, 21, answered(503))
-		}, results.BackendDisrupted, "db-old", ""},
+		}, cause.BackendDisrupted, "db-old", ""},
 		"one of two backends leaves": {func(f *fixture) {
 			f.withBackend()
 			f.endpoints(1.5, "db", "db-old", "other")
 			f.change(23, 24, everyOther(answered(503)))
-		}, results.BackendDisrupted, "db-old", ""},
+		}, cause.BackendDisrupted, "db-old", ""},
 		"cut by a process that lingers": {func(f *fixture) {
 			f.without(func(e results.Event) bool { return e.Pod != nil && e.Pod.Terminating })
 			f.remove(oldPod, 12, 25, 0)
 			f.change(12.9, 13, broke(results.EOF, results.Awaiting, 0.02))
-		}, results.InFlightCut, "old", ""},
-		"a broken backend behind a new front": {func(f *fixture) { f.withBackend(); f.change(14, 99, answered(500)) }, results.NewVersionBroken, "db-new", ""},
+		}, cause.InFlightCut, "old", ""},
+		"a broken backend behind a new front": {func(f *fixture) {
+			f.withBackend()
+			f.change(14, 99, answered(500))
+		}, cause.NewVersionBroken, "db-new", ""},
 		"broken until it is rolled back": {func(f *fixture) {
 			f.add(25, results.Event{Roll: &results.Roll{Release: 2}})
 			f.change(13, 28, answered(500))
-		}, results.NewVersionBroken, "new", ""},
+		}, cause.NewVersionBroken, "new", ""},
 		"overload on what is left": {func(f *fixture) {
 			f.endpoints(1.5, "web", "old", "b", "c", "d")
 			f.change(13, 99, everyOther(answered(429)))
-		}, results.CapacityCollapse, "new", "fell from 4 ready pods to 1"},
+		}, cause.CapacityCollapse, "new", "fell from 4 ready pods to 1"},
 		"a starved machine": {func(f *fixture) {
 			f.add(13, results.Event{Pressure: &results.Pressure{Source: "host", Busy: 1, Runnable: 6}})
 			f.change(12.2, 13, refused)
-		}, results.ExitBeforeDeregistration, "old", "starved of CPU"},
-		"before the upgrade": {func(f *fixture) { f.change(5, 6, refused) }, results.Unknown, "old", "before the upgrade"},
+		}, cause.ExitBeforeDeregistration, "old", "starved of CPU"},
+		"before the upgrade": {func(f *fixture) {
+			f.change(5, 6, refused)
+		}, results.Unknown, "old", "before the upgrade"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := soundRun()
@@ -119,10 +192,12 @@ func TestCauses(t *testing.T) {
 				t.Fatalf("want one incident: %+v", result.Incidents)
 			}
 			got := result.Incidents[0]
-			if got.Cause != c.cause || got.Pod != c.pod || got.Count != result.Streams[0].Failed() || !says(got.Evidence, c.evidence) {
+			if got.Cause != c.cause || got.Pod != c.pod || got.Count != result.Streams[0].Failed() ||
+				!says(got.Evidence, c.evidence) {
 				t.Errorf("want %s on %s, saying %q; got %+v", c.cause, c.pod, c.evidence, got)
 			}
-			if says(got.Evidence, "starved") != (name == "a starved machine") || (got.Fix == "") != (c.cause == results.Unknown) {
+			if says(got.Evidence, "starved") != (name == "a starved machine") ||
+				(got.Fix == "") != (c.cause == results.Unknown) {
 				t.Errorf("got %+v", got)
 			}
 		})

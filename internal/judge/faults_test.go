@@ -5,11 +5,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/judge/cause"
 	"github.com/midflight-dev/midflight/results"
 )
 
 func (f *fixture) fault(kind string, from, to float64, pods ...string) {
-	f.run.Faults = []results.PlannedFault{{Kind: kind, At: "half-rolled", Hop: 1, Failures: results.Allowance{Ratio: 1}, Recovery: 5 * time.Second}}
+	f.run.Faults = []results.PlannedFault{
+		{Kind: kind, At: "half-rolled", Hop: 1, Failures: results.Allowance{Ratio: 1}, Recovery: 5 * time.Second},
+	}
 	f.add(from, results.Event{Fault: &results.Fault{State: results.FaultConfirmed, Pods: pods}})
 	f.add(to, results.Event{Fault: &results.Fault{State: results.FaultLifted}})
 }
@@ -31,14 +34,23 @@ func TestFaults(t *testing.T) {
 		causes  []results.Cause
 		reason  string
 	}{
-		"a kill": {func(f *fixture) { f.kill(20); f.change(20, 21, refused) }, results.Pass, []results.Cause{injected}, ""},
+		"a kill": {func(f *fixture) {
+			f.kill(20)
+			f.change(20, 21, refused)
+		}, results.Pass, []results.Cause{injected}, ""},
 		"over its budget": {func(f *fixture) {
 			f.kill(20)
 			f.change(20, 21, refused)
 			f.run.Faults[0].Failures = results.Allowance{Count: 9}
 		}, results.Fail, []results.Cause{injected}, "kill-pod@half-rolled: it failed 10 requests, over its budget of 9"},
-		"slow to recover": {func(f *fixture) { f.kill(20); f.change(20, 27, refused) }, results.Fail, []results.Cause{injected}, "recovery took 6.9 s"},
-		"no recovery":     {func(f *fixture) { f.kill(20); f.change(20, 99, answered(503)) }, results.Fail, []results.Cause{injected}, "no recovery within"},
+		"slow to recover": {func(f *fixture) {
+			f.kill(20)
+			f.change(20, 27, refused)
+		}, results.Fail, []results.Cause{injected}, "recovery took 6.9 s"},
+		"no recovery": {func(f *fixture) {
+			f.kill(20)
+			f.change(20, 99, answered(503))
+		}, results.Fail, []results.Cause{injected}, "no recovery within"},
 		"a second crash is the chart's": {func(f *fixture) {
 			f.kill(20)
 			again := exited(newPod, 1)
@@ -49,9 +61,15 @@ func TestFaults(t *testing.T) {
 			f.fault("freeze-pod", 12.1, 14, "new")
 			f.change(12.2, 13, refused)
 			f.change(13, 14, timedOut)
-		}, results.Fail, []results.Cause{results.ExitBeforeDeregistration, injected}, "8 transport failures"},
-		"the victim's own errors meanwhile": {func(f *fixture) { f.fault("packet-loss", 14, 18, "new"); f.change(13, 99, answered(404)) }, results.Fail, []results.Cause{results.NewVersionBroken}, "unattributed"},
-		"a failure long after":              {func(f *fixture) { f.kill(18); f.change(28, 28.1, refused) }, results.Fail, []results.Cause{results.Unknown}, "1 transport"},
+		}, results.Fail, []results.Cause{cause.ExitBeforeDeregistration, injected}, "8 transport failures"},
+		"the victim's own errors meanwhile": {func(f *fixture) {
+			f.fault("packet-loss", 14, 18, "new")
+			f.change(13, 99, answered(404))
+		}, results.Fail, []results.Cause{cause.NewVersionBroken}, "unattributed"},
+		"a failure long after": {func(f *fixture) {
+			f.kill(18)
+			f.change(28, 28.1, refused)
+		}, results.Fail, []results.Cause{results.Unknown}, "1 transport"},
 		"a victim behind the front": {func(f *fixture) {
 			f.withBackend()
 			f.fault("freeze-pod", 26, 27, "db-new")
@@ -63,10 +81,22 @@ func TestFaults(t *testing.T) {
 			f.fault("freeze-pod", 26, 27, "db-new")
 			f.change(26, 27, answered(504))
 		}, results.Fail, []results.Cause{results.Unknown}, "unattributed"},
-		"stale routes":             {func(f *fixture) { f.fault("stall-kube-proxy", 11, 20); f.change(15.5, 20, refused, on(oldPod.IP)) }, results.Pass, []results.Cause{injected}, ""},
-		"no DNS":                   {func(f *fixture) { f.fault("dns-outage", 20, 22); f.change(20, 22, answered(502)) }, results.Pass, []results.Cause{injected}, ""},
-		"no DNS, and a bad exit":   {func(f *fixture) { f.fault("dns-outage", 11, 14); f.change(12.2, 13, refused) }, results.Fail, []results.Cause{results.ExitBeforeDeregistration}, "transport"},
-		"no DNS, and a slow start": {func(f *fixture) { f.fault("dns-outage", 11, 16); f.change(13, 15, answered(503)) }, results.Fail, []results.Cause{results.ReadyTooEarly}, "unattributed"},
+		"stale routes": {func(f *fixture) {
+			f.fault("stall-kube-proxy", 11, 20)
+			f.change(15.5, 20, refused, on(oldPod.IP))
+		}, results.Pass, []results.Cause{injected}, ""},
+		"no DNS": {func(f *fixture) {
+			f.fault("dns-outage", 20, 22)
+			f.change(20, 22, answered(502))
+		}, results.Pass, []results.Cause{injected}, ""},
+		"no DNS, and a bad exit": {func(f *fixture) {
+			f.fault("dns-outage", 11, 14)
+			f.change(12.2, 13, refused)
+		}, results.Fail, []results.Cause{cause.ExitBeforeDeregistration}, "transport"},
+		"no DNS, and a slow start": {func(f *fixture) {
+			f.fault("dns-outage", 11, 16)
+			f.change(13, 15, answered(503))
+		}, results.Fail, []results.Cause{cause.ReadyTooEarly}, "unattributed"},
 		"never fired": {func(f *fixture) {
 			f.kill(20)
 			f.without(func(e results.Event) bool { return e.Fault != nil || (e.Pod != nil && e.At > at(20)) })
@@ -81,7 +111,15 @@ func TestFaults(t *testing.T) {
 				causes = append(causes, incident.Cause)
 			}
 			if got.Verdict != c.verdict || !slices.Equal(slices.Compact(causes), c.causes) || !says(got.Reasons, c.reason) {
-				t.Errorf("got %s %q with %v; want %s, saying %q, with %v", got.Verdict, got.Reasons, causes, c.verdict, c.reason, c.causes)
+				t.Errorf(
+					"got %s %q with %v; want %s, saying %q, with %v",
+					got.Verdict,
+					got.Reasons,
+					causes,
+					c.verdict,
+					c.reason,
+					c.causes,
+				)
 			}
 		})
 	}
@@ -92,7 +130,8 @@ func TestRecoveryLastsUntilThePodIsReady(t *testing.T) {
 	f.kill(20)
 	f.change(20, 21, refused)
 	got := f.judge(t)
-	if fault := got.Faults[0]; !fault.Confirmed || fault.Failures != 10 || *fault.RecoverySeconds != 2 || got.Streams[0].Transport != 10 {
+	if fault := got.Faults[0]; !fault.Confirmed || fault.Failures != 10 || *fault.RecoverySeconds != 2 ||
+		got.Streams[0].Transport != 10 {
 		t.Errorf("got %+v", fault)
 	}
 }
@@ -101,14 +140,27 @@ func TestASkewMustBeProvedAndHasItsOwnBudget(t *testing.T) {
 	hold := func(from, to float64, skew results.Skew) *fixture {
 		f := soundRun()
 		f.withBackend()
-		f.add(from, results.Event{Phase: &results.Phase{Name: results.PhaseSkew, Hop: 1, Skew: &skew, Budget: &results.Budget{Unattributed: results.Allowance{Count: 5}}}})
+		f.add(
+			from,
+			results.Event{
+				Phase: &results.Phase{
+					Name:   results.PhaseSkew,
+					Hop:    1,
+					Skew:   &skew,
+					Budget: &results.Budget{Unattributed: results.Allowance{Count: 5}},
+				},
+			},
+		)
 		f.add(to, results.Event{Phase: &results.Phase{Name: results.PhaseUpgrade, Hop: 1}})
 		return f
 	}
 	mixed := results.Skew{Mixed: []string{"ns/Deployment/db"}}
 	f := hold(13, 19, mixed)
 	f.change(14, 14.5, answered(400))
-	if got := f.judge(t); got.Verdict != results.Pass || got.Findings[0].Message != "For 6 s, db had old pod db-old and new pod db-new both Ready." {
+	if got := f.judge(
+		t,
+	); got.Verdict != results.Pass ||
+		got.Findings[0].Message != "For 6 s, db had old pod db-old and new pod db-new both Ready." {
 		t.Errorf("got %s %q %+v", got.Verdict, got.Reasons, got.Findings)
 	}
 	f.change(19, 19.1, answered(400))

@@ -25,8 +25,18 @@ func at(seconds float64) time.Duration { return time.Duration(seconds*1000+0.5) 
 
 func pod(owner, name, ip string) results.Pod {
 	return results.Pod{
-		UID: name, Namespace: "ns", Name: name, Owner: "Deployment/" + owner, Revision: name, IP: ip, Ready: true, Grace: 30 * time.Second,
-		Labels: map[string]string{"app": owner}, Containers: []results.Container{{Name: "app", Image: name, Running: true, PreStop: true}},
+		UID:       name,
+		Namespace: "ns",
+		Name:      name,
+		Owner:     "Deployment/" + owner,
+		Revision:  name,
+		IP:        ip,
+		Ready:     true,
+		Grace:     30 * time.Second,
+		Labels: map[string]string{
+			"app": owner,
+		},
+		Containers: []results.Container{{Name: "app", Image: name, Running: true, PreStop: true}},
 	}
 }
 
@@ -79,8 +89,18 @@ func (f *fixture) withBackend() {
 
 func soundRun() *fixture {
 	f := &fixture{run: results.Run{
-		Releases: []results.Release{{Version: "1.0.0"}, {Version: "1.1.0"}}, Rules: results.Rules{MinExposed: 20},
-		Streams: []results.Stream{{Name: "web", Service: "ns/web", Rate: 10, Connections: 2, Timeout: 2 * time.Second, Budget: results.Budget{StallOver: time.Second}}},
+		Releases: []results.Release{{Version: "1.0.0"}, {Version: "1.1.0"}},
+		Rules:    results.Rules{MinExposed: 20},
+		Streams: []results.Stream{
+			{
+				Name:        "web",
+				Service:     "ns/web",
+				Rate:        10,
+				Connections: 2,
+				Timeout:     2 * time.Second,
+				Budget:      results.Budget{StallOver: time.Second},
+			},
+		},
 	}}
 	f.add(1, results.Event{Pod: new(oldPod)})
 	f.endpoints(1, "web", "old")
@@ -94,7 +114,16 @@ func soundRun() *fixture {
 	f.add(17, results.Event{Roll: &results.Roll{Release: 1, Converged: true}})
 	f.add(32, results.Event{LoadEnd: &results.LoadEnd{Scheduled: []int64{300}}})
 	for i := range 300 {
-		s := results.Sample{Seq: uint64(i), Due: at(2 + float64(i)/10), Latency: 30 * time.Millisecond, Class: results.OK, Status: 200, Conn: 1, Reused: true, Backend: oldPod.IP}
+		s := results.Sample{
+			Seq:     uint64(i),
+			Due:     at(2 + float64(i)/10),
+			Latency: 30 * time.Millisecond,
+			Class:   results.OK,
+			Status:  200,
+			Conn:    1,
+			Reused:  true,
+			Backend: oldPod.IP,
+		}
 		if s.Due >= at(13) {
 			s.Conn, s.Backend = 2, newPod.IP
 		}
@@ -125,7 +154,10 @@ var refused = broke(results.Refused, results.Dialing, 0.001)
 
 func answered(status int) func(*results.Sample) {
 	return func(s *results.Sample) {
-		s.Class, s.Status, s.Failure = results.Unattributed, status, results.Failure{Kind: results.WrongStatus, Stage: results.Reading}
+		s.Class, s.Status, s.Failure = results.Unattributed, status, results.Failure{
+			Kind:  results.WrongStatus,
+			Stage: results.Reading,
+		}
 	}
 }
 

@@ -1,58 +1,76 @@
 package judge
 
 import (
+	"fmt"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/judge/units"
 	"github.com/midflight-dev/midflight/results"
 )
 
-// A collector makes memory rise and fall, so it is the floor that is followed: the lowest reading in each
-// quarter of the soak. A cache that fills and then levels off fails the test of the last quarter.
 const (
-	quarters    = 4
-	leastGrowth = 8 << 20
-	leastRatio  = 1.1
+	mebibyte = 1 << 20
+	quarters = 4
+	// Memory must grow by both this many bytes and this factor to be reported.
+	minGrowth       = 8 * mebibyte
+	minGrowthFactor = 1.1
 )
 
-func (j *judge) checkMemory() {
+type memoryReading struct {
+	at    time.Duration
+	bytes int64
+}
+
+func (r *record) checkMemory(out *notes) {
 	type container struct{ pod, name string }
-	readings := map[container][]stamped[int64]{}
-	for _, e := range j.Dir.Events {
+	readings := map[container][]memoryReading{}
+	for _, e := range r.events {
 		if e.Memory != nil {
 			key := container{e.Memory.Pod, e.Memory.Container}
-			readings[key] = append(readings[key], stamped[int64]{e.At, e.Memory.Bytes})
+			readings[key] = append(readings[key], memoryReading{e.At, e.Memory.Bytes})
 		}
 	}
-	for _, pod := range j.Timeline.Pods {
+	for _, pod := range r.timeline.Pods {
 		for _, c := range pod.Containers {
-			if first, last, grows := keepsGrowing(readings[container{pod.UID, c.Name}]); grows {
-				const mebibyte = 1 << 20
-				j.find("memory-growing", results.SeverityWarning, "Pod/"+pod.Name, "Find what it holds on to, or soak for longer to see whether it levels off.",
-					"The memory of container %s rose in every quarter of the soak: from %d MiB to %d MiB in %s, or %.0f MiB an hour.", c.Name,
-					first.value/mebibyte, last.value/mebibyte, brief(last.at-first.at), float64(last.value-first.value)/mebibyte/max(last.at-first.at, time.Second).Hours())
+			first, last, grows := keepsGrowing(readings[container{pod.UID, c.Name}])
+			if !grows {
+				continue
 			}
+			took := last.at - first.at
+			perHour := float64(last.bytes-first.bytes) / mebibyte / max(took, time.Second).Hours()
+			out.addFinding(results.Finding{
+				Check: "memory-growing", Severity: results.SeverityWarning, Object: "Pod/" + pod.Name,
+				Message: fmt.Sprintf("The memory of container %s rose in every quarter of the soak: "+
+					"from %d MiB to %d MiB in %s, or %.0f MiB an hour.",
+					c.Name, first.bytes/mebibyte, last.bytes/mebibyte, units.Duration(took), perHour),
+				Fix: "Find what it holds on to, or soak for longer to see whether it levels off.",
+			})
 		}
 	}
 }
 
-func keepsGrowing(readings []stamped[int64]) (first, last stamped[int64], grows bool) {
+// keepsGrowing follows the lowest reading in each quarter of the soak, because a collector makes memory rise and fall.
+// A cache that fills and then levels off does not grow in the last quarter.
+func keepsGrowing(readings []memoryReading) (first, last memoryReading, grows bool) {
 	if len(readings) < quarters {
 		return first, last, false
 	}
-	// By time, since a kubelet measures a young pod more often.
-	floors := make([]stamped[int64], quarters)
-	span := Span{readings[0].at, readings[len(readings)-1].at}
+	// The quarters are of time and not of readings, since a kubelet measures a young pod more often.
+	var floors [quarters]memoryReading
+	start := readings[0].at
+	length := readings[len(readings)-1].at - start + time.Millisecond
 	for _, reading := range readings {
-		if floor := &floors[int(quarters*(reading.at-span.From).Seconds()/(span.length()+time.Millisecond).Seconds())]; floor.value == 0 || reading.value < floor.value {
+		floor := &floors[int(quarters*(reading.at-start).Seconds()/length.Seconds())]
+		if floor.bytes == 0 || reading.bytes < floor.bytes {
 			*floor = reading
 		}
 	}
 	first, last = floors[0], floors[quarters-1]
-	growth := last.value - first.value
+	growth := last.bytes - first.bytes
 	for i := 1; i < quarters; i++ {
-		if floors[i].value-floors[i-1].value < growth/(2*quarters) {
+		if floors[i].bytes-floors[i-1].bytes < growth/(2*quarters) {
 			return first, last, false
 		}
 	}
-	return first, last, growth >= leastGrowth && float64(last.value) >= leastRatio*float64(first.value)
+	return first, last, growth >= minGrowth && float64(last.bytes) >= minGrowthFactor*float64(first.bytes)
 }

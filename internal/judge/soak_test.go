@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/judge/cause"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -57,9 +58,16 @@ func TestSoakVerdicts(t *testing.T) {
 		want results.Verdict
 		said string
 	}{
-		"sound":                       {func(*fixture) {}, pass, ""},
-		"at a window's ratio":         {func(f *fixture) { ratio(f); f.change(24, 24.4, answered(500)); f.change(27, 27.4, answered(500)) }, pass, ""},
-		"a bad window in a good soak": {func(f *fixture) { ratio(f); f.change(24.7, 25.2, answered(500)) }, fail, "5 unattributed failures in the 2 s of the soak from +14.0s"},
+		"sound": {func(*fixture) {}, pass, ""},
+		"at a window's ratio": {func(f *fixture) {
+			ratio(f)
+			f.change(24, 24.4, answered(500))
+			f.change(27, 27.4, answered(500))
+		}, pass, ""},
+		"a bad window in a good soak": {func(f *fixture) {
+			ratio(f)
+			f.change(24.7, 25.2, answered(500))
+		}, fail, "5 unattributed failures in the 2 s of the soak from +14.0s"},
 		"a little in every window": {func(f *fixture) {
 			f.run.Streams[0].Budget.Unattributed.Ratio = 0.01
 			for _, at := range []float64{21, 24, 27} {
@@ -70,32 +78,60 @@ func TestSoakVerdicts(t *testing.T) {
 			f.run.Streams[0].Budget.Transport.Ratio = 0.05
 			f.change(12, 12.6, refused)
 		}, fail, "6 transport failures in 100 requests"},
-		"cut short":              {func(f *fixture) { f.run.Rules.Soak = time.Minute }, inconclusive, "the soak lasted 12 s of its 60 s"},
-		"killed":                 {func(f *fixture) { f.killed = true }, inconclusive, "cut off"},
-		"killed after a failure": {func(f *fixture) { f.killed = true; f.crash(25, "Error") }, fail, "at the age of 13 s, 13 s after it turned Ready"},
-		"an allowed restart":     {func(f *fixture) { f.run.Rules.Restarts = 1; f.crash(25, "Error") }, pass, "15 or more would have held"},
-		"out of memory":          {func(f *fixture) { f.run.Rules.Restarts = 1; f.crash(25, "OOMKilled") }, fail, "oom-killed"},
+		"cut short": {func(f *fixture) {
+			f.run.Rules.Soak = time.Minute
+		}, inconclusive, "the soak lasted 12 s of its 60 s"},
+		"killed": {func(f *fixture) { f.killed = true }, inconclusive, "cut off"},
+		"killed after a failure": {func(f *fixture) {
+			f.killed = true
+			f.crash(25, "Error")
+		}, fail, "at the age of 13 s, 13 s after it turned Ready"},
+		"an allowed restart": {func(f *fixture) {
+			f.run.Rules.Restarts = 1
+			f.crash(25, "Error")
+		}, pass, "15 or more would have held"},
+		"out of memory": {func(f *fixture) {
+			f.run.Rules.Restarts = 1
+			f.crash(25, "OOMKilled")
+		}, fail, "oom-killed"},
 		"a loop": {func(f *fixture) {
 			f.run.Rules.Restarts = 9
 			for _, at := range []float64{22, 25, 28} {
 				f.crash(at, "Error")
 			}
 		}, fail, "crash-loop"},
-		"a flap":               {func(f *fixture) { f.flap(25) }, fail, "readiness-flap"},
-		"an allowed flap":      {func(f *fixture) { f.run.Rules.Flaps = 1; f.flap(25) }, pass, "stopped being Ready 1 time"},
+		"a flap": {func(f *fixture) { f.flap(25) }, fail, "readiness-flap"},
+		"an allowed flap": {func(f *fixture) {
+			f.run.Rules.Flaps = 1
+			f.flap(25)
+		}, pass, "stopped being Ready 1 time"},
 		"a flap during a roll": {func(f *fixture) { f.flap(13) }, pass, ""},
-		"a breach stands":      {func(f *fixture) { f.add(25, results.Event{Breach: &results.Breach{Reason: "since mended"}}) }, fail, "since mended"},
+		"a breach stands": {func(f *fixture) {
+			f.add(25, results.Event{Breach: &results.Breach{Reason: "since mended"}})
+		}, fail, "since mended"},
 
-		"as fast":           {compared, pass, ""},
-		"within the ratio":  {func(f *fixture) { compared(f); f.change(17, 32, took(0.044)) }, pass, ""},
-		"slower":            {func(f *fixture) { compared(f); f.change(17, 32, took(0.046)) }, fail, "p50 went from 30"},
-		"one noisy stretch": {func(f *fixture) { compared(f); f.change(22, 26, took(0.5)) }, pass, "may be the machine's noise"},
-		"fast either way":   {func(f *fixture) { compared(f); f.change(0, 32, took(0.001)); f.change(17, 32, took(0.002)) }, pass, ""},
+		"as fast":          {compared, pass, ""},
+		"within the ratio": {func(f *fixture) { compared(f); f.change(17, 32, took(0.044)) }, pass, ""},
+		"slower": {func(f *fixture) {
+			compared(f)
+			f.change(17, 32, took(0.046))
+		}, fail, "p50 went from 30"},
+		"one noisy stretch": {func(f *fixture) {
+			compared(f)
+			f.change(22, 26, took(0.5))
+		}, pass, "may be the machine's noise"},
+		"fast either way": {func(f *fixture) {
+			compared(f)
+			f.change(0, 32, took(0.001))
+			f.change(17, 32, took(0.002))
+		}, pass, ""},
 		"a late generator is not": {func(f *fixture) {
 			compared(f)
 			f.change(17, 32, took(0.09), func(s *results.Sample) { s.Lag = at(0.06) })
 		}, pass, ""},
-		"too few samples for p50": {func(f *fixture) { f.run.Rules.MaxSlowdown = 1.5 }, inconclusive, "p50 was not compared"},
+		"too few samples for p50": {func(f *fixture) {
+			f.run.Rules.MaxSlowdown = 1.5
+		}, inconclusive, "p50 was not compared"},
 		"a slower tail": {func(f *fixture) {
 			compared(f)
 			f.change(17, 32, func(s *results.Sample) { s.Latency *= time.Duration(1 + 9*(s.Seq%40/39)) })
@@ -131,10 +167,13 @@ func TestAnAutomaticRollbackIsTimedAndStillFails(t *testing.T) {
 	f.add(27, results.Event{Roll: &results.Roll{Release: 2, Converged: true}})
 	result := f.judge(t)
 	back := result.Rollback
-	if result.Verdict != results.Fail || back.DetectSeconds != 1.499 || *back.RecoverSeconds != 4 || back.RequestsLost != 11 || result.Soak.WatchedSeconds != 3 {
+	if result.Verdict != results.Fail || back.DetectSeconds != 1.499 || *back.RecoverSeconds != 4 ||
+		back.RequestsLost != 11 ||
+		result.Soak.WatchedSeconds != 3 {
 		t.Errorf("got %s with %+v and %+v", result.Verdict, back, result.Soak)
 	}
-	if result.Releases[2].Version != "1.0.0" || result.Incidents[1].Cause != results.LateCrash || result.Incidents[1].Release != "1.1.0" {
+	if result.Releases[2].Version != "1.0.0" || result.Incidents[1].Cause != cause.LateCrash ||
+		result.Incidents[1].Release != "1.1.0" {
 		t.Errorf("it ends on %+v, after %+v", result.Releases, result.Incidents)
 	}
 	f.change(28, 32, answered(500))
@@ -187,25 +226,36 @@ func TestAGapInColdWorkFailsThoughEveryAttemptEndsWell(t *testing.T) {
 			}
 		})
 		if result := f.judge(t); result.Verdict != want || result.Streams[1].LongestGapSeconds != 8 {
-			t.Errorf("with a limit of %v s: %s, %q, and a gap of %v s", limit, result.Verdict, result.Reasons, result.Streams[1].LongestGapSeconds)
+			t.Errorf(
+				"with a limit of %v s: %s, %q, and a gap of %v s",
+				limit,
+				result.Verdict,
+				result.Reasons,
+				result.Streams[1].LongestGapSeconds,
+			)
 		}
 	}
 }
 
 func TestAFailedAPIWriteIsLaidToItsWebhooksPod(t *testing.T) {
 	for said, want := range map[string]results.Cause{
-		`Post "https://web.ns.svc:443/x": dial tcp 10.96.0.9:443: connect: connection refused`:   results.ExitBeforeDeregistration,
-		`Post "https://other.ns.svc:443/x": dial tcp 10.96.0.9:443: connect: connection refused`: results.Unknown,
+		`Post "https://web.ns.svc:443/x": dial tcp 10.96.0.9:443: connection refused`:   cause.ExitBeforeDeregistration,
+		`Post "https://other.ns.svc:443/x": dial tcp 10.96.0.9:443: connection refused`: results.Unknown,
 		`etcdserver: request timed out`: results.Unknown,
 	} {
 		f := soundRun()
 		f.probing(results.Stream{Probe: results.APIWrite}, func(s *results.Sample) {
 			if s.Due == at(16) {
-				s.Class, s.Status, s.Failure = results.Platform, 500, results.Failure{Kind: results.WrongStatus, Stage: results.Reading, Detail: said}
+				s.Class, s.Status, s.Failure = results.Platform, 500, results.Failure{
+					Kind:   results.WrongStatus,
+					Stage:  results.Reading,
+					Detail: said,
+				}
 			}
 		})
 		result := f.judge(t)
-		if in := result.Incidents[0]; result.Verdict != results.Fail || in.Class != results.Platform || in.Cause != want || (in.Pod == "old") != strings.Contains(said, "//web.") {
+		if in := result.Incidents[0]; result.Verdict != results.Fail || in.Class != results.Platform || in.Cause != want ||
+			(in.Pod == "old") != strings.Contains(said, "//web.") {
 			t.Errorf("%s: got %+v", said, in)
 		}
 	}
@@ -213,10 +263,21 @@ func TestAFailedAPIWriteIsLaidToItsWebhooksPod(t *testing.T) {
 
 func TestAPodThatItsLivenessProbeStopsIsDownFromThen(t *testing.T) {
 	f := soundRun()
-	f.add(20, results.Event{Warning: &results.Warning{Namespace: "ns", Object: "Pod/new", Reason: "Unhealthy", Message: "Liveness probe failed: timeout"}})
+	f.add(
+		20,
+		results.Event{
+			Warning: &results.Warning{
+				Namespace: "ns",
+				Object:    "Pod/new",
+				Reason:    "Unhealthy",
+				Message:   "Liveness probe failed: timeout",
+			},
+		},
+	)
 	f.change(20, 23, refused)
 	f.crash(29, "Error")
-	if in := f.judge(t).Incidents[0]; in.Cause != results.LateCrash || in.Count != 30 || !says(in.Evidence, "failed its liveness probe") {
+	if in := f.judge(t).Incidents[0]; in.Cause != cause.LateCrash || in.Count != 30 ||
+		!says(in.Evidence, "failed its liveness probe") {
 		t.Errorf("got %+v", in)
 	}
 }

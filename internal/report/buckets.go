@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -21,8 +22,8 @@ const (
 )
 
 // loadSpan is the part of a run in which there can be samples.
-func loadSpan(t *judge.Timeline) judge.Span {
-	span := judge.Span{To: min(t.LoadEnd, t.End)}
+func loadSpan(t *timeline.Timeline) timeline.Span {
+	span := timeline.Span{To: min(t.LoadEnd, t.End)}
 	if len(t.Phases) > 0 {
 		span.From = min(t.Phases[0].From, span.To)
 	}
@@ -31,21 +32,21 @@ func loadSpan(t *judge.Timeline) judge.Span {
 
 // bucketEdges cuts a stretch of the run into buckets that are finer in rolls and at the start of incidents.
 // Every width is the narrowest times a power of two, so the grids nest and leave no slivers.
-func bucketEdges(j *judge.Judgement, whole judge.Span, narrowest time.Duration) []time.Duration {
-	var rolls, incidents []judge.Span
+func bucketEdges(j *judge.Judgement, whole timeline.Span, narrowest time.Duration) []time.Duration {
+	var rolls, incidents []timeline.Span
 	for _, roll := range j.Timeline.Rolls {
-		rolls = append(rolls, judge.Span{From: roll.From, To: min(roll.To+5*time.Second, roll.From+20*time.Minute)})
+		rolls = append(rolls, timeline.Span{From: roll.From, To: min(roll.To+5*time.Second, roll.From+20*time.Minute)})
 	}
 	for _, in := range j.Result.Incidents {
-		incidents = append(incidents, judge.Span{From: offset(in.Start - 8), To: offset(min(in.End, in.Start+60) + 8)})
+		incidents = append(incidents, timeline.Span{From: offset(in.Start - 8), To: offset(min(in.End, in.Start+60) + 8)})
 	}
-	edges := slices.Concat(grid([]judge.Span{whole}, whole, narrowest, evenBuckets), grid(rolls, whole, narrowest, rollBuckets), grid(incidents, whole, narrowest, incidentBuckets))
+	edges := slices.Concat(grid([]timeline.Span{whole}, whole, narrowest, evenBuckets), grid(rolls, whole, narrowest, rollBuckets), grid(incidents, whole, narrowest, incidentBuckets))
 	slices.Sort(edges)
 	return slices.Compact(edges)
 }
 
 // grid covers spans, which are in order, with the narrowest buckets that the budget allows.
-func grid(spans []judge.Span, whole judge.Span, width time.Duration, budget int) (edges []time.Duration) {
+func grid(spans []timeline.Span, whole timeline.Span, width time.Duration, budget int) (edges []time.Duration) {
 	for ; ; width *= 2 {
 		edges = edges[:0]
 		next := whole.From

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -92,8 +93,8 @@ func culprit(j *judge.Judgement, in *results.Incident) string {
 		return when(in.Release != "", "release "+in.Release)
 	}
 	version := in.Release
-	if i := slices.IndexFunc(j.Timeline.Pods, func(pod *judge.PodLife) bool { return pod.UID == in.PodUID }); i >= 0 {
-		version = j.VersionOf(j.Timeline.Pods[i])
+	if i := slices.IndexFunc(j.Timeline.Pods, func(pod *timeline.PodLife) bool { return pod.UID == in.PodUID }); i >= 0 {
+		version = j.Timeline.VersionOf(j.Timeline.Pods[i])
 	}
 	return "pod " + in.Pod + when(version != "", " ("+version+")") + when(in.Release != "" && in.Release != version, ", release "+in.Release+" at fault")
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/internal/plain"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -71,7 +72,7 @@ func newChartData(j *judge.Judgement) chartData {
 	for _, stream := range data.Streams {
 		end = max(end, time.Duration(stream.Edges[len(stream.Edges)-1])*time.Millisecond)
 	}
-	load := judge.Span{From: loadSpan(j.Timeline).From, To: j.Timeline.LoadEnd}
+	load := timeline.Span{From: loadSpan(j.Timeline).From, To: j.Timeline.LoadEnd}
 	data.End, data.Load = end.Milliseconds(), newBar(load, end, "load", "")
 	data.Plan, data.Endpoints, data.Pods = planLanes(j, end), endpointGauges(j, end), podLanes(j, end)
 	for _, release := range j.Result.Releases {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -19,12 +20,12 @@ type bar struct {
 	Label shown  `json:"label,omitempty"`
 }
 
-func newBar(span judge.Span, end time.Duration, kind, label string) bar {
+func newBar(span timeline.Span, end time.Duration, kind, label string) bar {
 	return bar{span.From.Milliseconds(), max(span.From, min(span.To, end)).Milliseconds(), kind, shown(clip(label, longestEntry))}
 }
 
 func moment(at time.Duration, kind, label string) bar {
-	return newBar(judge.Span{From: at, To: at}, at, kind, label)
+	return newBar(timeline.Span{From: at, To: at}, at, kind, label)
 }
 
 type lane struct {
@@ -54,11 +55,11 @@ func planLanes(j *judge.Judgement, end time.Duration) []lane {
 	for _, e := range j.Dir.Events {
 		switch {
 		case e.Hook != nil:
-			hooks = append(hooks, newBar(judge.Span{From: e.Hook.From, To: e.Hook.To}, end, cmp.Or(when(e.Hook.Outcome == "Failed", "failed"), "step"), hookText(e.Hook)))
+			hooks = append(hooks, newBar(timeline.Span{From: e.Hook.From, To: e.Hook.To}, end, cmp.Or(when(e.Hook.Outcome == "Failed", "failed"), "step"), hookText(e.Hook)))
 		case e.Problem != nil:
 			notices = append(notices, moment(e.At, "problem", e.Problem.Message))
 		case e.Gap != nil:
-			notices = append(notices, newBar(judge.Span{From: e.Gap.Since, To: e.At}, end, "failed", gapText(e)))
+			notices = append(notices, newBar(timeline.Span{From: e.Gap.Since, To: e.At}, end, "failed", gapText(e)))
 		case e.Warning != nil:
 			warnings = append(warnings, moment(e.At, "warning", fmt.Sprintf("%s %s: %s", e.Warning.Object, e.Warning.Reason, e.Warning.Message)))
 		}
@@ -104,7 +105,7 @@ func podLanes(j *judge.Judgement, end time.Duration) []podLane {
 		}
 	}
 	lanes := []podLane{}
-	for _, pod := range slices.SortedStableFunc(slices.Values(j.Timeline.Pods), func(a, b *judge.PodLife) int {
+	for _, pod := range slices.SortedStableFunc(slices.Values(j.Timeline.Pods), func(a, b *timeline.PodLife) int {
 		return cmp.Or(cmp.Compare(interest[b.Group], interest[a.Group]), cmp.Compare(a.Group, b.Group))
 	}) {
 		lane := podLane{shown(pod.UID), shown(podName(j, pod.Pod)), shown(pod.Group), pod.Release, podBars(pod, end)}
@@ -116,11 +117,11 @@ func podLanes(j *judge.Judgement, end time.Duration) []podLane {
 	return lanes
 }
 
-func podBars(pod *judge.PodLife, end time.Duration) []bar {
+func podBars(pod *timeline.PodLife, end time.Duration) []bar {
 	bars := []bar{}
 	stretch := func(from, to time.Duration, state string) {
 		if from < min(to, end) {
-			bars = append(bars, newBar(judge.Span{From: from, To: to}, end, state, ""))
+			bars = append(bars, newBar(timeline.Span{From: from, To: to}, end, state, ""))
 		}
 	}
 	// An exit is reported up to a few seconds after the pod stopped being ready.
@@ -195,7 +196,7 @@ type cpuChart struct {
 
 // cpuCharts keep the highest reading of each bucket, so that a starved second shows in a day.
 func cpuCharts(j *judge.Judgement) []cpuChart {
-	edges := bucketEdges(j, judge.Span{To: j.Timeline.End}, time.Second/2)
+	edges := bucketEdges(j, timeline.Span{To: j.Timeline.End}, time.Second/2)
 	charts, latest, until := map[string]*cpuChart{}, map[string]int{}, map[string]time.Duration{}
 	for _, e := range j.Dir.Events {
 		p := e.Pressure

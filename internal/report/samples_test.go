@@ -16,6 +16,7 @@ import (
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 
 	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/internal/report/testdata/maderun"
 	"github.com/midflight-dev/midflight/results"
@@ -165,10 +166,10 @@ func TestBucketPercentiles(t *testing.T) {
 
 func TestPodBars(t *testing.T) {
 	const s = time.Second
-	pod := &judge.PodLife{
+	pod := &timeline.PodLife{
 		Created: s, Deleted: 40 * s, Removed: 45 * s,
-		ReadySpans: []judge.Span{{From: 2 * s, To: 10 * s}, {From: 15 * s, To: 20 * s}, {From: 30 * s, To: 42 * s}},
-		Exits:      []judge.ContainerExit{{At: 11 * s, Crash: true}, {At: 44 * s}},
+		ReadySpans: []timeline.Span{{From: 2 * s, To: 10 * s}, {From: 15 * s, To: 20 * s}, {From: 30 * s, To: 42 * s}},
+		Exits:      []timeline.ContainerExit{{At: 11 * s, Crash: true}, {At: 44 * s}},
 	}
 	var got []string
 	for _, b := range podBars(pod, time.Minute) {

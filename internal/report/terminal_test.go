@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/judge/cause"
 	"github.com/midflight-dev/midflight/internal/report/testdata/maderun"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -160,9 +161,9 @@ func TestAnOldPodCanFailByTheNewReleasesFault(t *testing.T) {
 }
 
 func TestARareCauseIsNotCrowdedOut(t *testing.T) {
-	incidents := []results.Incident{{Cause: results.LateCrash, Pod: "rare", Count: 1, Start: 99}}
+	incidents := []results.Incident{{Cause: cause.LateCrash, Pod: "rare", Count: 1, Start: 99}}
 	for i := range 20 {
-		incidents = append(incidents, results.Incident{Cause: results.InFlightCut, Pod: fmt.Sprint(i), Count: 50, Start: float64(i)})
+		incidents = append(incidents, results.Incident{Cause: cause.InFlightCut, Pod: fmt.Sprint(i), Count: 50, Start: float64(i)})
 	}
 	if kept, _ := leading(episodes(incidents), 3); len(kept) != 3 || kept[2].Pod != "rare" {
 		t.Errorf("kept %+v", kept)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -153,7 +154,7 @@ func podName(j *judge.Judgement, pod *results.Pod) string {
 func (c *chronicle) pods() {
 	names := map[string]string{}
 	for _, pod := range c.Timeline.Pods {
-		version := c.VersionOf(pod)
+		version := c.Timeline.VersionOf(pod)
 		name := podName(c.Judgement, pod.Pod) + when(version != "", " ("+version+")")
 		names[pod.UID] = name
 		c.add(pod.Created, "pod", "%s created", name)
@@ -182,7 +183,7 @@ func (c *chronicle) pods() {
 	}
 }
 
-func exitText(exit judge.ContainerExit) string {
+func exitText(exit timeline.ContainerExit) string {
 	how := "exited"
 	if exit.Crash {
 		how = "CRASHED"
@@ -200,7 +201,7 @@ func heldUp(pod *results.Pod) string {
 			return joined(": ", "container "+c.Name+" waiting", c.Waiting, c.Message)
 		}
 		if c.Exit != nil && (pod.Batch && !c.Init || c.Init && c.Exit.Code != 0) {
-			return exitText(judge.ContainerExit{Exit: *c.Exit, Container: c.Name})
+			return exitText(timeline.ContainerExit{Exit: *c.Exit, Container: c.Name})
 		}
 	}
 	return ""

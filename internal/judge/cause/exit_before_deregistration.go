@@ -1,0 +1,53 @@
+package cause
+
+import (
+	"net/http"
+
+	"github.com/midflight-dev/midflight/internal/judge/timeline"
+	"github.com/midflight-dev/midflight/internal/judge/units"
+	"github.com/midflight-dev/midflight/results"
+)
+
+// ExitBeforeDeregistration means that a new connection went to a deleted pod, which did not take it.
+const ExitBeforeDeregistration results.Cause = "exit-before-deregistration"
+
+type exitBeforeDeregistration struct{}
+
+func (exitBeforeDeregistration) Match(f *Failure) (*Diagnosis, bool) {
+	matched := f.leavingPod != nil && (f.neverAccepted() || (!f.Reused && f.closedUnread()))
+	return f.blame(ExitBeforeDeregistration, f.leavingPod), matched
+}
+
+// turnedAwayWhileLeaving is a deleted pod that still accepts new connections, only to answer 503.
+// That is weaker evidence, so it comes later in the list of rules.
+type turnedAwayWhileLeaving struct{ exitBeforeDeregistration }
+
+func (turnedAwayWhileLeaving) Match(f *Failure) (*Diagnosis, bool) {
+	leaving := f.pod != nil && f.pod.Deleted <= f.life.To+timeline.WatchLag
+	matched := leaving && !f.Reused && f.symptom.OnStayingPods == 0 && f.Status == http.StatusServiceUnavailable
+	return f.blame(ExitBeforeDeregistration, f.pod), matched
+}
+
+func (exitBeforeDeregistration) Explain(in *Incident) (e Explanation) {
+	stopped := "listening"
+	if in.class != results.Transport {
+		stopped = "serving"
+	}
+	e.addEvidence("It had stopped %s %s after its deletion began; new connections went to it for %s more.",
+		stopped, in.sinceDeletion(in.sent.From), units.Duration(in.sent.Length()+in.stream.Interval))
+	e.addExit(in)
+	if in.Pod.HasPreStop() {
+		e.addShutdownFix(in, "Make the preStop hook keep the pod serving for longer: routes still led to it "+
+			in.sinceDeletion(in.sent.To)+" after its deletion.")
+	} else {
+		e.addShutdownFix(in,
+			"Add a preStop sleep of about 5 s, so that the pod keeps listening until routes have dropped it.")
+	}
+	return e
+}
+
+func (exitBeforeDeregistration) excludesFaults(*Failure, Diagnosis) bool { return true }
+
+func (exitBeforeDeregistration) showsStaleRoute(f *Failure, d Diagnosis) bool {
+	return f.routedLateTo(d.Pod)
+}
