@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/midflight-dev/midflight/internal/judge/cause"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -14,24 +15,24 @@ const (
 )
 
 var catalogue = map[string]diagnosis{
-	"exit-before-deregistration": {results.Transport, results.ExitBeforeDeregistration, web, old, results.ByConntrack, "preStop sleep"},
-	"keep-alive-not-drained":     {results.Transport, results.KeepAliveNotDrained, web, old, results.ByConntrack, "Connection: close"},
-	"in-flight-cut":              {results.Transport, results.InFlightCut, web, old, results.ByConntrack, "finish the requests in flight"},
-	"killed-at-deadline":         {results.Transport, results.InFlightCut, web, old, results.ByConntrack, "terminationGracePeriodSeconds"},
-	"blackholed-connection":      {results.Transport, results.BlackholedConnection, web, old, results.ByConntrack, "Connection: close"},
-	"ready-too-early":            {results.Unattributed, results.ReadyTooEarly, web, next, results.ByConntrack, "readiness probe"},
-	"no-endpoints":               {results.Transport, results.NoEndpoints, web, old, results.ByTiming, "RollingUpdate"},
-	"backend-disrupted":          {results.Platform, results.BackendDisrupted, web, old, results.ByTiming, "preStop sleep"},
-	"capacity-collapse":          {results.Unattributed, results.CapacityCollapse, web, anyRelease, results.ByConntrack, "replica count"},
-	"version-skew":               {results.Unattributed, results.VersionSkew, proxy, next, results.ByConntrack, "one release before"},
-	"credential-rotated":         {results.Unattributed, results.CredentialRotated, proxy, anyRelease, results.ByConntrack, "lookup"},
-	"new-version-broken":         {results.Unattributed, results.NewVersionBroken, web, next, results.ByConntrack, "Fix the new release"},
-	"late-crash":                 {results.Transport, results.LateCrash, web, next, results.ByConntrack, "Fix the crash"},
+	"exit-before-deregistration": {results.Transport, cause.ExitBeforeDeregistration, web, old, results.ByConntrack, "preStop sleep"},
+	"keep-alive-not-drained":     {results.Transport, cause.KeepAliveNotDrained, web, old, results.ByConntrack, "Connection: close"},
+	"in-flight-cut":              {results.Transport, cause.InFlightCut, web, old, results.ByConntrack, "finish the requests in flight"},
+	"killed-at-deadline":         {results.Transport, cause.InFlightCut, web, old, results.ByConntrack, "terminationGracePeriodSeconds"},
+	"blackholed-connection":      {results.Transport, cause.BlackholedConnection, web, old, results.ByConntrack, "Connection: close"},
+	"ready-too-early":            {results.Unattributed, cause.ReadyTooEarly, web, next, results.ByConntrack, "readiness probe"},
+	"no-endpoints":               {results.Transport, cause.NoEndpoints, web, old, results.ByTiming, "RollingUpdate"},
+	"backend-disrupted":          {results.Platform, cause.BackendDisrupted, web, old, results.ByTiming, "preStop sleep"},
+	"capacity-collapse":          {results.Unattributed, cause.CapacityCollapse, web, anyRelease, results.ByConntrack, "replica count"},
+	"version-skew":               {results.Unattributed, cause.VersionSkew, proxy, next, results.ByConntrack, "one release before"},
+	"credential-rotated":         {results.Unattributed, cause.CredentialRotated, proxy, anyRelease, results.ByConntrack, "lookup"},
+	"new-version-broken":         {results.Unattributed, cause.NewVersionBroken, web, next, results.ByConntrack, "Fix the new release"},
+	"late-crash":                 {results.Transport, cause.LateCrash, web, next, results.ByConntrack, "Fix the crash"},
 
-	"http2-no-goaway": {results.Transport, results.InFlightCut, web, old, results.ByConntrack, "GOAWAY"},
-	"grpc-status":     {results.Unattributed, results.NewVersionBroken, web, next, results.ByConntrack, "Fix the new release"},
-	"websocket-cut":   {results.Transport, results.InFlightCut, web, old, results.ByConntrack, "close code 1001"},
-	"events-cut":      {results.Transport, results.InFlightCut, web, old, results.ByConntrack, "long-lived response"},
+	"http2-no-goaway": {results.Transport, cause.InFlightCut, web, old, results.ByConntrack, "GOAWAY"},
+	"grpc-status":     {results.Unattributed, cause.NewVersionBroken, web, next, results.ByConntrack, "Fix the new release"},
+	"websocket-cut":   {results.Transport, cause.InFlightCut, web, old, results.ByConntrack, "close code 1001"},
+	"events-cut":      {results.Transport, cause.InFlightCut, web, old, results.ByConntrack, "long-lived response"},
 }
 
 var quickDefects = []string{"exit-before-deregistration", "ready-too-early", "backend-disrupted"}

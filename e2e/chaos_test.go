@@ -8,6 +8,8 @@ import (
 
 	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/judge/cause"
+	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -20,7 +22,7 @@ func servedBy(t *testing.T, outcome *harness.Outcome) []string {
 	phases := outcome.Timeline.Phases
 	seen := make([][]string, len(phases))
 	if err := outcome.Dir.Samples(func(s *results.Sample) {
-		at := slices.IndexFunc(phases, func(phase judge.PhaseSpan) bool { return s.Due < phase.To })
+		at := slices.IndexFunc(phases, func(phase timeline.PhaseSpan) bool { return s.Due < phase.To })
 		if version := versions[s.Identity]; !slices.Contains(seen[at], version) {
 			seen[at] = append(seen[at], version)
 		}
@@ -67,7 +69,7 @@ func TestPaths(t *testing.T) {
 		}},
 		"old-backend": {check: func(t *testing.T, outcome *harness.Outcome) {
 			wantFinding(t, outcome, "skew-held", "Release/", "web had only old pods")
-			diagnosis{results.Unattributed, results.VersionSkew, proxy, next, results.ByConntrack, "one release before"}.check(t, outcome)
+			diagnosis{results.Unattributed, cause.VersionSkew, proxy, next, results.ByConntrack, "one release before"}.check(t, outcome)
 			if skew := outcome.Result.Streams[0].Phases[2]; skew.Name != results.PhaseSkew || skew.OK > 0 {
 				t.Errorf("want every request of the skew to fail: %+v", skew)
 			}
@@ -115,7 +117,7 @@ func stalled(t *testing.T, outcome *harness.Outcome) {
 
 func podsMade(least int) func(*testing.T, *harness.Outcome) {
 	return func(t *testing.T, outcome *harness.Outcome) {
-		if pods := slices.DeleteFunc(slices.Clone(outcome.Timeline.Pods), func(pod *judge.PodLife) bool { return pod.Batch }); len(pods) < least {
+		if pods := slices.DeleteFunc(slices.Clone(outcome.Timeline.Pods), func(pod *timeline.PodLife) bool { return pod.Batch }); len(pods) < least {
 			t.Errorf("%d pods were made, want %d or more", len(pods), least)
 		}
 	}
@@ -140,7 +142,7 @@ func helmWasKilled(t *testing.T, outcome *harness.Outcome) {
 
 func allPodsAreTheCharts(t *testing.T, outcome *harness.Outcome) {
 	for _, pod := range outcome.Timeline.Pods {
-		if version := outcome.VersionOf(pod); version == "" || !strings.HasSuffix(pod.Containers[0].Image, version) {
+		if version := outcome.Timeline.VersionOf(pod); version == "" || !strings.HasSuffix(pod.Containers[0].Image, version) {
 			t.Errorf("pod %s runs %s, and is labelled %q", pod.Name, pod.Containers[0].Image, version)
 		}
 	}
@@ -175,9 +177,9 @@ var faultLegs = map[string]expectation{
 	"partition-node":          {check: survived(true)},
 	"coincidence": {check: func(t *testing.T, outcome *harness.Outcome) {
 		wantVerdict(t, outcome, results.Fail)
-		for _, cause := range []results.Cause{results.InjectedFault, results.KeepAliveNotDrained} {
-			if !slices.ContainsFunc(outcome.Result.Incidents, func(in results.Incident) bool { return in.Cause == cause }) {
-				t.Errorf("no incident is %s: %+v", cause, outcome.Result.Incidents)
+		for _, want := range []results.Cause{results.InjectedFault, cause.KeepAliveNotDrained} {
+			if !slices.ContainsFunc(outcome.Result.Incidents, func(in results.Incident) bool { return in.Cause == want }) {
+				t.Errorf("no incident is %s: %+v", want, outcome.Result.Incidents)
 			}
 		}
 	}},

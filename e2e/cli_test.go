@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/midflight-dev/midflight/internal/judge/cause"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -114,7 +115,7 @@ func TestInterrupt(t *testing.T) {
 	if !strings.Contains(strings.Join(result.Reasons, "\n"), "interrupted") || result.Access[0].Via != "published-port" {
 		t.Errorf("the reasons are %q, and the way in %+v", result.Reasons, result.Access)
 	}
-	if main := mainIncident(result); main.Cause != results.KeepAliveNotDrained || main.Link != results.ByHeader || !strings.HasPrefix(main.Pod, "web-") {
+	if main := mainIncident(result); main.Cause != cause.KeepAliveNotDrained || main.Link != results.ByHeader || !strings.HasPrefix(main.Pod, "web-") {
 		t.Errorf("the main incident is %+v", main)
 	}
 }

@@ -9,7 +9,8 @@ import (
 	"testing"
 
 	"github.com/midflight-dev/midflight/harness"
-	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/judge/cause"
+	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -35,14 +36,14 @@ func TestEdges(t *testing.T) {
 			if want := []string{"patch deployment/web"}; !slices.Equal(outcome.Result.Alterations, want) {
 				t.Errorf("the alterations are %q, want %q", outcome.Result.Alterations, want)
 			}
-			if !slices.ContainsFunc(outcome.Timeline.Pods, func(pod *judge.PodLife) bool {
+			if !slices.ContainsFunc(outcome.Timeline.Pods, func(pod *timeline.PodLife) bool {
 				return pod.Owner == "Deployment/worker" && pod.Release == old && pod.Removed < outcome.Timeline.LoadEnd
 			}) {
 				t.Error("the load ended before the old pod in the other namespace was gone")
 			}
 		}},
 		"selector": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
-			diagnosis{results.Transport, results.NoEndpoints, web, old, results.ByTiming, "selector"}.check(t, outcome)
+			diagnosis{results.Transport, cause.NoEndpoints, web, old, results.ByTiming, "selector"}.check(t, outcome)
 			wantFinding(t, outcome, "service-selector-changed", "Service/web", "")
 		}},
 		"old-release-broken": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
@@ -70,7 +71,7 @@ var predictions = map[string]check{
 	"surge-conflict":     finds("rollout-stuck", "Deployment/web", "free ports"),
 	"leader-deadlock":    finds("rollout-stuck", "Deployment/web", "is not Ready"),
 	"old-pods-undrained": breaks("transport failure"),
-	"no-readiness-probe": diagnosis{results.Unattributed, results.ReadyTooEarly, web, next, results.ByConntrack, "Add a readiness probe"}.check,
+	"no-readiness-probe": diagnosis{results.Unattributed, cause.ReadyTooEarly, web, next, results.ByConntrack, "Add a readiness probe"}.check,
 	"replicas-reset": func(t *testing.T, outcome *harness.Outcome) {
 		if lowest := *outcome.Result.Streams[0].LowestReady; lowest != 1 {
 			t.Errorf("three pods fell to %d, want 1", lowest)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/judge/cause"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -32,8 +33,8 @@ func probeFails(cause results.Cause) check {
 }
 
 var stateDefects = map[string]check{
-	"webhook-gap":      breaks("api-write: ", probeFails(results.NoEndpoints)),
-	"rotated-ca":       breaks("api-write: ", probeFails(results.CredentialRotated)),
+	"webhook-gap":      breaks("api-write: ", probeFails(cause.NoEndpoints)),
+	"rotated-ca":       breaks("api-write: ", probeFails(cause.CredentialRotated)),
 	"cold-gap":         breaks("no new work came to serve"),
 	"write-lost":       finds("write-lost", "Probe/", "1 write"),
 	"write-duplicated": finds("write-duplicated", "Probe/", "1 write"),
