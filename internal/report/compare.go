@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -91,10 +93,10 @@ func (p *page) changes(head []string, before, after map[likeness]occurrence, inB
 	t := table{Head: head, Figures: []bool{false, false, false, false, true}}
 	for _, key := range slices.SortedFunc(maps.Keys(both), func(a, b likeness) int { return slices.Compare(a[:], b[:]) }) {
 		was, now := before[key], after[key]
-		state, counts := "stayed", thousands(was.count)+" → "+thousands(now.count)
+		state, counts := "stayed", humanize.Comma(was.count)+" → "+humanize.Comma(now.count)
 		switch {
 		case !inBoth(key):
-			state, counts = "only in "+when(was.count > 0, "A")+when(now.count > 0, "B"), thousands(was.count+now.count)
+			state, counts = "only in "+when(was.count > 0, "A")+when(now.count > 0, "B"), humanize.Comma(was.count+now.count)
 		case was.count == 0:
 			state = "appeared"
 		case now.count == 0:
@@ -127,7 +129,9 @@ func (p *page) streamChanges(before, after *results.Result) {
 	t := table{Head: []string{"stream", "sent", "transport", "platform", "unattributed", "unsent", "stalls", "disruption"}, Figures: []bool{false, true, true, true, true, true, true, true}}
 	for _, name := range streamNames(before, after) {
 		a, b := streamNamed(before, name), streamNamed(after, name)
-		counts := func(from, to int64) string { return shift(a.Ledger, b.Ledger, thousands(from), thousands(to)) }
+		counts := func(from, to int64) string {
+			return shift(a.Ledger, b.Ledger, humanize.Comma(from), humanize.Comma(to))
+		}
 		t.Rows = append(t.Rows, []string{
 			name, counts(a.Sent(), b.Sent()), counts(a.Transport, b.Transport), counts(a.Platform, b.Platform), counts(a.Unattributed, b.Unattributed),
 			counts(a.Unsent, b.Unsent), counts(a.Stalls, b.Stalls), shift(a.Ledger, b.Ledger, secondsText(a.DisruptionSeconds), secondsText(b.DisruptionSeconds)),
@@ -161,7 +165,7 @@ func (p *page) phaseChanges(before, after *results.Result) {
 				from, to := cmp.Or(when(a.Sent() > 0, millis(figure(a))), noFigure), cmp.Or(when(b.Sent() > 0, millis(figure(b))), noFigure)
 				return moved(from, to) + when(from != to && figure(a) > 0 && figure(b) > 0, fmt.Sprintf(" (%+.0f%%)", 100*(figure(b)/figure(a)-1)))
 			}
-			t.Rows = append(t.Rows, []string{stream, name, shift(a.Ledger, b.Ledger, thousands(a.Failed()), thousands(b.Failed())), latency(p50), latency(p99), latency(slowest)})
+			t.Rows = append(t.Rows, []string{stream, name, shift(a.Ledger, b.Ledger, humanize.Comma(a.Failed()), humanize.Comma(b.Failed())), latency(p50), latency(p99), latency(slowest)})
 		}
 	}
 	p.part()

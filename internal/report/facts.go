@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -33,14 +35,14 @@ func streamTable(j *judge.Judgement) table {
 		}
 	}
 	column("stream", false, func(s results.StreamResult) string { return s.Name })
-	column("sent", true, func(s results.StreamResult) string { return thousands(s.Sent()) })
+	column("sent", true, func(s results.StreamResult) string { return humanize.Comma(s.Sent()) })
 	for _, class := range []results.Class{results.OK, results.Transport, results.Platform, results.Unattributed, results.Unsent} {
 		if class != results.Unsent || sum.Unsent > 0 {
-			column(string(class), true, func(s results.StreamResult) string { return thousands(s.Of(class)) })
+			column(string(class), true, func(s results.StreamResult) string { return humanize.Comma(s.Of(class)) })
 		}
 	}
 	if slices.ContainsFunc(streams, func(s results.StreamResult) bool { return s.Stalls > 0 }) {
-		column("stalls", true, func(s results.StreamResult) string { return thousands(s.Stalls) })
+		column("stalls", true, func(s results.StreamResult) string { return humanize.Comma(s.Stalls) })
 	}
 	if j.Dir.Run.LoadOnly {
 		column("p50", true, func(s results.StreamResult) string { return worst(s, p50) })
@@ -92,7 +94,7 @@ func facts(j *judge.Judgement) (all []fact) {
 	for _, stream := range r.Streams {
 		add("latency", slowdownText(stream))
 		add("probe", probeText(stream))
-		add("sockets", when(stream.ClosedPolitely > 0, stream.Name+": the server closed "+thousands(stream.ClosedPolitely)+" politely"))
+		add("sockets", when(stream.ClosedPolitely > 0, stream.Name+": the server closed "+humanize.Comma(stream.ClosedPolitely)+" politely"))
 	}
 	add("ready", lowestReady(j))
 	for _, alteration := range r.Alterations {
@@ -129,7 +131,7 @@ func agentsText(agents []results.AgentResult) string {
 	var nodes, shares []string
 	var offset, clockError, away float64
 	for _, a := range agents {
-		if shares = append(shares, thousands(a.Sent())+when(a.Lost != "", " (lost)")); !slices.Contains(nodes, a.Node) {
+		if shares = append(shares, humanize.Comma(a.Sent())+when(a.Lost != "", " (lost)")); !slices.Contains(nodes, a.Node) {
 			nodes = append(nodes, a.Node)
 		}
 		offset, clockError, away = max(offset, a.ClockOffsetMs, -a.ClockOffsetMs), max(clockError, a.ClockErrorMs), max(away, a.AwaySeconds)
@@ -190,5 +192,5 @@ func faultText(fault results.FaultResult) string {
 	if fault.RecoverySeconds != nil {
 		recovery = "recovered in " + secondsText(*fault.RecoverySeconds)
 	}
-	return joined(". ", fmt.Sprintf("%s, confirmed; it failed %s of the requests; %s", name, thousands(fault.Failures), recovery), fault.Evidence)
+	return joined(". ", fmt.Sprintf("%s, confirmed; it failed %s of the requests; %s", name, humanize.Comma(fault.Failures), recovery), fault.Evidence)
 }

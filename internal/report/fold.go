@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
@@ -81,7 +83,7 @@ func (e *episode) spread(r *results.Result) string {
 	}
 	shares := make([]string, len(streams))
 	for i, stream := range streams {
-		shares[i] = stream.Name + when(len(streams) > 1, " ("+thousands(stream.Count)+")")
+		shares[i] = stream.Name + when(len(streams) > 1, " ("+humanize.Comma(stream.Count)+")")
 	}
 	return joined(", ", when(len(r.Streams) > 1, "on "+some(shares, 4)),
 		when(len(e.parts) > len(streams), fmt.Sprintf("in %s until %s", plural(len(e.parts), "incident"), clock(r, e.End))))
@@ -122,7 +124,7 @@ func leading(all []*episode, most int) (kept []*episode, rest string) {
 		}
 	}
 	kept = slices.SortedStableFunc(slices.Values(ranked[:most]), func(a, b *episode) int { return cmp.Compare(a.Start, b.Start) })
-	return kept, fmt.Sprintf("… and %s more, with %s (%s)", thousands(len(all)-most), plural(failed, "failed request"), some(causes, 3))
+	return kept, fmt.Sprintf("… and %s more, with %s (%s)", humanize.Comma(int64(len(all)-most)), plural(failed, "failed request"), some(causes, 3))
 }
 
 // Kubernetes makes up suffixes from an alphabet with no vowels: a ReplicaSet's hash, then five characters for the pod.

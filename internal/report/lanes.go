@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
@@ -76,7 +78,7 @@ func thinned(name string, bars []bar) lane {
 	for i := range kept {
 		kept[i] = bars[i*len(bars)/mostMarks]
 	}
-	return lane{fmt.Sprintf("%s (%d of %s)", name, mostMarks, thousands(len(bars))), kept}
+	return lane{fmt.Sprintf("%s (%d of %s)", name, mostMarks, humanize.Comma(int64(len(bars)))), kept}
 }
 
 type podLane struct {

@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -45,7 +47,7 @@ func (l Lint) tally() string {
 	for _, f := range l.Findings {
 		counts[max(0, findingRank(f))]++
 	}
-	return joined(", ", plural(counts[0], "error"), plural(counts[1], "warning"), thousands(counts[2])+" info", when(counts[3] > 0, thousands(counts[3])+" waived"))
+	return joined(", ", plural(counts[0], "error"), plural(counts[1], "warning"), humanize.Comma(int64(counts[2]))+" info", when(counts[3] > 0, humanize.Comma(int64(counts[3]))+" waived"))
 }
 
 func (l Lint) word() string {

@@ -15,6 +15,8 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/internal/redact"
@@ -173,7 +175,7 @@ func TestPodBars(t *testing.T) {
 	}
 	var got []string
 	for _, b := range podBars(pod, time.Minute) {
-		got = append(got, b.Kind+" "+thousands(b.From/1000)+"-"+thousands(b.To/1000))
+		got = append(got, b.Kind+" "+humanize.Comma(b.From/1000)+"-"+humanize.Comma(b.To/1000))
 	}
 	want := "starting 1-2, ready 2-10, crashed 10-15, ready 15-20, unready 20-30, ready 30-40, terminating 40-45, crash 11-11, exit 44-44"
 	if strings.Join(got, ", ") != want {
@@ -185,7 +187,7 @@ func TestAnExcerptCentresOnTheIncident(t *testing.T) {
 	reader := &logReader{started: time.Unix(0, 0)}
 	var log strings.Builder
 	for i := range 200 {
-		log.WriteString(time.Unix(int64(i), 0).Format(time.RFC3339Nano) + " request-" + thousands(i) + "\n")
+		log.WriteString(time.Unix(int64(i), 0).Format(time.RFC3339Nano) + " request-" + humanize.Comma(int64(i)) + "\n")
 	}
 	for want, in := range map[shown]results.Incident{"request-100": {Start: 100}, "request-15": {Start: 100, RequestIDs: []string{"request-15"}}} {
 		lines := reader.around(log.String(), &in)

@@ -4,26 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/midflight-dev/midflight/results"
 )
-
-// thousands writes 3000 as 3,000.
-func thousands[N int | int64](n N) string {
-	digits := strconv.FormatInt(int64(n), 10)
-	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
 
 func plural[N int | int64](n N, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
-	return thousands(n) + " " + noun + "s"
+	return humanize.Comma(int64(n)) + " " + noun + "s"
 }
 
 // millis keeps two or three significant figures.
@@ -62,7 +54,7 @@ func some(names []string, most int) string {
 	if len(names) <= most {
 		return strings.Join(names, ", ")
 	}
-	return fmt.Sprintf("%s and %s more", strings.Join(names[:most], ", "), thousands(len(names)-most))
+	return fmt.Sprintf("%s and %s more", strings.Join(names[:most], ", "), humanize.Comma(int64(len(names)-most)))
 }
 
 // clip cuts a text to a number of characters.
@@ -127,9 +119,9 @@ func outcome(r *results.Result) string {
 	sum := total(r)
 	counts := "no request was sent"
 	if sum.Sent() > 0 {
-		counts = fmt.Sprintf("%s of %s failed", thousands(sum.Failed()), plural(sum.Sent(), "request"))
+		counts = fmt.Sprintf("%s of %s failed", humanize.Comma(sum.Failed()), plural(sum.Sent(), "request"))
 	}
-	return joined("; ", counts, when(sum.Failed() > 0, secondsText(r.DisruptionSeconds)+" of disruption"), when(sum.Unsent > 0, thousands(sum.Unsent)+" unsent"))
+	return joined("; ", counts, when(sum.Failed() > 0, secondsText(r.DisruptionSeconds)+" of disruption"), when(sum.Unsent > 0, humanize.Comma(sum.Unsent)+" unsent"))
 }
 
 const measuredOnly = "measured only"
@@ -139,7 +131,7 @@ func symptomsText(symptoms []results.Symptom) string {
 	for i, symptom := range symptoms {
 		// A status is a number too, and "12 503" would read as one.
 		isStatus := symptom.Name != "" && symptom.Name[0] >= '0' && symptom.Name[0] <= '9'
-		names[i] = joined(" ", thousands(symptom.Count), when(isStatus, "×"), clip(symptom.Name, 60))
+		names[i] = joined(" ", humanize.Comma(symptom.Count), when(isStatus, "×"), clip(symptom.Name, 60))
 	}
 	return some(names, 3)
 }
