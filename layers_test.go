@@ -15,23 +15,42 @@ const module = "github.com/midflight-dev/midflight/"
 
 // rows lists the packages from the bottom up. One imports only from rows below its own.
 var rows = [][]string{
-	{"internal/redact", "internal/yamllimit", "internal/marker", "internal/interrupt"},
-	{".", "results", "internal/kube/podexec", "internal/plain", "internal/helmvalues", "internal/suggest", "internal/goimage", "internal/spoiler",
-		"scenarios/reference/app", "scenarios/reference/operator", "scenarios/fission/runtime"},
-	{"scenarios", "internal/judge", "internal/load/agentimage"},
-	{"traffic", "clusters", "internal/release", "internal/kube/observe", "internal/experiment/explore", "internal/report"},
-	{"internal/faults", "internal/check/lint", "internal/starter", "internal/load/probes", "internal/check/state", "internal/check/sqlschema", "internal/load/agent", "internal/load/agentjob"},
-	{"harness", "internal/load/agent/program"},
-	{"cmd/midflight"},
+	inside("redact", "yamllimit", "marker", "interrupt", "plain", "suggest", "spoiler", "download", "faults/catalogue",
+		"judge/units", "kube/podexec"),
+	append(inside("helmvalues", "goimage", "kube/apply"),
+		".", "results", "scenarios/reference/app", "scenarios/reference/operator", "scenarios/fission/runtime"),
+	append(inside("judge/timeline", "chart", "kube/observe", "kube/kubetest", "load/agentimage"),
+		"scenarios", "traffic", "clusters"),
+	inside("judge/tally", "deploy", "faults", "starter", "check/state", "check/sqlschema", "experiment/explore",
+		"load/agent", "load/agentjob", "load/probes"),
+	inside("judge/cause", "deploy/helm3", "load/agent/program"),
+	inside("judge/budget"),
+	inside("judge"),
+	inside("report"),
+	inside("check/lint", "recording"),
+	inside("plan"),
+	inside("load", "check/stored"),
+	inside("engine"),
+	inside("experiment"),
+	{"harness", "cmd/midflight"},
 }
 
 // users gives the only packages that may import each heavy library.
 var users = map[string][]string{
-	"helm.sh/helm":              {"internal/release", "internal/helmvalues"},
+	"helm.sh/helm":              inside("chart", "helmvalues", "deploy/helm3"),
 	"sigs.k8s.io/kind":          {"clusters"},
 	"github.com/spf13/cobra":    {"cmd/midflight"},
 	"github.com/tsenart/vegeta": {"traffic", "internal/report"},
-	"k8s.io/client-go":          {"clusters", "internal/release", "internal/kube/observe", "internal/faults", "internal/check/lint", "internal/check/state", "internal/check/sqlschema", "internal/kube/podexec", "internal/load/agentjob", "harness", "scenarios/reference/operator"},
+	"k8s.io/client-go": append(inside("chart", "deploy/helm3", "kube/apply", "kube/kubetest", "kube/observe",
+		"kube/podexec", "faults", "check/lint", "check/state", "check/sqlschema", "check/stored", "load/agentjob",
+		"plan", "engine"), "clusters", "scenarios/reference/operator"),
+}
+
+func inside(packages ...string) (paths []string) {
+	for _, name := range packages {
+		paths = append(paths, "internal/"+name)
+	}
+	return paths
 }
 
 func rowOf(pkg string) int {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -92,7 +93,7 @@ func (c *Cluster) Client() kubernetes.Interface { return c.client }
 func (c *Cluster) Keep() (howToReach string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	reach := fmt.Sprintf("Reach cluster %s with:\n  kubectl --kubeconfig %s get pods --all-namespaces\n", c.info.Name, shellWord(c.kubeconfig))
+	reach := fmt.Sprintf("Reach cluster %s with:\n  kubectl --kubeconfig %s get pods --all-namespaces\n", c.info.Name, shellescape.Quote(c.kubeconfig))
 	if c.info.Attached {
 		return reach
 	}
@@ -101,7 +102,7 @@ func (c *Cluster) Keep() (howToReach string) {
 		c.watchdog = nil
 	}
 	return fmt.Sprintf("%sDelete it with:\n  %[2]s rm -f -v $(%[2]s ps -aq --filter label=%s=%s) && rm -r %s\n",
-		reach, c.engine, clusterLabel, c.info.Name, shellWord(c.folder))
+		reach, c.engine, clusterLabel, c.info.Name, shellescape.Quote(c.folder))
 }
 
 // Delete removes a cluster that Create made. It does nothing to one that is attached, kept or deleted already.
@@ -135,8 +136,4 @@ func (c *Cluster) removeContainers(ctx context.Context) error {
 		c.watchdog.saw(names)
 		_, failure = c.engine.run(ctx, append([]string{"rm", "-f", "-v"}, names...)...)
 	}
-}
-
-func shellWord(text string) string {
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"al.essio.dev/pkg/shellescape"
 )
 
 // fakeDocker leaves nothing on PATH but a few tools and a docker that runs the given shell cases, in the folder returned.
@@ -20,7 +22,7 @@ func fakeDocker(t *testing.T, cases string) string {
 		must(t, err)
 		must(t, os.Symlink(path, filepath.Join(dir, tool)))
 	}
-	script := "#!/bin/sh\ncd " + shellWord(dir) + "\ncase $1 in\n-v) echo 'Docker version 26' ;;\n" + cases + "\nesac\n"
+	script := "#!/bin/sh\ncd " + shellescape.Quote(dir) + "\ncase $1 in\n-v) echo 'Docker version 26' ;;\n" + cases + "\nesac\n"
 	must(t, os.WriteFile(filepath.Join(dir, "docker"), []byte(script), 0o755))
 	t.Setenv("PATH", dir)
 	return dir

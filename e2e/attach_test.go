@@ -33,13 +33,8 @@ func TestAnAttachedClusterIsGuarded(t *testing.T) {
 	}
 	// run returns the error, or else the verdict with its reasons.
 	run := func(leg *scenarios.Leg, options harness.Options) string {
-		job, err := harness.Prepare(ctx, leg, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer job.Close()
 		options.Cluster, options.Out = cluster, runDir(t)
-		outcome, err := job.Run(ctx, options)
+		outcome, err := harness.Run(ctx, leg, options)
 		if err != nil {
 			return err.Error()
 		}

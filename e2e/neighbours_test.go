@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -170,9 +171,6 @@ func (n *neighbour) scenario(settings string, more files) string {
 func (n *neighbour) run(scenario string, options harness.Options, before map[string]func()) (string, *harness.Outcome) {
 	legs, err := scenarios.Load(scenario, scenarios.Flags{})
 	must(n.T, err)
-	job, err := harness.Prepare(n.Context(), legs[0], nil)
-	must(n.T, err)
-	defer job.Close()
 	// These charts never serve, so a run that gets as far as the load is stopped.
 	ctx, stop := context.WithCancel(n.Context())
 	defer stop()
@@ -180,7 +178,7 @@ func (n *neighbour) run(scenario string, options harness.Options, before map[str
 	options.Out, options.Progress = runDir(n.T), func(line string) {
 		fmt.Fprintln(&said, line)
 		for title, act := range before {
-			if strings.Contains(line, fmt.Sprintf("/%d %s", len(job.Plan().Steps), title)) {
+			if regexp.MustCompile(`\d/\d+ ` + regexp.QuoteMeta(title)).MatchString(line) {
 				act()
 			}
 		}
@@ -191,7 +189,7 @@ func (n *neighbour) run(scenario string, options harness.Options, before map[str
 	if options.Cluster == nil {
 		options.Cluster = n.cluster
 	}
-	outcome, err := job.Run(ctx, options)
+	outcome, err := harness.Run(ctx, legs[0], options)
 	if _, missing := os.Stat(options.Out); outcome == nil && missing == nil {
 		n.Error("a run that did not start left a directory")
 	}

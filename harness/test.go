@@ -6,9 +6,9 @@ import (
 	"errors"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/experiment"
 	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
@@ -36,7 +36,7 @@ func Test[Self T[Self]](t Self, scenario string, flags scenarios.Flags, options 
 	for _, leg := range legs {
 		runs = append(runs, cmp.Or(leg.Name, "."))
 	}
-	folder, err := reserve(options.Out, runs, scenario)
+	folder, err := experiment.Reserve(options.Out, runs, scenario)
 	if err != nil {
 		t.Fatal(err)
 		return
@@ -48,20 +48,16 @@ func Test[Self T[Self]](t Self, scenario string, flags scenarios.Flags, options 
 			if options.Out != "" {
 				options.Out = filepath.Join(options.Out, leg.Name)
 			}
-			verdict := testLeg(t, leg, options).Result.Verdict
-			if verdict == results.Inconclusive || (verdict != results.Pass && leg.Gate) {
-				t.Fatal("the verdict is ", verdict)
-			}
+			requireVerdict(t, leg, testLeg(t, leg, options).Result.Verdict)
 		})
 	}
 }
 
-// reserve lets the runs replace those of an earlier test. With no Out, each gets a new folder.
-func reserve(out string, runs []string, inputs ...string) (*results.Folder, error) {
-	if out == "" {
-		return nil, nil
+func requireVerdict[Self T[Self]](t Self, leg *scenarios.Leg, verdict results.Verdict) {
+	t.Helper()
+	if verdict != results.Pass && (verdict != results.Fail || leg.Gate) {
+		t.Fatal("the verdict is ", verdict)
 	}
-	return results.Reserve(out, runs, inputs...)
 }
 
 // deadlineMargin is the time left for cleaning up before go test's own deadline, which would skip it.
@@ -71,7 +67,7 @@ const deadlineMargin = 30 * time.Second
 // On a signal or a closed pipe, or as the test's deadline nears, it cleans up and fails the test.
 func TestLeg[Self T[Self]](t Self, leg *scenarios.Leg, options Options) *Outcome {
 	t.Helper()
-	folder, err := reserve(options.Out, []string{"."})
+	folder, err := experiment.Reserve(options.Out, []string{"."})
 	if err != nil {
 		t.Fatal(err)
 		return nil
@@ -84,16 +80,10 @@ func testLeg[Self T[Self]](t Self, leg *scenarios.Leg, options Options) *Outcome
 	t.Helper()
 	ctx, stop := testContext(t)
 	defer stop()
-	log := func(line string) { t.Log(line) }
 	if options.Progress == nil {
-		options.Progress = log
+		options.Progress = func(line string) { t.Log(line) }
 	}
-	job, err := prepareForTest(ctx, leg, log)
-	if err != nil {
-		t.Fatal(interruption(ctx, err))
-	}
-	defer job.Close()
-	outcome, err := job.Run(ctx, options)
+	outcome, err := run(ctx, leg, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -101,34 +91,15 @@ func testLeg[Self T[Self]](t Self, leg *scenarios.Leg, options Options) *Outcome
 	if outcome.Result.Verdict != results.Pass {
 		err = report.Timeline(&text, outcome.Judgement)
 	}
-	err = errors.Join(err, report.Terminal(&text, outcome.Judgement, report.Style{Dir: outcome.Path}), context.Cause(ctx))
-	if t.Log("\n" + text.String()); err != nil {
+	err = errors.Join(err, report.Terminal(&text, outcome.Judgement, report.Style{Dir: outcome.Path}))
+	t.Log("\n" + text.String())
+	if err := errors.Join(err, context.Cause(ctx)); err != nil {
 		t.Fatal(err)
 	}
 	return outcome
 }
 
-// prepareForTest does not wait for a template after an interrupt. Work that was abandoned must fall silent,
-// since a test that has ended panics if it is logged to.
-func prepareForTest(ctx context.Context, leg *scenarios.Leg, log func(string)) (*Job, error) {
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	var abandoned bool
-	var mu sync.Mutex
-	note := func(text string) {
-		mu.Lock()
-		defer mu.Unlock()
-		if !abandoned {
-			log(text)
-		}
-	}
-	job, err := interrupt.Abandon(ctx, func() (*Job, error) { return Prepare(ctx, leg, note) })
-	mu.Lock()
-	defer mu.Unlock()
-	abandoned = err != nil
-	return job, err
-}
+var errDeadlineNear = errors.New("go test's deadline is near; raise -timeout")
 
 // interrupted stays done once a signal has come, so that the legs after it do not start.
 var interrupted, markInterrupted = context.WithCancelCause(context.Background())
@@ -137,7 +108,8 @@ func testContext[Self T[Self]](t Self) (context.Context, func()) {
 	signalled, stopSignals := interrupt.Watch(interrupted)
 	ctx, stopTimer := signalled, func() {}
 	if deadline, has := t.Deadline(); has {
-		ctx, stopTimer = context.WithDeadlineCause(ctx, deadline.Add(-min(deadlineMargin, time.Until(deadline)/4)), errors.New("go test's deadline is near; raise -timeout"))
+		margin := min(deadlineMargin, time.Until(deadline)/4)
+		ctx, stopTimer = context.WithDeadlineCause(ctx, deadline.Add(-margin), errDeadlineNear)
 	}
 	return ctx, func() {
 		if signalled.Err() != nil {

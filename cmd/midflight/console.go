@@ -4,14 +4,15 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/internal/plain"
+	"github.com/midflight-dev/midflight/internal/recording"
 	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -26,6 +27,7 @@ type console struct {
 
 	mu         sync.Mutex
 	lastStatus time.Time
+	noted      []string
 }
 
 func newConsole(command *cobra.Command) *console {
@@ -56,10 +58,19 @@ func (c *console) line(text string) {
 
 func (c *console) note(text string) { c.line("note: " + text) }
 
+// noteOnce is for notes that each leg of a scenario would repeat.
+func (c *console) noteOnce(text string) {
+	if !slices.Contains(c.noted, text) {
+		c.noted = append(c.noted, text)
+		c.note(text)
+	}
+}
+
 func (c *console) status(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.eraseStatus(); c.live {
+	c.eraseStatus()
+	if c.live {
 		fmt.Fprint(c.progress, text)
 	} else if time.Since(c.lastStatus) >= statusEvery {
 		c.lastStatus = time.Now()
@@ -68,7 +79,7 @@ func (c *console) status(text string) {
 }
 
 // show prints a run's report. In a log, where nobody can open the run directory, the timeline comes first.
-func (c *console) show(outcome *harness.Outcome) error {
+func (c *console) show(outcome *recording.Outcome) error {
 	c.line("")
 	if !c.live && outcome.Result.Verdict != results.Pass && !outcome.Dir.Run.LoadOnly {
 		if err := report.Timeline(c.progress, outcome.Judgement); err != nil {

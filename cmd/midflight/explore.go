@@ -14,10 +14,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/experiment"
 	"github.com/midflight-dev/midflight/internal/experiment/explore"
 	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/internal/plain"
+	"github.com/midflight-dev/midflight/internal/plan"
+	"github.com/midflight-dev/midflight/internal/recording"
 	"github.com/midflight-dev/midflight/internal/suggest"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -32,8 +34,7 @@ type exploration struct {
 
 	out    *console
 	began  time.Time
-	bench  *bench
-	folder *results.Folder
+	trials *experiment.Trials
 }
 
 func exploreCommand() *cobra.Command {
@@ -53,27 +54,25 @@ func exploreCommand() *cobra.Command {
 			if command.Flags().Changed("kubeconfig") && !place.AllowFaults {
 				return errors.New("explore injects faults, and midflight did not make this cluster; allow them with --allow-faults")
 			}
-			leg, err := e.load(append(args, "")[0], flags)
+			leg, err := e.load(scenarioArg(args), flags)
 			if err != nil {
 				return err
 			}
-			e.bench = &bench{leg: leg, out: e.out, began: e.began}
+			place.Out = cmp.Or(place.Out, recording.NewFolder("explore", plan.NewID()))
 			// How many runs there will be is not known. Any beyond these is checked as it starts.
-			runs := layout([]*scenarios.Leg{leg}, mostRepeats)
-			if e.folder, err = reserveOut(place.Out, runs, args...); err != nil {
-				return err
-			}
-			defer func() { e.folder.Release() }()
-			space, err := e.space(command.Context(), &place.Out, runs)
+			folder, err := reserveOut(place.Out, experiment.Layout([]*scenarios.Leg{leg}, mostRepeats), args...)
 			if err != nil {
 				return err
 			}
-			if err := place.attach(command.Context(), command); err != nil {
+			defer folder.Release()
+			space, err := e.space(command.Context(), leg)
+			if err != nil {
 				return err
 			}
-			e.bench.options = place.Options
-			defer e.bench.close()
-			return e.run(command.Context(), space)
+			if err := place.attach(command); err != nil {
+				return err
+			}
+			return e.run(command.Context(), leg, space, &place)
 		},
 	}
 	planFlags(command, &flags)
@@ -123,38 +122,70 @@ func (e *exploration) load(path string, flags scenarios.Flags) (*scenarios.Leg, 
 	return legs[0], nil
 }
 
-// space finds what the charts offer, and settles on the folder for the runs.
-func (e *exploration) space(ctx context.Context, out *string, runs []string) (explore.Space, error) {
-	leg, err := e.bench.leg.WithPath(explore.Plain().Path())
+// space finds what the charts offer. It also builds the images once, so that a fault in them is bad input.
+func (e *exploration) space(ctx context.Context, leg *scenarios.Leg) (explore.Space, error) {
+	plain, err := leg.WithPath(explore.Plain().Path())
 	if err != nil {
 		return explore.Space{}, err
 	}
-	job, err := harness.Prepare(ctx, leg, e.out.note)
+	plans, err := experiment.Resolve(ctx, []*scenarios.Leg{plain}, e.out.note)
 	if err != nil {
 		return explore.Space{}, err
 	}
-	defer job.Close()
-	if *out == "" {
-		*out = newOut("explore", job)
-		if e.folder, err = results.Reserve(*out, runs); err != nil {
-			return explore.Space{}, err
-		}
-	}
-	space := explore.SpaceOf(job.Rendered())
+	defer plans.Close()
+	space := explore.SpaceOf(plans[0].RenderedObjects(0), plans[0].RenderedObjects(1))
 	space.HelmWaits = leg.Helm.Wait
-	return space, job.PrepareImages(ctx)
+	return space, plans.AddImages(ctx)
 }
 
-func (e *exploration) run(interruptible context.Context, space explore.Space) (err error) {
-	ctx, cancel := context.WithDeadlineCause(interruptible, e.began.Add(e.limit), errors.New("the time for exploring is up"))
-	defer cancel()
-	if err := e.bench.open(ctx); err != nil {
-		return &exit{exitInconclusive, err}
+// supportedKinds returns the kinds of fault that the cluster can take. One that --kinds names must be among them.
+func (e *exploration) supportedKinds(ctx context.Context) (kinds []string, _ error) {
+	var refused []string
+	for _, kind := range catalogue.Names() {
+		if len(e.kinds) > 0 && !slices.Contains(e.kinds, kind) {
+			continue
+		}
+		err := e.trials.Supports(ctx, kind)
+		switch {
+		case err == nil:
+			kinds = append(kinds, kind)
+		case ctx.Err() != nil:
+			return nil, &exit{exitInconclusive, context.Cause(ctx)}
+		case len(e.kinds) > 0:
+			return nil, fmt.Errorf("--kinds: %w", err)
+		default:
+			refused = append(refused, kind)
+		}
 	}
-	if space.Kinds, err = e.bench.supported(ctx, e.kinds); err != nil {
+	if len(refused) > 0 {
+		e.out.note("this cluster cannot take " + strings.Join(refused, ", "))
+	}
+	return kinds, nil
+}
+
+func (e *exploration) run(
+	interruptible context.Context, leg *scenarios.Leg, space explore.Space, place *placeFlags,
+) error {
+	timeIsUp := errors.New("the time for exploring is up")
+	ctx, cancel := context.WithDeadlineCause(interruptible, e.began.Add(e.limit), timeIsUp)
+	defer cancel()
+	done, err := place.share(ctx, plan.ClusterConfig(leg), e.out)
+	if err != nil {
 		return err
 	}
-	outcome, err := e.bench.perform(ctx, "plain", explore.Plain())
+	defer done()
+	e.trials = &experiment.Trials{
+		Leg: leg, Options: place.Options, Lease: place.lease, Say: e.out.line, Began: e.began,
+		Failures: map[string]*recording.Outcome{},
+	}
+	if e.out.live {
+		e.trials.Options.Status = e.out.status
+	}
+	space.Kinds, err = e.supportedKinds(ctx)
+	if err != nil {
+		return err
+	}
+	outcome, err := e.trials.Run(ctx, "plain", explore.Plain())
 	if err != nil {
 		return &exit{exitInconclusive, err}
 	}
@@ -165,7 +196,7 @@ func (e *exploration) run(interruptible context.Context, space explore.Space) (e
 	default:
 		return &exit{exitInconclusive, errors.Join(e.out.showRun(outcome), errors.New("the plain upgrade was inconclusive, so there was no search"))}
 	}
-	report, err := explore.Search{Space: space, Seed: e.seed, Run: e.bench.try}.Explore(ctx)
+	report, err := explore.Search{Space: space, Seed: e.seed, Run: e.trials.Result}.Explore(ctx)
 	return e.conclude(report, space.Kinds, errors.Join(err, context.Cause(interruptible)))
 }
 
@@ -186,12 +217,13 @@ func (e *exploration) conclude(report explore.Report, kinds []string, err error)
 		code = exitInconclusive
 		e.say("unsure", "no trial was conclusive")
 	default:
-		if e.say("found", "nothing"); err != nil {
+		e.say("found", "nothing")
+		if err != nil {
 			code = exitInconclusive
 		}
 	}
 	for _, fluke := range report.Flukes {
-		e.say("once", "%s: failed %d of %d runs, in %s", fluke.Trial, fluke.Failed, fluke.Runs, e.bench.failures[fluke.String()].Path)
+		e.say("once", "%s: failed %d of %d runs, in %s", fluke.Trial, fluke.Failed, fluke.Runs, e.trials.Failures[fluke.String()].Path)
 	}
 	e.say("trials", "%d passed and %d inconclusive, with seed %d", report.Passed, report.Inconclusive, e.seed)
 	if report.Found == nil {
@@ -201,7 +233,7 @@ func (e *exploration) conclude(report explore.Report, kinds []string, err error)
 			e.say("missed", "%s", strings.Join(missed, ", "))
 		}
 	}
-	e.say("runs", "%d, in %s", e.bench.runs, e.bench.options.Out)
+	e.say("runs", "%d, in %s", e.trials.Runs, e.trials.Options.Out)
 	e.say("elapsed", "%s", time.Since(e.began).Round(time.Second))
 	return &exit{code, err}
 }
@@ -217,7 +249,7 @@ func tallyText(counts map[string]int) string {
 // keep shows a finding, and writes it as a scenario.
 func (e *exploration) keep(found *explore.Finding) error {
 	var shown error
-	if outcome := e.bench.failures[found.String()]; outcome != nil {
+	if outcome := e.trials.Failures[found.String()]; outcome != nil {
 		shown = e.out.showRun(outcome)
 		fmt.Fprintln(e.out.out)
 	}
@@ -227,7 +259,7 @@ func (e *exploration) keep(found *explore.Finding) error {
 	}
 	e.say("found", "%s", found.Trial)
 	e.say("", "%s", record)
-	leg, err := e.bench.leg.WithPath(found.Path())
+	leg, err := e.trials.Leg.WithPath(found.Path())
 	if err != nil {
 		return errors.Join(shown, err)
 	}
@@ -241,7 +273,7 @@ func (e *exploration) keep(found *explore.Finding) error {
 	}
 	e.say("wrote", "%s, with %d %s", e.file, len(found.Faults), noun)
 	if len(variables) > 0 {
-		e.say("", "it takes the credentials that were flags from %s", strings.Join(variables, ", "))
+		e.say("", "it takes the text that flags gave from %s", strings.Join(variables, ", "))
 	}
 	return shown
 }

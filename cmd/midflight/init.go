@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/internal/interrupt"
+	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/internal/starter"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -30,12 +30,15 @@ func initCommand() *cobra.Command {
 				return fileExists(file)
 			}
 			// From N, so that only the candidate need exist yet.
-			jobs, err := prepare(command.Context(), nil, scenarios.Flags{From: "N", To: args[0], Values: values, NoLoad: true}, newConsole(command))
-			defer closeAll(jobs)
+			legs, err := scenarios.Load("", scenarios.Flags{From: "N", To: args[0], Values: values, NoLoad: true})
 			if err != nil {
 				return err
 			}
-			text, err := firstScenario(jobs[0], filepath.Dir(file), cmp.Or(from, "N-1"), args[0], values)
+			p, err := plan.Resolve(command.Context(), legs[0], newConsole(command).noteOnce)
+			if err != nil {
+				return err
+			}
+			text, err := firstScenario(p, filepath.Dir(file), cmp.Or(from, "N-1"), args[0], values)
 			if err != nil {
 				return err
 			}
@@ -52,9 +55,11 @@ func initCommand() *cobra.Command {
 	return command
 }
 
-func firstScenario(job *harness.Job, dir, from, to string, values []string) (string, error) {
-	_, objects := job.Rendered()
-	chart := starter.Chart{From: seenFrom(dir, from), To: seenFrom(dir, to), Objects: objects, AppVersion: job.Plan().Releases[0].AppVersion}
+func firstScenario(p *plan.Plan, dir, from, to string, values []string) (string, error) {
+	chart := starter.Chart{
+		From: seenFrom(dir, from), To: seenFrom(dir, to),
+		Objects: p.RenderedObjects(p.Candidate), AppVersion: p.Record.Releases[0].AppVersion,
+	}
 	for _, path := range values {
 		chart.ValuesFiles = append(chart.ValuesFiles, seenFrom(dir, path))
 	}

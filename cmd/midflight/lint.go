@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/internal/suggest"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -44,7 +44,7 @@ func lintCommand() *cobra.Command {
 			if err := own.check(); err != nil {
 				return err
 			}
-			legs, err := scenarios.Load(append(args, "")[0], charts)
+			legs, err := scenarios.Load(scenarioArg(args), charts)
 			if err != nil {
 				return err
 			}
@@ -116,18 +116,11 @@ func (f *lintFlags) connect() (err error) {
 }
 
 func (f *lintFlags) lintAll(ctx context.Context, legs []*scenarios.Leg, out *console) (all []report.Lint, err error) {
-	noted := map[string]bool{}
-	note := func(text string) {
-		if !noted[text] {
-			noted[text] = true
-			out.note(text)
-		}
-	}
 	for _, leg := range legs {
 		leg.Namespace, leg.Cluster.Kubernetes = cmp.Or(leg.Namespace, f.cluster.Namespace), cmp.Or(f.kubernetes, leg.Cluster.Kubernetes)
 		leg.Lint.CRDs, leg.Lint.Migrations.Folders = cmp.Or(f.crds, leg.Lint.CRDs), cmp.Or(f.migrations, leg.Lint.Migrations.Folders)
 		leg.Lint.Migrations.Dialect = cmp.Or(f.dialect, leg.Lint.Migrations.Dialect)
-		found, err := harness.Lint(ctx, leg, f.cluster.Client, note)
+		found, err := plan.Lint(ctx, leg, f.cluster.Client, out.noteOnce)
 		if err != nil {
 			return nil, err
 		}

@@ -9,13 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/load"
+	"github.com/midflight-dev/midflight/internal/recording"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
 type loadFlags struct {
-	harness.LoadOnly
+	load.Direct
 	tls                               scenarios.TLS
 	headers                           []string
 	statuses                          []string
@@ -47,7 +48,9 @@ func loadCommand() *cobra.Command {
 			out := newConsole(command)
 			// A command shares the terminal, so the status line cannot be redrawn.
 			out.live = out.live && f.While == nil
-			outcome, err := f.Run(command.Context(), harness.Options{Out: f.out, MetricsAddress: f.metrics, Progress: out.line, Status: out.status})
+			outcome, err := f.Run(command.Context(), recording.Options{
+				Out: f.out, MetricsAddress: f.metrics, Progress: out.line, Status: out.status,
+			})
 			if outcome == nil {
 				return err
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/midflight-dev/midflight/internal/experiment"
 	"github.com/midflight-dev/midflight/internal/plain"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -21,19 +22,23 @@ func planCommand() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx, out := command.Context(), newConsole(command)
-			jobs, err := prepare(ctx, args, flags, out)
-			defer closeAll(jobs)
+			legs, err := scenarios.Load(scenarioArg(args), flags)
 			if err != nil {
 				return err
 			}
-			if err := prepareImages(ctx, jobs); err != nil {
+			resolved, err := experiment.Resolve(ctx, legs, out.noteOnce)
+			if err != nil {
+				return err
+			}
+			defer resolved.Close()
+			if err := resolved.AddImages(ctx); err != nil {
 				out.note("the plan lacks some images, which a run would need: " + err.Error())
 			}
 			var plans []results.Run
 			var texts []string
-			for _, job := range jobs {
-				plan := withoutID(job.Plan())
-				plans, texts = append(plans, plan), append(texts, planText(plan))
+			for _, p := range resolved {
+				record := withoutID(p.Record)
+				plans, texts = append(plans, record), append(texts, planText(record))
 			}
 			if output.value == "json" {
 				encoder := json.NewEncoder(out.out)

@@ -3,13 +3,15 @@ package main
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/experiment"
 	"github.com/midflight-dev/midflight/internal/plain"
+	"github.com/midflight-dev/midflight/internal/plan"
+	"github.com/midflight-dev/midflight/internal/recording"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -32,16 +34,15 @@ func replayCommand() *cobra.Command {
 				return err
 			}
 			defer folder.Release()
-			job, err := harness.PrepareReplay(ctx, args[0], replay, out.note)
+			p, err := plan.Replay(ctx, args[0], replay, out.note)
 			if err != nil {
 				return err
 			}
-			defer job.Close()
-			jobs := []*harness.Job{job}
-			if err := place.attach(ctx, command); err != nil {
+			defer p.Close()
+			if err := place.attach(command); err != nil {
 				return err
 			}
-			judged, err := runAll(ctx, jobs, place.Options, out)
+			judged, err := out.runSeries(ctx, experiment.Plans{p}, 1, &place)
 			return conclude(judged, 1, err, out)
 		},
 	}
@@ -60,7 +61,7 @@ func replayCommand() *cobra.Command {
 }
 
 // showRun prints the report of a run on a cluster, and how to repeat it if it did not pass.
-func (c *console) showRun(outcome *harness.Outcome) error {
+func (c *console) showRun(outcome *recording.Outcome) error {
 	if err := c.show(outcome); err != nil || outcome.Result.Verdict == results.Pass {
 		return err
 	}
@@ -68,14 +69,10 @@ func (c *console) showRun(outcome *harness.Outcome) error {
 	return err
 }
 
-var needsNoQuotes = regexp.MustCompile(`^[\w./@+=:,-]+$`)
-
+// shellWord also keeps a path from being read as a flag.
 func shellWord(path string) string {
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
 	}
-	if needsNoQuotes.MatchString(path) {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	return shellescape.Quote(path)
 }

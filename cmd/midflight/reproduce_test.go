@@ -11,8 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/midflight-dev/midflight/harness"
+	"github.com/midflight-dev/midflight/internal/experiment"
 	"github.com/midflight-dev/midflight/internal/experiment/explore"
+	"github.com/midflight-dev/midflight/internal/recording"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -187,9 +188,9 @@ func TestHowASearchEnds(t *testing.T) {
 		var text bytes.Buffer
 		command := &cobra.Command{}
 		command.SetOut(&text)
-		e := &exploration{file: "f.yaml", out: newConsole(command), bench: &bench{leg: legs[0]}}
+		e := &exploration{file: "f.yaml", out: newConsole(command), trials: &experiment.Trials{Leg: legs[0]}}
 		if c.report.Flukes != nil {
-			e.bench.failures = map[string]*harness.Outcome{finding.String(): {Path: "2"}}
+			e.trials.Failures = map[string]*recording.Outcome{finding.String(): {Path: "2"}}
 		}
 		ended, _ := errors.AsType[*exit](e.conclude(c.report, []string{"kill-pod", "dns-outage"}, c.err))
 		if ended.code != c.code || !strings.Contains(text.String(), want) {

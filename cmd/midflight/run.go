@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/harness"
-	"github.com/midflight-dev/midflight/internal/interrupt"
+	"github.com/midflight-dev/midflight/internal/experiment"
 	"github.com/midflight-dev/midflight/internal/judge"
+	"github.com/midflight-dev/midflight/internal/plan"
+	"github.com/midflight-dev/midflight/internal/recording"
 	"github.com/midflight-dev/midflight/internal/report"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -52,41 +51,7 @@ func planFlags(command *cobra.Command, f *scenarios.Flags) {
 	flags.DurationVar(&f.Timeout, "timeout", 0, "the limit on each step (default 5m)")
 }
 
-const metricsUsage = "serve the live counts to Prometheus at `HOST:PORT`/metrics"
-
-// placeFlags say where a run takes place.
-type placeFlags struct {
-	harness.Options
-	kubeconfig string
-}
-
-func (p *placeFlags) add(command *cobra.Command) {
-	flags := command.Flags()
-	flags.StringVar(&p.Out, "out", "", "the run `DIR`, with a folder for each leg if there are several (default: a new one under _runs)")
-	flags.BoolVar(&p.Keep, "keep", false, "leave the cluster and the release up, and print how to reach them")
-	flags.StringVar(&p.kubeconfig, "kubeconfig", "", "use the cluster of this `FILE` in place of a new one")
-	flags.StringVar(&p.MetricsAddress, "metrics", "", metricsUsage)
-}
-
-func (p *placeFlags) addPermissions(command *cobra.Command) {
-	command.Flags().BoolVar(&p.AllowFaults, "allow-faults", false, "with --kubeconfig, allow faults, inside the scenario's namespaces")
-	command.Flags().BoolVar(&p.ExistingNamespace, "existing-namespace", false, "with --kubeconfig, allow a namespace that the run did not create")
-}
-
-func (p *placeFlags) attach(ctx context.Context, command *cobra.Command) (err error) {
-	if !command.Flags().Changed("kubeconfig") {
-		return nil
-	}
-	if _, err := os.Stat(p.kubeconfig); err != nil {
-		return fmt.Errorf("--kubeconfig: %w", err)
-	}
-	if p.Cluster, err = clusters.Attach(ctx, p.kubeconfig); errors.Is(err, clusters.ErrBadKubeconfig) {
-		return err
-	} else if err != nil {
-		return &exit{exitInconclusive, err}
-	}
-	return nil
-}
+const mostRepeats = 1000
 
 func runCommand() *cobra.Command {
 	var flags scenarios.Flags
@@ -99,36 +64,22 @@ func runCommand() *cobra.Command {
 			"  midflight run upgrade.yaml --leg n-1",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			ctx, out := command.Context(), newConsole(command)
 			if repeat < 1 || repeat > mostRepeats {
 				return fmt.Errorf("--repeat takes a number from 1 to %d", mostRepeats)
 			}
-			legs, err := scenarios.Load(append(args, "")[0], flags)
+			legs, err := scenarios.Load(scenarioArg(args), flags)
 			if err != nil {
 				return err
 			}
-			folder, err := reserveOut(place.Out, layout(legs, repeat), args...)
+			if place.Out == "" && repeat > 1 {
+				place.Out = recording.NewFolder("repeat", plan.NewID())
+			}
+			folder, err := reserveOut(place.Out, experiment.Layout(legs, repeat), args...)
 			if err != nil {
 				return err
 			}
 			defer folder.Release()
-			jobs, err := prepareLegs(ctx, legs, out)
-			defer closeAll(jobs)
-			if err != nil {
-				return err
-			}
-			if err := prepareImages(ctx, jobs); err != nil {
-				return err
-			}
-			if err := place.attach(ctx, command); err != nil {
-				return err
-			}
-			if repeat > 1 {
-				judged, err := runRounds(ctx, legs, jobs, repeat, place.Options, out)
-				return conclude(judged, repeat*len(jobs), err, out)
-			}
-			judged, err := runAll(ctx, jobs, place.Options, out)
-			return conclude(judged, len(jobs), err, out)
+			return runLegs(command, legs, repeat, &place)
 		},
 	}
 	planFlags(command, &flags)
@@ -138,73 +89,59 @@ func runCommand() *cobra.Command {
 	return command
 }
 
-// prepare resolves every leg before any runs, so that bad input in the last does not wait for the first.
-func prepare(ctx context.Context, args []string, flags scenarios.Flags, out *console) (jobs []*harness.Job, err error) {
-	legs, err := scenarios.Load(append(args, "")[0], flags)
+// scenarioArg is empty if the flags say everything.
+func scenarioArg(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}
+
+func runLegs(command *cobra.Command, legs []*scenarios.Leg, rounds int, place *placeFlags) error {
+	ctx, out := command.Context(), newConsole(command)
+	plans, err := experiment.Resolve(ctx, legs, out.noteOnce)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return prepareLegs(ctx, legs, out)
-}
-
-func prepareLegs(ctx context.Context, legs []*scenarios.Leg, out *console) (jobs []*harness.Job, err error) {
-	noted := map[string]bool{}
-	for _, leg := range legs {
-		job, err := harness.Prepare(ctx, leg, func(text string) {
-			if !noted[text] {
-				noted[text] = true
-				out.note(text)
-			}
-		})
-		if err != nil {
-			return jobs, err
-		}
-		jobs = append(jobs, job)
+	defer plans.Close()
+	if err := plans.AddImages(ctx); err != nil {
+		return err
 	}
-	return jobs, nil
+	if err := place.attach(command); err != nil {
+		return err
+	}
+	judged, err := out.runSeries(ctx, plans, rounds, place)
+	return conclude(judged, rounds*len(plans), err, out)
 }
 
-// prepareAgain is for a command that has begun its work, and so must get to its clean-up after an interrupt.
-func prepareAgain(ctx context.Context, leg *scenarios.Leg) (*harness.Job, error) {
-	return interrupt.Abandon(ctx, func() (*harness.Job, error) { return harness.Prepare(ctx, leg, nil) })
-}
-
-func prepareImages(ctx context.Context, jobs []*harness.Job) error {
-	for _, job := range jobs {
-		if err := job.PrepareImages(ctx); err != nil {
+// runSeries prints each run's plan, progress and report.
+func (c *console) runSeries(
+	ctx context.Context, plans experiment.Plans, rounds int, place *placeFlags,
+) (judged []*judge.Judgement, err error) {
+	series := experiment.Series{Options: place.Options, Lease: place.lease, Rounds: rounds}
+	series.Options.Progress, series.Options.Status = c.line, c.status
+	series.Before = func(ctx context.Context, p *plan.Plan, round int) error {
+		if err := beginWork(ctx); err != nil {
 			return err
 		}
+		if rounds > 1 {
+			c.line(fmt.Sprintf("run %d of %d", round, rounds))
+		}
+		c.line(planText(p.Record))
+		return nil
 	}
-	return nil
-}
-
-func closeAll(jobs []*harness.Job) {
-	for _, job := range jobs {
-		job.Close()
+	series.After = func(outcome *recording.Outcome) error {
+		err := c.showRun(outcome)
+		if rounds*len(plans) > 1 {
+			fmt.Fprintln(c.out)
+		}
+		return err
 	}
-}
-
-func runAll(ctx context.Context, jobs []*harness.Job, options harness.Options, out *console) (judged []*judge.Judgement, err error) {
-	root := options.Out
-	options.Progress, options.Status = out.line, out.status
-	for _, job := range jobs {
-		if err := beginWork(ctx); err != nil {
-			return judged, err
-		}
-		out.line(planText(job.Plan()))
-		options.Out = legDir(root, job.Plan().Leg, len(jobs))
-		outcome, err := job.Run(ctx, options)
-		if outcome != nil {
-			judged, err = append(judged, outcome.Judgement), errors.Join(err, out.showRun(outcome))
-		}
-		if err != nil {
-			return judged, err
-		}
-		if len(jobs) > 1 {
-			fmt.Fprintln(out.out)
-		}
+	outcomes, err := series.Run(ctx, plans)
+	for _, outcome := range outcomes {
+		judged = append(judged, outcome.Judgement)
 	}
-	return judged, nil
+	return judged, err
 }
 
 // conclude sums up the legs. Unless all that were planned have been judged and saved, the result is not a pass.
@@ -235,4 +172,13 @@ func resultsOf(judged []*judge.Judgement) (all []results.Result) {
 		all = append(all, judgement.Result)
 	}
 	return all
+}
+
+// isRepeated reports whether any leg was run more than once.
+func isRepeated(judged []*judge.Judgement) bool {
+	seen := map[[2]string]bool{}
+	for _, judgement := range judged {
+		seen[[2]string{judgement.Result.Scenario, judgement.Result.Leg}] = true
+	}
+	return len(seen) < len(judged)
 }

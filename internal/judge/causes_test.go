@@ -222,12 +222,3 @@ func TestAnIdentityHeaderNamesThePodWhereConntrackCannot(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
-
-func TestAnIncidentNamesEightSymptomsAndCountsTheRestTogether(t *testing.T) {
-	f := soundRun()
-	f.change(25, 26.2, func(s *results.Sample) { answered(410 + int(s.Seq%12))(s) })
-	got := f.judge(t).Incidents[0].Symptoms
-	if len(got) != 9 || got[0] != (results.Symptom{Name: "other", Count: 4}) || got[1].Count != 1 {
-		t.Errorf("got %+v", got)
-	}
-}

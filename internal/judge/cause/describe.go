@@ -25,7 +25,10 @@ func (in *Incident) describe() results.Incident {
 	if phases := in.timeline.Phases; len(phases) > 0 {
 		out.Phase = phases[in.timeline.PhaseAt(in.firstDue)].Name
 	}
-	out.Symptoms = slices.SortedFunc(slices.Values(in.symptoms), func(a, b results.Symptom) int {
+	for name, count := range in.symptoms {
+		out.Symptoms = append(out.Symptoms, results.Symptom{Name: name, Count: count})
+	}
+	slices.SortFunc(out.Symptoms, func(a, b results.Symptom) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name))
 	})
 	if in.Pod != nil {

@@ -41,7 +41,7 @@ type Incident struct {
 	// firstDue and firstDetail are those of the first request to be recorded.
 	firstDue    time.Duration
 	firstDetail string
-	symptoms    []results.Symptom
+	symptoms    map[string]int64
 	requestIDs  []string
 	// frontPods are those that had its connections, in order of appearance.
 	frontPods []*timeline.PodLife
@@ -66,27 +66,17 @@ func (in *Incident) add(s *results.Sample, frontPod *timeline.PodLife) {
 	in.done.Include(s.Done())
 	in.count++
 	in.longestWait = max(in.longestWait, s.Done()-s.Sent())
-	in.countSymptom(symptomName(s))
+	name := symptomName(s)
+	if len(in.symptoms) >= maxSymptoms && in.symptoms[name] == 0 {
+		name = "other"
+	}
+	in.symptoms[name]++
 	if id := s.Failure.RequestID; id != "" && len(in.requestIDs) < maxRequestIDs {
 		in.requestIDs = append(in.requestIDs, id)
 	}
 	if frontPod != nil && !slices.Contains(in.frontPods, frontPod) {
 		in.frontPods = append(in.frontPods, frontPod)
 	}
-}
-
-// countSymptom counts the first few kinds of symptom by name, and all later kinds together.
-func (in *Incident) countSymptom(name string) {
-	i := slices.IndexFunc(in.symptoms, func(symptom results.Symptom) bool { return symptom.Name == name })
-	if i < 0 && len(in.symptoms) >= maxSymptoms {
-		i, name = maxSymptoms, "other"
-	} else if i < 0 {
-		i = len(in.symptoms)
-	}
-	if i == len(in.symptoms) {
-		in.symptoms = append(in.symptoms, results.Symptom{Name: name})
-	}
-	in.symptoms[i].Count++
 }
 
 func symptomName(s *results.Sample) string {
@@ -128,7 +118,7 @@ func (g *grouper) add(s *results.Sample, f *Failure, found match) {
 		in = &Incident{
 			incidentKey: key, rule: found.rule, timeline: f.timeline, logs: g.logs,
 			sent: timeline.Empty(), done: timeline.Empty(), firstDue: s.Due, firstDetail: s.Failure.Detail,
-			requestIDs: []string{},
+			symptoms: map[string]int64{}, requestIDs: []string{},
 		}
 		g.latest[key] = in
 		g.all = append(g.all, in)

@@ -31,11 +31,6 @@ func (b *Bursts) add(span, life timeline.Span, gap time.Duration) {
 			merged.Onset = other.Onset
 		}
 	}
-	// Most failures only lengthen one burst.
-	if last == first+1 {
-		list[first] = merged
-		return
-	}
 	*b = slices.Replace(list, first, last, merged)
 }
 

@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/interrupt"
+	"github.com/midflight-dev/midflight/internal/load/agentimage"
+	"github.com/midflight-dev/midflight/internal/plan"
+	"github.com/midflight-dev/midflight/scenarios"
+)
+
+// preflight refuses a plan that does not suit a cluster which exists already. It only reads.
+func preflight(ctx context.Context, p *plan.Plan, cluster *clusters.Cluster, options Options) error {
+	if cluster == nil {
+		return nil
+	}
+	if len(p.Record.Faults) > 0 && cluster.Info().Attached && !options.AllowFaults {
+		return errors.New("the plan has faults, and midflight did not make this cluster; allow them with --allow-faults")
+	}
+	if err := checkKubernetesVersion(p.Leg, cluster.Info().Kubernetes); err != nil {
+		return err
+	}
+	if buildsAgentImage(p.Leg) && len(cluster.Nodes()) == 0 {
+		return p.Leg.Errorf("agents.count", "an image cannot be loaded into this cluster; "+
+			"run midflight agent-image NAME --push, and give that name as --agent-image or agents.image")
+	}
+	return checkClashes(ctx, p, cluster, options.ExistingNamespace)
+}
+
+// checkKubernetesVersion keeps a leg that names one version of Kubernetes from passing on another.
+func checkKubernetesVersion(leg *scenarios.Leg, actual string) error {
+	wanted := strings.TrimPrefix(leg.Cluster.Kubernetes, "v")
+	withoutSuffix, _, _ := strings.Cut(strings.ReplaceAll(actual, "+", "-"), "-")
+	if wanted != "" && withoutSuffix != "v"+wanted {
+		return leg.Errorf("cluster.kubernetes", "the leg is for Kubernetes %s, and this cluster has %s", wanted, actual)
+	}
+	return nil
+}
+
+// agentImage is what the agents run. It is no part of the plan, since it follows midflight's own release.
+type agentImage struct {
+	name string
+	// archive is empty unless the image was built for this run.
+	archive string
+}
+
+func buildsAgentImage(leg *scenarios.Leg) bool { return leg.Agents.Count > 0 && leg.Agents.Image == "" }
+
+func prepareAgentImage(ctx context.Context, leg *scenarios.Leg) (agentImage, error) {
+	if !buildsAgentImage(leg) {
+		return agentImage{name: leg.Agents.Image}, nil
+	}
+	folder, err := interrupt.TempDir("midflight-images-")
+	if err != nil {
+		return agentImage{}, err
+	}
+	image := agentImage{archive: filepath.Join(folder, "agent.tar")}
+	image.name, err = agentimage.ForKind(ctx, image.archive)
+	return image, err
+}
+
+func (a agentImage) remove() {
+	if a.archive != "" {
+		_ = interrupt.Remove(filepath.Dir(a.archive)) // A folder that stays is no reason to fail the run.
+	}
+}

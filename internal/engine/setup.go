@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/check/stored"
+	"github.com/midflight-dev/midflight/internal/deploy/helm3"
+	"github.com/midflight-dev/midflight/internal/faults"
+	"github.com/midflight-dev/midflight/internal/faults/catalogue"
+	"github.com/midflight-dev/midflight/internal/load"
+	"github.com/midflight-dev/midflight/internal/load/probes"
+	"github.com/midflight-dev/midflight/results"
+)
+
+// setUp opens the cluster, and gives the env the real parts.
+func (e *env) setUp(ctx context.Context, agents agentImage) error {
+	cluster, err := e.openCluster(ctx)
+	if err != nil {
+		return err
+	}
+	helm, err := e.openHelm(cluster)
+	if err != nil {
+		return err
+	}
+	objects := clusterObjects{helm.RESTConfig()}
+	if err := e.loadImages(ctx, cluster, agents); err != nil {
+		return err
+	}
+	// These two repeat what preflight found, since another run may have come in between.
+	if err := objects.claimNamespace(ctx, e.plan, e.lease.Disposable() || e.options.ExistingNamespace); err != nil {
+		return err
+	}
+	if exists, err := helm.Exists(); err != nil || exists {
+		return cmp.Or(err, errors.New(releaseTaken(e.plan)))
+	}
+	routes, err := e.startWatching(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	state := &stored.Checker{
+		Plan: e.plan, Recording: e.Recording, Cluster: cluster, Guarded: helm.RESTConfig(), InstallFresh: e.installFresh,
+	}
+	e.watchers = append(e.watchers, state.Close)
+	e.objects, e.state, e.kubeconfig = objects, state, cluster.Kubeconfig()
+	e.load = &load.Driver{
+		Plan: e.plan, Recording: e.Recording, Cluster: cluster,
+		AgentImage: agents.name, Routes: routes, Sweep: e.addClusterCleanup,
+	}
+	e.inject = func(ctx context.Context, spec faults.Spec) (*faults.Active, error) {
+		return faults.Inject(ctx, cluster, spec)
+	}
+	return nil
+}
+
+// addClusterCleanup undoes a change to a cluster that will outlive the run.
+func (e *env) addClusterCleanup(cleanup func(context.Context) error) {
+	if !e.lease.Disposable() && !e.options.Keep {
+		e.AddCleanup(cleanup)
+	}
+}
+
+// openCluster refuses, before anything is installed, a fault that the cluster cannot support.
+func (e *env) openCluster(ctx context.Context) (*clusters.Cluster, error) {
+	cluster, err := e.lease.Open(ctx, e.Say)
+	if err != nil {
+		return nil, err
+	}
+	if e.options.Keep {
+		kept := fmt.Sprintf("release %s is kept in namespace %s", e.plan.Release, e.plan.Namespace)
+		if e.lease.Disposable() {
+			kept += "\n" + cluster.Keep()
+		}
+		e.AddCleanup(func(context.Context) error {
+			e.Say(kept)
+			return nil
+		})
+	}
+	info := cluster.Info()
+	info.Namespace = e.plan.Namespace
+	e.Event(results.Event{Cluster: &info})
+	for _, fault := range e.Run.Faults {
+		if catalogue.Of(fault.Kind).Scope == catalogue.Deployer {
+			continue
+		}
+		if err := faults.Check(ctx, cluster, fault.Kind); err != nil {
+			return nil, err
+		}
+	}
+	return cluster, nil
+}
+
+// openHelm makes the client through which the run writes. On a cluster that lasts, it records all that the run makes.
+func (e *env) openHelm(cluster *clusters.Cluster) (*helm3.Client, error) {
+	client, err := helm3.NewClient(cluster.RESTConfig(), e.plan.Release, e.plan.Namespace, nil)
+	if err != nil {
+		return nil, err
+	}
+	if !e.lease.Disposable() {
+		client.Guard(map[string]string{probes.Label: e.Run.ID})
+	}
+	leg := e.plan.Leg
+	e.deployer = &helm3.Deployer{
+		Client: client, Options: helm3.Options{Wait: leg.Helm.Wait, Reuse: leg.Helm.Reuse, Timeout: leg.Timing.Timeout},
+	}
+	e.addClusterCleanup(e.deployer.Remove)
+	return client, nil
+}
+
+func (e *env) loadImages(ctx context.Context, cluster *clusters.Cluster, agents agentImage) error {
+	images := slices.Clone(e.plan.Images)
+	if agents.archive != "" {
+		images = append(images, agents.archive)
+	}
+	if len(images) > 0 {
+		e.Say("loading images")
+	}
+	for _, image := range images {
+		if err := cluster.LoadImage(ctx, image); err != nil {
+			return err
+		}
+	}
+	return nil
+}

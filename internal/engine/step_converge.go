@@ -1,0 +1,32 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/midflight-dev/midflight/internal/plan"
+	"github.com/midflight-dev/midflight/results"
+)
+
+// convergeStep ends the install, or a hop.
+type convergeStep struct{}
+
+func (convergeStep) run(ctx context.Context, e *env, planned plan.Step) (err error) {
+	e.hop.settledAt, err = e.settle(ctx, planned, planned.For)
+	if err != nil || planned.Stop == 0 {
+		return err
+	}
+	e.hop.faults.close()
+	e.Event(results.Event{At: e.hop.settledAt, Roll: &results.Roll{Release: planned.Stop, Converged: true}})
+	// The load stays on while requests are still failing after a fault, for as long as that may take to heal.
+	if e.hop.faults.count() > 0 {
+		var longestRecovery time.Duration
+		for _, fault := range e.plan.Stops[planned.Stop].Hop.Faults {
+			longestRecovery = max(longestRecovery, fault.Budget.Recovery)
+		}
+		if err := e.awaitQuiet(ctx, planned.For, longestRecovery); err != nil {
+			return err
+		}
+	}
+	return e.inspectUndeclared(ctx, planned.Stop)
+}

@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/midflight-dev/midflight/internal/deploy"
+	"github.com/midflight-dev/midflight/internal/plan"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
+)
+
+var (
+	errCannotRollBack  = errors.New("this deployer keeps no history, so it cannot roll back")
+	errCannotInterrupt = errors.New("this deployer cannot be interrupted")
+)
+
+// deployCall is one action of the deployer's, which can be made again.
+type deployCall func(context.Context) (deploy.Applied, error)
+
+type upgradeStep struct{}
+
+func (upgradeStep) run(ctx context.Context, e *env, planned plan.Step) error {
+	version := e.versionAt(planned.Stop)
+	upgrade := func(ctx context.Context) (deploy.Applied, error) { return e.deployer.Apply(ctx, version) }
+	fault, isInterrupted := e.hop.faults.interruption()
+	if !isInterrupted {
+		return e.deployHop(ctx, planned, upgrade, upgrade)
+	}
+	killed := func(ctx context.Context) (deploy.Applied, error) { return e.applyUntilKilled(ctx, fault, version) }
+	if fault.Recover == "rollback" {
+		return e.deployHop(ctx, planned, killed, nil)
+	}
+	return e.deployHop(ctx, planned, killed, upgrade)
+}
+
+func (e *env) applyUntilKilled(ctx context.Context, fault armedFault, to deploy.Version) (deploy.Applied, error) {
+	interrupter, canInterrupt := e.deployer.(deploy.Interrupter)
+	if !canInterrupt {
+		return deploy.Applied{}, errCannotInterrupt
+	}
+	applied, kill, err := interrupter.ApplyUntil(ctx, e.hop.faults.killDeployer, to)
+	record := results.Fault{Victim: "Release/" + e.plan.Release, Evidence: kill.Evidence}
+	if !kill.Confirmed {
+		e.recordUnconfirmed(fault, record)
+		return applied, err
+	}
+	at := kill.At.Sub(e.Start())
+	e.recordConfirmed(fault, record, at)
+	e.recordFaultState(fault, results.FaultLifted, at)
+	return applied, err
+}
+
+// rollbackStep goes back to where the hop before it began.
+type rollbackStep struct{}
+
+func (rollbackStep) run(ctx context.Context, e *env, planned plan.Step) error {
+	rollBack := e.rollBackTo(e.hop.revision)
+	return e.deployHop(ctx, planned, rollBack, rollBack)
+}
+
+func (e *env) rollBackTo(revision int) deployCall {
+	return func(ctx context.Context) (deploy.Applied, error) {
+		history, hasHistory := e.deployer.(deploy.RollBacker)
+		if !hasHistory {
+			return deploy.Applied{}, errCannotRollBack
+		}
+		return history.RollBack(ctx, revision)
+	}
+}
+
+// deployHop makes the first call, and the retry if a fault gets in its way. The retry may be nil.
+func (e *env) deployHop(ctx context.Context, planned plan.Step, first, retry deployCall) error {
+	return e.unlessStuck(ctx, planned, func(ctx context.Context) error {
+		if history, hasHistory := e.deployer.(deploy.RollBacker); hasHistory {
+			revision, err := history.Revision()
+			if err != nil {
+				return err
+			}
+			e.hop.revision = revision
+		}
+		e.hop.deployedTo = planned.Stop
+		e.hop.faults.signal(scenarios.UpgradeStarted)
+		if err := e.recoverFromFaults(ctx, e.attempt(ctx, first), retry); err != nil {
+			return err
+		}
+		e.hop.faults.signal(scenarios.HelmReturned)
+		return nil
+	})
+}

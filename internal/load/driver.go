@@ -1,0 +1,63 @@
+package load
+
+import (
+	"context"
+	"errors"
+
+	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/load/agent"
+	"github.com/midflight-dev/midflight/internal/load/probes"
+	"github.com/midflight-dev/midflight/internal/plan"
+	"github.com/midflight-dev/midflight/internal/recording"
+)
+
+// Driver takes one plan's load through its life: Warm, Start, Stop and ReadBack, in that order.
+type Driver struct {
+	Plan      *plan.Plan
+	Recording *recording.Recording
+	Cluster   *clusters.Cluster
+	// AgentImage is what the agents run, if the plan has any.
+	AgentImage string
+	// Routes is nil if connections cannot be traced.
+	Routes *Routes
+	// Sweep is given the removal of what the probes make.
+	Sweep func(remove func(context.Context) error)
+
+	// Running is nil until Start.
+	*Running
+	access    Access
+	endpoints map[ServicePort]Endpoint
+	requests  []agent.Stream
+	probes    []probes.Probe
+}
+
+// Warm opens a way to each target, and waits until it serves. These requests are not part of the ledger.
+func (d *Driver) Warm(ctx context.Context) (err error) {
+	d.access = &host{cluster: d.Cluster}
+	if d.Plan.Leg.Agents.Count > 0 {
+		d.access, err = d.startAgents(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	if err := d.warmStreams(ctx); err != nil {
+		return err
+	}
+	return d.warmProbes(ctx)
+}
+
+// Start begins the load.
+func (d *Driver) Start(ctx context.Context) (err error) {
+	d.Running, err = start(ctx, d.Recording, d.access, work{d.requests, d.probes, d.Routes})
+	return err
+}
+
+// Stop ends the load once every request is recorded. It returns why any endpoint stopped following its Service.
+func (d *Driver) Stop(ctx context.Context) error {
+	d.stop(ctx)
+	var failures []error
+	for _, endpoint := range d.endpoints {
+		failures = append(failures, endpoint.Err())
+	}
+	return errors.Join(failures...)
+}

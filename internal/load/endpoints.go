@@ -1,0 +1,59 @@
+package load
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
+)
+
+// openedAtOnce lets many endpoints share one sync of kube-proxy. Each polls a node meanwhile, which bounds it.
+const openedAtOnce = 16
+
+func (d *Driver) portOf(target scenarios.Target) ServicePort {
+	return ServicePort{d.Plan.NamespaceOr(target.Namespace), target.Service, target.Port}
+}
+
+// open makes a way to each of the targets that has none.
+func (d *Driver) open(ctx context.Context, targets ...scenarios.Target) error {
+	opening, ctx := errgroup.WithContext(ctx)
+	opening.SetLimit(openedAtOnce)
+	opened := make([]Endpoint, len(targets))
+	begun := map[ServicePort]bool{}
+	for i, target := range targets {
+		port := d.portOf(target)
+		if _, isOpen := d.endpoints[port]; isOpen || begun[port] {
+			continue
+		}
+		begun[port] = true
+		opening.Go(func() (err error) {
+			opened[i], err = d.access.Open(ctx, port)
+			return err
+		})
+	}
+	err := opening.Wait()
+	// Those that did open must be cleaned up, whatever became of the others.
+	for i, endpoint := range opened {
+		if endpoint.Close != nil {
+			d.addEndpoint(d.portOf(targets[i]), endpoint)
+		}
+	}
+	return err
+}
+
+func (d *Driver) addEndpoint(port ServicePort, endpoint Endpoint) {
+	d.Recording.AddCleanup(func(context.Context) error { return endpoint.Close() })
+	if d.endpoints == nil {
+		d.endpoints = map[ServicePort]Endpoint{}
+	}
+	d.endpoints[port] = endpoint
+	traced := endpoint.Traceable && d.Routes != nil
+	d.Recording.Event(results.Event{Access: &results.Access{
+		Service: port.Namespace + "/" + port.Service, Address: endpoint.Address, Via: endpoint.Via, Traced: traced,
+	}})
+	if traced {
+		d.Routes.watch(endpoint)
+	}
+}

@@ -1,0 +1,42 @@
+package load
+
+import (
+	"context"
+	"time"
+
+	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/load/agent"
+	"github.com/midflight-dev/midflight/internal/load/probes"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/traffic"
+)
+
+// host is the Access of this machine, through a stand-in Service with a node port.
+type host struct {
+	cluster *clusters.Cluster
+	// length, if it is set, ends the load by itself.
+	length time.Duration
+	load   *traffic.Load
+}
+
+func (h *host) Open(ctx context.Context, port ServicePort) (Endpoint, error) {
+	return endpointOf(h.cluster.Expose(ctx, port.Namespace, port.Service, port.Port))
+}
+
+func (*host) Try(ctx context.Context, stream agent.Stream) results.Sample {
+	return traffic.Probe(ctx, stream.Stream)
+}
+
+func (*host) Way(*agent.TLS) probes.Way { return probes.Direct }
+
+func (h *host) Begin(_ context.Context, streams Streams) (_ Generator, err error) {
+	var requests []traffic.Stream
+	for _, stream := range streams.Requests {
+		requests = append(requests, stream.Stream)
+	}
+	h.load, err = traffic.Begin(requests, traffic.Options{
+		Start: streams.Start, For: h.length, TracePorts: streams.TracePorts,
+		Sink: func(sample *results.Sample, socket traffic.Socket) { streams.Take(sample, Socket{Socket: socket}) },
+	})
+	return h.load, err
+}

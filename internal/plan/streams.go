@@ -1,0 +1,147 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"strconv"
+
+	"github.com/midflight-dev/midflight/internal/load/agent"
+	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
+	"github.com/midflight-dev/midflight/traffic"
+)
+
+func (b *builder) buildStreams(context.Context) error {
+	var footprint traffic.Footprint
+	for i, stream := range b.Leg.Streams {
+		path := fmt.Sprintf("streams[%d]", i)
+		request, err := BuildRequest(stream, b.urlOf(stream), b.Leg.Attribution)
+		if err == nil {
+			err = footprint.Add(request.Stream)
+		}
+		if err != nil {
+			return b.Leg.Errorf(path, "%w", err)
+		}
+		if float64(len(request.Variants)) > stream.Rate*b.Leg.Timing.Baseline.Seconds() {
+			return b.Leg.Errorf(path+".vegetaTargets", "the baseline would not try all %d requests on the old release; "+
+				"raise the rate, or timing.baseline", len(request.Variants))
+		}
+		b.Streams = append(b.Streams, Stream{stream, request})
+	}
+	return nil
+}
+
+func (b *builder) buildProbes(ctx context.Context) error {
+	for i, settings := range b.Leg.Probes {
+		probe, err := b.buildProbe(ctx, settings, fmt.Sprintf("probes[%d]", i))
+		if err != nil {
+			return err
+		}
+		b.Probes = append(b.Probes, probe)
+	}
+	return nil
+}
+
+func (b *builder) buildProbe(ctx context.Context, settings scenarios.Probe, path string) (probe Probe, err error) {
+	probe.Probe = settings
+	if probe.Kind != results.APIWrite {
+		probe.Request, err = BuildRequest(probe.Stream, b.urlOf(probe.Stream), b.Leg.Attribution)
+		if err != nil {
+			return probe, b.Leg.Errorf(path, "%w", err)
+		}
+	}
+	if probe.Manifest == "" {
+		return probe, nil
+	}
+	probe.Manifests, err = b.loadManifests(ctx, probe.Manifest, 0)
+	if err != nil {
+		return probe, b.Leg.Errorf(path+".manifest", "%w", err)
+	}
+	for _, object := range probe.Manifests {
+		if !scenarios.HasID(object.GetName()) {
+			return probe, b.Leg.Errorf(path+".manifest", "attempts overlap, so the name of %s/%s must hold ${{ id }}",
+				object.GetKind(), object.GetName())
+		}
+	}
+	return probe, nil
+}
+
+// urlOf has the host name that a client in the cluster would use.
+func (b *builder) urlOf(stream scenarios.Stream) string {
+	host := fmt.Sprintf("%s.%s.svc", stream.Target.Service, b.NamespaceOr(stream.Target.Namespace))
+	if port, err := strconv.Atoi(stream.Target.Port); err == nil && port != 80 && port != 443 {
+		host += ":" + stream.Target.Port
+	}
+	scheme := "http://"
+	if stream.TLS != nil {
+		scheme = "https://"
+	}
+	return scheme + cmp.Or(stream.Host, host) + stream.Target.Path
+}
+
+// BuildRequest turns what a user wrote into what the generator sends.
+func BuildRequest(from scenarios.Stream, url string, rules []scenarios.Rule) (stream agent.Stream, err error) {
+	stream.Stream = traffic.Stream{
+		Name: from.Name, URL: url, Method: from.Method, Header: http.Header{}, Body: []byte(from.Body),
+		Protocol: from.Protocol, Hold: from.Hold,
+		Rate: from.Rate, Connections: from.Connections, Timeout: from.Timeout,
+		IdentityHeader: from.IdentityHeader, RequestIDHeader: from.RequestIDHeader,
+		Expect: traffic.Expect{
+			Status: statusCodes(from.Expect.Status), Body: from.Expect.Body.Pattern(), Header: map[string]*regexp.Regexp{},
+		},
+	}
+	for name, value := range from.Headers {
+		stream.Header.Set(name, value)
+	}
+	for name, text := range from.Expect.Headers {
+		stream.Expect.Header[name] = text.Pattern()
+	}
+	for _, rule := range rules {
+		stream.Attribution = append(stream.Attribution, traffic.Rule{
+			Header: rule.Header, HeaderValue: rule.Value.Pattern(), Status: statusCodes(rule.Status),
+			Body: rule.Body.Pattern(), Component: rule.Component, Reason: rule.Reason, ReasonField: rule.ReasonField,
+		})
+	}
+	if from.VegetaTargets != "" {
+		stream.Variants, err = traffic.ReadTargets(from.VegetaTargets)
+	}
+	if err == nil && from.TLS != nil {
+		stream.TLS, err = readTLS(from.TLS)
+	}
+	if err == nil {
+		stream.Stream, err = stream.Open()
+	}
+	return stream, err
+}
+
+func statusCodes(statuses []scenarios.Status) (codes []int) {
+	for _, status := range statuses {
+		codes = append(codes, int(status))
+	}
+	return codes
+}
+
+func readTLS(from *scenarios.TLS) (*agent.TLS, error) {
+	var failure error
+	read := func(path string) []byte {
+		if path == "" {
+			return nil
+		}
+		text, err := os.ReadFile(path)
+		failure = cmp.Or(failure, err)
+		return text
+	}
+	settings := &agent.TLS{
+		ServerName: from.ServerName, Insecure: from.Insecure,
+		Authorities: read(from.CAFile), Certificate: read(from.CertFile), Key: read(from.KeyFile),
+	}
+	if failure == nil && from.CAFile != "" && !x509.NewCertPool().AppendCertsFromPEM(settings.Authorities) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", from.CAFile)
+	}
+	return settings, failure
+}
