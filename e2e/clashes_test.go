@@ -63,7 +63,7 @@ state:
 		clashes = append(clashes, "ClusterRole/@-"+name)
 	}
 	n.wantSaid(said, clashes...)
-	if outcome != nil || strings.Count(said, "\n") != len(clashes) {
+	if outcome != nil || strings.Count(said, "\n  ") != len(clashes) {
 		t.Errorf("the run began, or did not name just %d clashes:\n%s", len(clashes), said)
 	}
 	n.wantUnharmed()

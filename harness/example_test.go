@@ -1,20 +1,23 @@
 package harness_test
 
 import (
-	"testing"
+	"context"
+	"fmt"
+	"strings"
 
 	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
-// This gates a chart from its own repository's tests. Name the function TestUpgrade, and run go test -timeout 20m.
-func Example() {
-	_ = func(t *testing.T) {
-		harness.Test(t, "", scenarios.Flags{
-			From:    "../released@N-1",
-			To:      "../chart",
-			Images:  []string{"shop:dev"},
-			Targets: []string{"web:80/"},
-		}, harness.Options{})
+// Bad input is an error, and is found before any cluster is made.
+func ExampleRun() {
+	const chart = "../scenarios/reference/chart"
+	legs, err := scenarios.Load("", scenarios.Flags{From: chart, To: chart, Targets: []string{"wbe:80/"}})
+	if err != nil {
+		panic(err)
 	}
+	_, err = harness.Run(context.Background(), legs[0], harness.Options{})
+	_, advice, _ := strings.Cut(err.Error(), "renders ")
+	fmt.Println(advice)
+	// Output: no Service "wbe"; did you mean "web"?
 }

@@ -32,6 +32,8 @@ func (e *env) patchDeployment(ctx context.Context, workload, spec string) error 
 type pauseStep struct{}
 
 func (pauseStep) run(ctx context.Context, e *env, planned plan.Step) error {
+	ctx, cancel := e.withStepTimeout(ctx)
+	defer cancel()
 	skew := e.skewOf(planned)
 	e.hop.hold = hold{Skew: skew, restore: map[string]string{}}
 	for _, workload := range slices.Concat(skew.Mixed, skew.Old) {
@@ -69,30 +71,34 @@ func (e *env) skewOf(planned plan.Step) (skew results.Skew) {
 type mixStep struct{}
 
 func (mixStep) run(ctx context.Context, e *env, planned plan.Step) error {
-	const (
-		secondsInAWeek = 7 * 24 * 3600
-		resumePatch    = `{"paused":false,"minReadySeconds":%d,"progressDeadlineSeconds":%d}`
-	)
 	// Everything that is not held moves first.
 	if _, err := e.settle(ctx, planned, time.Second); err != nil {
 		return err
 	}
-	held := e.hop.hold
-	for _, workload := range held.Mixed {
-		namespace, name, _ := strings.Cut(workload, deploymentKind)
-		minReady, deadline, err := e.objects.RolloutSettings(ctx, namespace, name)
-		if err != nil {
-			return err
-		}
-		held.restore[workload] = fmt.Sprintf(resumePatch, minReady, deadline)
-		if err := e.patchDeployment(ctx, workload, fmt.Sprintf(resumePatch, secondsInAWeek, secondsInAWeek+1)); err != nil {
-			return err
-		}
-	}
+	mixed := e.hop.hold.Mixed
 	lacksNewPod := func(workload string) bool { return !e.rollout.hasNewPod(workload) }
 	return e.unlessStuck(ctx, planned, func(ctx context.Context) error {
-		return interrupt.Until(ctx, 50*time.Millisecond, func() bool { return !slices.ContainsFunc(held.Mixed, lacksNewPod) })
+		for _, workload := range mixed {
+			if err := e.startOnePod(ctx, workload); err != nil {
+				return err
+			}
+		}
+		return interrupt.Until(ctx, 50*time.Millisecond, func() bool { return !slices.ContainsFunc(mixed, lacksNewPod) })
 	})
+}
+
+func (e *env) startOnePod(ctx context.Context, workload string) error {
+	const (
+		secondsInAWeek = 7 * 24 * 3600
+		resumePatch    = `{"paused":false,"minReadySeconds":%d,"progressDeadlineSeconds":%d}`
+	)
+	namespace, name, _ := strings.Cut(workload, deploymentKind)
+	minReady, deadline, err := e.objects.RolloutSettings(ctx, namespace, name)
+	if err != nil {
+		return err
+	}
+	e.hop.hold.restore[workload] = fmt.Sprintf(resumePatch, minReady, deadline)
+	return e.patchDeployment(ctx, workload, fmt.Sprintf(resumePatch, secondsInAWeek, secondsInAWeek+1))
 }
 
 type skewStep struct{}
@@ -114,6 +120,8 @@ func (skewStep) run(ctx context.Context, e *env, planned plan.Step) error {
 type resumeStep struct{}
 
 func (resumeStep) run(ctx context.Context, e *env, _ plan.Step) error {
+	ctx, cancel := e.withStepTimeout(ctx)
+	defer cancel()
 	for workload, spec := range e.hop.hold.restore {
 		if err := e.patchDeployment(ctx, workload, spec); err != nil {
 			return err
