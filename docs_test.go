@@ -1,9 +1,11 @@
 package midflight_test
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,7 +14,10 @@ import (
 
 var (
 	yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
-	localLink = regexp.MustCompile(`\]\(([^)#:]+)[)#]`)
+	localLink = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`)
+	heading   = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	// GitHub leaves these out of a heading's anchor.
+	notInAnchor = regexp.MustCompile(`[^\w -]`)
 )
 
 func TestTheDocsScenariosLoadAndTheirLinksLead(t *testing.T) {
@@ -20,7 +25,7 @@ func TestTheDocsScenariosLoadAndTheirLinksLead(t *testing.T) {
 	if err != nil || len(pages) == 0 {
 		t.Fatal("there are no docs: ", err)
 	}
-	for _, page := range append(pages, "README.md") {
+	for _, page := range append(pages, "README.md", "CHANGELOG.md", "CONTRIBUTING.md") {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
@@ -40,9 +45,19 @@ func TestTheDocsScenariosLoadAndTheirLinksLead(t *testing.T) {
 			}
 		}
 		for _, link := range localLink.FindAllStringSubmatch(string(text), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
+			} else if link[2] != "" && !slices.Contains(anchorsOf(target), link[2]) {
+				t.Errorf("%s: %s has no heading for #%s", page, target, link[2])
 			}
 		}
 	}
+}
+
+func anchorsOf(page string) (anchors []string) {
+	for _, match := range heading.FindAllStringSubmatch(read(page), -1) {
+		anchors = append(anchors, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+	}
+	return anchors
 }

@@ -15,7 +15,8 @@ var scalars = strings.Split(strings.TrimSpace(`
 2.50 | 1.10 | 0.10 | 1.0 | 1. | .5 | -0 | +1 | 007 | 010 | 089 | 0o17 | 0x1F | 0b11 | 1_000 | 1e3 | 1E-7 | 1e400 | 1:20
 1000000 | 12345678901234567890 | 9007199254740993 | 123456789012345678901234567890 | .inf | -.Inf | .nan | 1.2.3
 y | Y | n | yes | No | ON | off | oN | True | TRUE | tRUE | ~ | null | Null | NULL | nULL | '' | "" | = | <<
-2024-01-02 | 2024-01-02T03:04:05Z | 2024-1-2 3:04:05 | 'yes' | "1.10" | 'it''s' | "a\tb\u00e9\x85" | " a " | "a\n\n b \n"
+2024-01-02 | 2024-01-02T03:04:05Z | 2024-1-2 3:04:05 | 'yes' | "1.10" | 'it''s'
+"a\tb\u00e9\x85" | " a " | "a\n\n b \n"
 !!binary cGx1bXM= | !!binary /w== | !!binary %% | !!str 1.10 | !!str yes | !!float 1 | !!int "7" | !!int a | !!bool yes
 !!null "" | !!timestamp 2024-01-02 | !mine text | !mine 1 | [] | {} | [a, {b: }, ~] | {a, b} | a#b | é😀 | {{ a }}
 `), "\n")

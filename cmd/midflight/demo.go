@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/experiment"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -43,15 +42,9 @@ func runDemo(command *cobra.Command, place *placeFlags, config clusters.Config) 
 		return err
 	}
 	slices.Reverse(legs)
-	plans, err := experiment.Resolve(ctx, legs, out.noteOnce)
-	if err != nil {
-		return err
-	}
+	plans, err := prepare(command, legs, place, out)
 	defer plans.Close()
-	if err := plans.AddImages(ctx); err != nil {
-		return err
-	}
-	if err := place.attach(command); err != nil {
+	if err != nil {
 		return err
 	}
 	done, err := place.share(ctx, config, out)

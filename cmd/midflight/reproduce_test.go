@@ -86,6 +86,18 @@ func TestReplayKeepsTheVersionsAndFindsAProjectThatMoved(t *testing.T) {
 	}
 }
 
+// The first release of format 1 saved the values themselves, with no digest and no source.
+func TestARunThatHoldsItsValuesIsReplayed(t *testing.T) {
+	saved := t.TempDir()
+	if err := os.CopyFS(saved, os.DirFS("testdata/format-1")); err != nil {
+		t.Fatal(err)
+	}
+	inProject(t, "")
+	expect(t, exitBadInput, "--set or --values for db.password\n", "replay", saved, "--dir", ".")
+	expect(t, exitInconclusive, "install shop 1.0.0", "replay", saved, "--dir", ".", "--set", "db.password=MARKER")
+	expect(t, exitBadInput, "they change colour", "replay", saved, "--dir", ".", "--set", "db.password=a,colour=green")
+}
+
 func TestReplayTakesChartsFromWhereTheyAreNow(t *testing.T) {
 	inProject(t, "")
 	expect(t, exitInconclusive, "", "run", "--from", "charts/shop-1.0.0", "--to", "charts/shop-1.1.0", "--target", "web:80/", "--out", "out")

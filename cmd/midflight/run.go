@@ -98,20 +98,26 @@ func scenarioArg(args []string) string {
 }
 
 func runLegs(command *cobra.Command, legs []*scenarios.Leg, rounds int, place *placeFlags) error {
-	ctx, out := command.Context(), newConsole(command)
-	plans, err := experiment.Resolve(ctx, legs, out.noteOnce)
+	out := newConsole(command)
+	plans, err := prepare(command, legs, place, out)
+	defer plans.Close()
 	if err != nil {
 		return err
 	}
-	defer plans.Close()
-	if err := plans.AddImages(ctx); err != nil {
-		return err
-	}
-	if err := place.attach(command); err != nil {
-		return err
-	}
-	judged, err := out.runSeries(ctx, plans, rounds, place)
+	judged, err := out.runSeries(command.Context(), plans, rounds, place)
 	return conclude(judged, rounds*len(plans), err, out)
+}
+
+// prepare finds all bad input before any run begins. The caller must close the plans, even after an error.
+func prepare(command *cobra.Command, legs []*scenarios.Leg, place *placeFlags, out *console) (experiment.Plans, error) {
+	plans, err := experiment.Resolve(command.Context(), legs, out.noteOnce)
+	if err != nil {
+		return nil, err
+	}
+	if err := plans.AddImages(command.Context()); err != nil {
+		return plans, err
+	}
+	return plans, place.attach(command)
 }
 
 // runSeries prints each run's plan, progress and report.

@@ -38,24 +38,29 @@ streams:
   - {name: api, target: "web:80/?q=MARKER-query", body: MARKER-body, headers: {X-Tenant: MARKER-header}}
 `)
 	t.Setenv("PIN", "MARKER-env")
-	writeFile(t, "v.yaml", `{dsn: "host=db password=MARKER-3", mirror: "https://MARKER-4@git.example", list: [--a, MARKER-5]}`)
+	writeFile(t, "v.yaml",
+		`{dsn: "host=db password=MARKER-3", mirror: "https://MARKER-4@git.example", list: [--a, MARKER-5]}`)
 	writeFile(t, "flag.yaml", "{note: MARKER-file, replicas: 2}")
 	writeFile(t, "charts/shop-1.0.0/values.yaml", "{database: {login: MARKER-old}}")
 	writeFile(t, "charts/shop-1.1.0/values.yaml", "{database: {login: MARKER-new}}")
-	flags := []string{"s.yaml", "--values", "flag.yaml", "--set", `size=2,smtp=MARKER\,flag`, "--var", "given=MARKER-given"}
+	flags := []string{"s.yaml", "--values", "flag.yaml",
+		"--set", `size=2,smtp=MARKER\,flag`, "--var", "given=MARKER-given"}
 	expectNoSecret(t, exitPass, `"size":2`, append([]string{"plan"}, flags...)...)
 	expectNoSecret(t, exitPass, "valuesDigest", append([]string{"plan", "--output", "json"}, flags...)...)
 	expectNoSecret(t, exitPass, "database.login", append([]string{"lint", "--output", "json"}, flags...)...)
-	expectNoSecret(t, exitInconclusive, "apply "+manifests.URL+"/a.yaml\n", append([]string{"run", "--out", "out"}, flags...)...)
+	expectNoSecret(t, exitInconclusive, "apply "+manifests.URL+"/a.yaml\n",
+		append([]string{"run", "--out", "out"}, flags...)...)
 
 	expectNoSecret(t, exitBadInput, "use midflight replay", "run", "out/scenario.yaml")
 	expectNoSecret(t, exitBadInput, "--set or --values for smtp\n", "replay", "out")
 	expectNoSecret(t, exitBadInput, "must be set: MIDFLIGHT_VARS_GIVEN\n", "replay", "out", "--set", `smtp=MARKER\,flag`)
 	t.Setenv("MIDFLIGHT_VARS_GIVEN", "MARKER-given")
 	expectNoSecret(t, exitBadInput, "the digest of its values was", "replay", "out", "--set", "smtp=MARKER-other")
-	expectNoSecret(t, exitInconclusive, "install shop 1.0.0", "replay", "out", "--out", "again", "--set", `smtp=MARKER\,flag`)
+	expectNoSecret(t, exitInconclusive, "install shop 1.0.0",
+		"replay", "out", "--out", "again", "--set", `smtp=MARKER\,flag`)
 	// All of the first run's values may be given again.
-	expectNoSecret(t, exitInconclusive, "install shop 1.0.0", append([]string{"replay", "again", "--out", "third"}, flags[1:5]...)...)
+	expectNoSecret(t, exitInconclusive, "install shop 1.0.0",
+		append([]string{"replay", "again", "--out", "third"}, flags[1:5]...)...)
 	for _, out := range []string{"out", "again", "third"} {
 		if err := marker.CheckFolder(out); err != nil {
 			t.Error(err)
@@ -108,8 +113,8 @@ func TestLoadKeepsNothingThatAServerEchoes(t *testing.T) {
 	}))
 	defer server.Close()
 	out := t.TempDir()
-	expectNoSecret(t, exitFail, "[redacted]", "load", server.URL+"/?q=MARKER-query", "--duration", "200ms", "--method", "POST",
-		"--body", `{"card": "MARKER-body"}`, "--out", out,
+	expectNoSecret(t, exitFail, "[redacted]", "load", server.URL+"/?q=MARKER-query", "--duration", "200ms",
+		"--method", "POST", "--body", `{"card": "MARKER-body"}`, "--out", out,
 		"-H", "Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte("ann:MARKER")))
 	if err := marker.CheckFolder(out); err != nil {
 		t.Error(err)

@@ -15,7 +15,6 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/midflight-dev/midflight/internal/helmvalues"
-	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -123,15 +122,4 @@ func contentDigest(c *helmchart.Chart) (string, error) {
 		fmt.Fprintf(hash, "%q %x\n", name, sha256.Sum256(files[name]))
 	}
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), nil
-}
-
-// WithoutValues masks every given value in an error from rendering the chart. The error may quote any of them,
-// and there are no rendered Secrets to say which are credentials.
-func (c *Chart) WithoutValues(err error, given ...helmvalues.Values) error {
-	var secrets redact.Secrets
-	secrets.AddNames(c.Info.Name, c.Info.Version)
-	for _, values := range given {
-		secrets.AddAll(values)
-	}
-	return secrets.Error(err)
 }

@@ -23,7 +23,8 @@ import (
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
-const chartTemplate = `{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}
+const chartTemplate = `
+{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}
 ---
 apiVersion: apps/v1
 kind: Deployment

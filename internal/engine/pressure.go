@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// thinnedEvery is how far apart the readings of a quiet soak are. All of them would be most of a day-long run's events.
+	// thinnedEvery is how far apart the readings of a quiet soak are.
+	// All of them would be most of a day-long run's events.
 	thinnedEvery = 30 * time.Second
 	// aroundFailure is how long before and after a failed request every reading is kept.
 	aroundFailure = 3 * time.Second

@@ -138,8 +138,7 @@ func (s strike) feltSince(since time.Time) bool {
 // attempt makes one call of the deployer. It returns nil if that went well.
 func (e *env) attempt(ctx context.Context, call deployCall) *deployFailure {
 	began := time.Now()
-	applied, err := call(ctx)
-	e.recordHooks(applied)
+	applied, err := e.callDeployer(ctx, call)
 	if err == nil {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/midflight-dev/midflight/internal/deploy"
 	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/internal/kube/observe"
+	"github.com/midflight-dev/midflight/internal/marker"
 	"github.com/midflight-dev/midflight/internal/recording"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -63,7 +64,8 @@ func TestEveryStepRunsOnceAndThenTheCleanUp(t *testing.T) {
 			t.Errorf("%d of %d steps ended, of the kinds %v, with %q", count, len(p.Steps), ended, problems)
 		}
 		want := []string{"Stop 1", "ReadBack 1", "CompareFresh 1", "Remove 1", "Release dirty=false 1"}
-		if last := cluster.calls[len(cluster.calls)-len(want):]; !slices.Equal(last, want) || !cluster.made("RollBack to 1 1") {
+		last := cluster.calls[len(cluster.calls)-len(want):]
+		if !slices.Equal(last, want) || !cluster.made("RollBack to 1 1") {
 			t.Errorf("the calls were %q", cluster.calls)
 		}
 	})
@@ -88,11 +90,12 @@ func forEachCall(t *testing.T, test func(t *testing.T, call string, run func(con
 
 func checkEndsCleanly(t *testing.T, call string, cluster *fakeCluster, outcome *recording.Outcome) {
 	var want []string
-	if cluster.made("Start 1") && call != "Start 1" && !slices.Contains(cluster.calls[:slices.Index(cluster.calls, call)+1], "Stop 1") {
+	at := slices.Index(cluster.calls, call)
+	if slices.Contains(cluster.calls[:at], "Start 1") && !slices.Contains(cluster.calls[:at+1], "Stop 1") {
 		want = []string{"Stop 1"}
 	}
 	want = append(want, "Remove 1", fmt.Sprintf("Release dirty=%t 1", call == "SetUp 1"))
-	if after := cluster.calls[slices.Index(cluster.calls, call)+1:]; !slices.Equal(after, want) {
+	if after := cluster.calls[at+1:]; !slices.Equal(after, want) {
 		t.Errorf("after %s came %q, want %q", call, after, want)
 	}
 	if events := outcome.Dir.Events; outcome.Result.Verdict != results.Inconclusive || events[len(events)-1].End == nil {
@@ -102,7 +105,8 @@ func checkEndsCleanly(t *testing.T, call string, cluster *fakeCluster, outcome *
 
 func wantOneProblem(t *testing.T, call string, problems []string, wanted ...string) {
 	t.Helper()
-	if len(problems) != 1 || !slices.ContainsFunc(wanted, func(want string) bool { return strings.Contains(problems[0], want) }) {
+	isSaid := func(want string) bool { return strings.Contains(problems[0], want) }
+	if len(problems) != 1 || !slices.ContainsFunc(wanted, isSaid) {
 		t.Errorf("%s: the problems are %q, want one with %q", call, problems, wanted)
 	}
 }
@@ -183,6 +187,19 @@ func TestWhoseFailureItIs(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnErrorOfTheDeployersQuotesNoValueAndKeepsItsNames(t *testing.T) {
+	p := planOf(t, "  values: {colour: MARKER, name: shop}")
+	synctest.Test(t, func(t *testing.T) {
+		refusal := fmt.Errorf(`%w: Job "shop" is invalid: {Value:"MARKER"}: field is immutable`, deploy.ErrRejected)
+		cluster := &fakeCluster{on: actions{"Deploy 2": failWith(refusal)}}
+		outcome, _ := cluster.run(t.Context(), t, p)
+		must(t, marker.CheckFolder(outcome.Path))
+		if reason := outcome.Result.Reasons[0]; !strings.Contains(reason, `Job "shop" is invalid: {Value:"[redacted]"}`) {
+			t.Error(reason)
+		}
+	})
 }
 
 func TestLintOnlyWarnsUnlessItGates(t *testing.T) {

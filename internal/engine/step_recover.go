@@ -35,8 +35,7 @@ func (recoverStep) run(ctx context.Context, e *env, planned plan.Step) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, e.plan.Leg.Timing.Timeout, errRollbackTooSlow)
 	defer cancel()
 	notResumed := resumeStep{}.run(ctx, e, planned)
-	applied, err := e.rollBackTo(e.hop.revision)(ctx)
-	e.recordHooks(applied)
+	_, err = e.callDeployer(ctx, e.rollBackTo(e.hop.revision))
 	if err := errors.Join(notResumed, err); err != nil {
 		return err
 	}

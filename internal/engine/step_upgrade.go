@@ -15,14 +15,10 @@ var (
 	errCannotInterrupt = errors.New("this deployer cannot be interrupted")
 )
 
-// deployCall is one action of the deployer's, which can be made again.
-type deployCall func(context.Context) (deploy.Applied, error)
-
 type upgradeStep struct{}
 
 func (upgradeStep) run(ctx context.Context, e *env, planned plan.Step) error {
-	version := e.versionAt(planned.Stop)
-	upgrade := func(ctx context.Context) (deploy.Applied, error) { return e.deployer.Apply(ctx, version) }
+	upgrade, version := e.applyStop(planned.Stop), e.versionAt(planned.Stop)
 	fault, isInterrupted := e.hop.faults.interruption()
 	if !isInterrupted {
 		return e.deployHop(ctx, planned, upgrade, upgrade)

@@ -25,8 +25,7 @@ func Read(text []byte) (Values, error) {
 // ReadNode reads a part of a larger file as if it had been a values file.
 func ReadNode(node *yaml.Node) (any, error) {
 	const key = "values"
-	wrapped := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Value: key}, standalone(node)}}
-	text, err := yaml.Marshal(wrapped)
+	text, err := yaml.Marshal(map[string]*yaml.Node{key: standalone(node)})
 	if err != nil {
 		return nil, withoutValue(err)
 	}

@@ -21,7 +21,8 @@ func TestRoutesTieAPortToItsOwnConnection(t *testing.T) {
 	routes.watch(Endpoint{NodePort: 30011})
 	routes.watch(Endpoint{Address: "10.96.0.9:80"})
 	see := func(client, dialed, backend string) {
-		routes.See(clusters.Connection{Client: netip.MustParseAddrPort(client), Dialed: netip.MustParseAddrPort(dialed), Backend: netip.MustParseAddrPort(backend)})
+		parse := netip.MustParseAddrPort
+		routes.See(clusters.Connection{Client: parse(client), Dialed: parse(dialed), Backend: parse(backend)})
 	}
 	see("172.18.0.1:5000", "172.18.0.2:30011", "10.0.0.1:80")
 	see("172.18.0.1:5000", "172.18.0.2:30012", "10.0.0.9:80") // another run's
@@ -54,7 +55,8 @@ func TestRoutesTieAPortToItsOwnConnection(t *testing.T) {
 	if err := recorder.Close(); err != nil {
 		t.Fatal(err)
 	}
-	if dir, err := results.Open(path); err != nil || len(dir.Events) != 2 || *dir.Events[0].Link != (results.Link{From: "10.0.0.1", To: "10.0.0.2"}) {
+	dir, err := results.Open(path)
+	if err != nil || len(dir.Events) != 2 || *dir.Events[0].Link != (results.Link{From: "10.0.0.1", To: "10.0.0.2"}) {
 		t.Errorf("want one link and the end: %+v, %v", dir, err)
 	}
 }

@@ -140,7 +140,7 @@ func (b *builder) renderStops(context.Context) error {
 	for i, stop := range b.Stops {
 		objects, err := stop.Chart.Render(b.Release, b.Namespace, b.Leg.Cluster.Kubernetes, stop.EffectiveValues, i > 0)
 		if err != nil {
-			err = stop.Chart.WithoutValues(err, stop.EffectiveValues)
+			err = b.Secrets.ErrorAbout(err, stop.EffectiveValues)
 			if !queriesTheCluster(stop.Chart) {
 				return b.Leg.Errorf(b.Leg.Refs()[i].Path, "%w", err)
 			}

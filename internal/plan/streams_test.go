@@ -42,7 +42,8 @@ func TestFissionsErrorsAreAttributedInBothStylesOverTLS(t *testing.T) {
 		}))
 		written := legs[0].Streams[0]
 		written.TLS = &scenarios.TLS{CAFile: filepath.Join(t.TempDir(), "ca.pem")}
-		if err := os.WriteFile(written.TLS.CAFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+		authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+		if err := os.WriteFile(written.TLS.CAFile, authority, 0o600); err != nil {
 			t.Fatal(err)
 		}
 		stream, err := BuildRequest(written, server.URL, legs[0].Attribution)
@@ -51,7 +52,8 @@ func TestFissionsErrorsAreAttributedInBothStylesOverTLS(t *testing.T) {
 		}
 		sample := traffic.Probe(t.Context(), stream.Stream)
 		server.Close()
-		if got := strings.TrimSpace(fmt.Sprint(sample.Class, " ", sample.Failure.Component, " ", sample.Failure.Reason)); got != c.want {
+		got := strings.TrimSpace(fmt.Sprint(sample.Class, " ", sample.Failure.Component, " ", sample.Failure.Reason))
+		if got != c.want {
 			t.Errorf("%d %q: got %q, want %q", c.status, c.body, got, c.want)
 		}
 	}
@@ -60,7 +62,8 @@ func TestFissionsErrorsAreAttributedInBothStylesOverTLS(t *testing.T) {
 		names = append(names, metric.Name)
 	}
 	if want := strings.Fields(`poolmgr_transport_failures poolmgr_platform_attributed poolmgr_unattributed_errors
-		newdeploy_transport_failures newdeploy_platform_attributed newdeploy_unattributed_errors warm_pod_survival`); !slices.Equal(names, want) {
+		newdeploy_transport_failures newdeploy_platform_attributed newdeploy_unattributed_errors
+		warm_pod_survival`); !slices.Equal(names, want) {
 		t.Errorf("Fission's figures are %q", names)
 	}
 }
@@ -73,7 +76,8 @@ func TestAPlanNamesEveryPatchOfTheOldReleaseAndRefusesAHoldOfNothing(t *testing.
 	const patch = "[{patch: {object: deployment/%s, with: {spec: {}}}}]"
 	for text, want := range map[string]string{
 		fmt.Sprintf("to: {before: "+patch+", after: "+patch+"}", "old", "new"): "[patch deployment/old]",
-		"path: [{hold: {for: 5s, old: [wbe]}}]":                                `s.yaml:2: the chart renders no Deployment "wbe"`,
+
+		"path: [{hold: {for: 5s, old: [wbe]}}]": `s.yaml:2: the chart renders no Deployment "wbe"`,
 	} {
 		path := filepath.Join(t.TempDir(), "s.yaml")
 		if err := os.WriteFile(path, []byte("targets: [web:80/]\n"+text), 0o600); err != nil {

@@ -32,7 +32,8 @@ func encodings(value string) []string {
 
 // escapes gives a value as it stands between quotes, and as it does once a logger has quoted that again.
 func escapes(plain string) []string {
-	if !strings.ContainsFunc(plain, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"'\/<>&`, r) }) {
+	mayBeEscaped := func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"'\/<>&`, r) }
+	if !strings.ContainsFunc(plain, mayBeEscaped) {
 		return []string{plain}
 	}
 	forms := []string{

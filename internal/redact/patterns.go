@@ -59,7 +59,8 @@ var rules = sync.OnceValue(func() ruleSet {
 func gitleaksRules() []gitleaks.Rule {
 	reader := viper.New()
 	reader.SetConfigType("toml")
-	if err := reader.ReadConfig(strings.NewReader(strings.ReplaceAll(gitleaks.DefaultConfig, namePrefix, ""))); err != nil {
+	text := strings.ReplaceAll(gitleaks.DefaultConfig, namePrefix, "")
+	if err := reader.ReadConfig(strings.NewReader(text)); err != nil {
 		panic(err)
 	}
 	var written gitleaks.ViperConfig

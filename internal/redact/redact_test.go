@@ -120,9 +120,10 @@ func TestANameStaysReadableThoughASecretEqualsIt(t *testing.T) {
 	var secrets Secrets
 	secrets.Add("shop", "postgres", "1.4.2")
 	secrets.AddNames("shop-web-7f4", "postgres", "1.4.2")
+	const onlyNames = "Pod/shop-web-7f4 cannot reach postgres.db.svc since 1.4.2."
 	wantMasked(t, &secrets, map[string]string{
-		"Pod/shop-web-7f4 cannot reach postgres.db.svc since 1.4.2.": "Pod/shop-web-7f4 cannot reach postgres.db.svc since 1.4.2.",
-		"the user is shop, not shop-web":                             "the user is █, not █-web",
+		onlyNames:                        onlyNames,
+		"the user is shop, not shop-web": "the user is █, not █-web",
 	})
 }
 
@@ -136,7 +137,8 @@ func TestAMaskedErrorKeepsItsCause(t *testing.T) {
 }
 
 func TestWithholdJudgesByFormAndNotByName(t *testing.T) {
-	const given = `{"colour":"hunter2","pin":12345678,"list":["--flag",3],"memory":"512Mi","on":true,"tag":"v1.2.3","x":null}`
+	const given = `{"colour":"hunter2","pin":12345678,"list":["--flag",3],` +
+		`"memory":"512Mi","on":true,"tag":"v1.2.3","x":null}`
 	const want = `{"colour":"█","list":["█",3],"memory":"512Mi","on":true,"pin":"█","tag":"v1.2.3","x":null}`
 	var values map[string]any
 	if err := json.Unmarshal([]byte(given), &values); err != nil {

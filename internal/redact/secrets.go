@@ -5,6 +5,7 @@
 package redact
 
 import (
+	"maps"
 	"strings"
 	"sync"
 )
@@ -111,6 +112,25 @@ func (s *Secrets) Error(err error) error {
 		return nil
 	}
 	return &maskedError{s.Text(err.Error()), err}
+}
+
+// ErrorAbout is Error for one that may quote any of the given Helm values, as a template's or the API server's does.
+// It masks them all, since there may be no rendered Secret to say which are credentials.
+func (s *Secrets) ErrorAbout(err error, values ...map[string]any) error {
+	if err == nil {
+		return nil
+	}
+	s.mu.Lock()
+	given := Secrets{names: maps.Clone(s.names)}
+	s.mu.Unlock()
+	for _, tree := range values {
+		eachLeaf(tree, "", func(_, text string) {
+			if !IsHarmless(text) {
+				given.Add(text)
+			}
+		})
+	}
+	return given.Error(s.Error(err))
 }
 
 type maskedError struct {

@@ -167,15 +167,6 @@ func (s *Secrets) AddFoundIn(tree any) {
 	})
 }
 
-// AddAll makes every value of a tree secret.
-func (s *Secrets) AddAll(tree any) {
-	eachLeaf(tree, "", func(_, text string) {
-		if !IsHarmless(text) {
-			s.Add(text)
-		}
-	})
-}
-
 // eachLeaf visits each string and number with its label: its key, its variable's name, or the flag before it.
 func eachLeaf(value any, label string, visit func(label, text string)) {
 	switch typed := value.(type) {

@@ -54,7 +54,7 @@ func (c *comparison) render() error {
 }
 
 func (c *comparison) withoutValues(err error) error {
-	return c.Secrets.Error(c.To.Chart.WithoutValues(err, c.From.Values, c.To.Values))
+	return c.Secrets.ErrorAbout(err, c.From.Values, c.To.Values)
 }
 
 func (c *comparison) learn(objects []chart.Object, r Release) *manifests {

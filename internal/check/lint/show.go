@@ -10,7 +10,9 @@ import (
 const longestValue = 200
 
 // freeTextFields hold whatever a chart chooses, and so may hold a credential.
-var freeTextFields = []string{"data", "stringData", "binaryData", "annotations", "args", "command", "env", "httpHeaders"}
+var freeTextFields = []string{
+	"data", "stringData", "binaryData", "annotations", "args", "command", "env", "httpHeaders",
+}
 
 // publicText gathers the rest of the built-in objects: names, images, ports and the words of Kubernetes' API.
 func (c *comparison) publicText() map[string]bool {
@@ -51,7 +53,8 @@ func addImageParts(public map[string]bool, text string) {
 
 // show gives a default as JSON. It masks text unless its form or its place shows that it is no credential.
 func (v valuesComparison) show(value any) string {
-	letters := []rune(shown(v.Secrets.Shown(value, func(text string) bool { return v.public[text] || redact.IsWord(text) })))
+	isPublic := func(text string) bool { return v.public[text] || redact.IsWord(text) }
+	letters := []rune(shown(v.Secrets.Shown(value, isPublic)))
 	if len(letters) > longestValue {
 		return string(letters[:longestValue]) + "…"
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -41,7 +42,7 @@ func (o *Observer) Converge(ctx context.Context, still time.Duration) (time.Dura
 		if settled && o.recorder.Now()-since >= max(still, shortestStill) {
 			return since, nil
 		}
-		if err := sleep(ctx, pollEvery); err != nil {
+		if err := interrupt.Sleep(ctx, pollEvery); err != nil {
 			return 0, err
 		}
 	}
@@ -51,7 +52,7 @@ func (o *Observer) Converge(ctx context.Context, still time.Duration) (time.Dura
 // What could still heal counts only after nothing has moved for the given time.
 func (o *Observer) AwaitStuck(ctx context.Context, after time.Duration) *Stuck {
 	began := o.recorder.Now()
-	for sleep(ctx, 4*pollEvery) == nil {
+	for interrupt.Sleep(ctx, 4*pollEvery) == nil {
 		o.mu.Lock()
 		stuck := o.stuck(o.recorder.Now()-max(began, o.progressed) >= after)
 		o.mu.Unlock()

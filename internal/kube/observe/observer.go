@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -109,7 +110,7 @@ func (o *Observer) awaitSync(ctx context.Context, watches []*watcher) error {
 			o.mu.Lock()
 			gap, refused := o.blind[watch.name], watch.refused
 			o.mu.Unlock()
-			if refused || sleep(ctx, 20*time.Millisecond) != nil {
+			if refused || interrupt.Sleep(ctx, 20*time.Millisecond) != nil {
 				return fmt.Errorf("watching %s: %s", watch.name, cmp.Or(gap.Error, "the API server did not answer"))
 			}
 		}
@@ -159,15 +160,6 @@ func (o *Observer) spawn(work func(context.Context)) {
 		case <-ctx.Done():
 		}
 	})
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }
 
 func same[T any](a, b *T) bool { return reflect.DeepEqual(a, b) }
