@@ -146,6 +146,8 @@ func (l *Leg) candidateHop() (int, bool) {
 func (l *Leg) FreshInstall(suffix string) *Leg {
 	fresh := *l
 	fresh.From, fresh.Path = l.To, []Hop{{Do: doUpgrade}}
+	// In from, a version such as latest would pass over the candidate.
+	fresh.From.Chart = "N"
 	fresh.Streams, fresh.Probes, fresh.Metrics, fresh.State = nil, nil, nil, State{}
 	if first, reached := l.candidateHop(); reached {
 		hop := l.Path[first]

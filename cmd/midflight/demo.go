@@ -43,10 +43,10 @@ func runDemo(command *cobra.Command, place *placeFlags, config clusters.Config) 
 	}
 	slices.Reverse(legs)
 	plans, err := prepare(command, legs, place, out)
-	defer plans.Close()
 	if err != nil {
 		return err
 	}
+	defer plans.Close()
 	done, err := place.share(ctx, config, out)
 	if err != nil {
 		return err

@@ -100,24 +100,29 @@ func scenarioArg(args []string) string {
 func runLegs(command *cobra.Command, legs []*scenarios.Leg, rounds int, place *placeFlags) error {
 	out := newConsole(command)
 	plans, err := prepare(command, legs, place, out)
-	defer plans.Close()
 	if err != nil {
 		return err
 	}
+	defer plans.Close()
 	judged, err := out.runSeries(command.Context(), plans, rounds, place)
 	return conclude(judged, rounds*len(plans), err, out)
 }
 
-// prepare finds all bad input before any run begins. The caller must close the plans, even after an error.
+// prepare finds all bad input before any run begins. The caller must close the plans.
 func prepare(command *cobra.Command, legs []*scenarios.Leg, place *placeFlags, out *console) (experiment.Plans, error) {
 	plans, err := experiment.Resolve(command.Context(), legs, out.noteOnce)
 	if err != nil {
 		return nil, err
 	}
-	if err := plans.AddImages(command.Context()); err != nil {
-		return plans, err
+	err = plans.AddImages(command.Context())
+	if err == nil {
+		err = place.attach(command)
 	}
-	return plans, place.attach(command)
+	if err != nil {
+		plans.Close()
+		return nil, err
+	}
+	return plans, nil
 }
 
 // runSeries prints each run's plan, progress and report.

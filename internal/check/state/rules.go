@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -90,7 +91,10 @@ func (r *report) credentials() *redact.Secrets {
 	return own
 }
 
-// show gives a field's value for a finding. A stored object may hold anything, so text is shown only if it is a short word.
+// oneWord matches the values of an enumeration, such as IfNotPresent.
+var oneWord = regexp.MustCompile(`^[A-Za-z]{1,16}$`)
+
+// show gives a field's value for a finding. A stored object may hold anything, so text must be one word.
 func (r *report) show(path, value string) string {
 	if value == "" {
 		return "nothing"
@@ -101,7 +105,7 @@ func (r *report) show(path, value string) string {
 	}
 	own := r.credentials()
 	own.AddFoundIn(map[string]any{path: leaf})
-	if own.Shown(leaf, redact.IsWord) == redact.Mask {
+	if own.Shown(leaf, oneWord.MatchString) == redact.Mask {
 		return redact.Mask
 	}
 	return value
