@@ -26,6 +26,7 @@ type Event struct {
 	Gap       *Gap       `json:"gap,omitempty"`
 	Fault     *Fault     `json:"fault,omitempty"`
 	Finding   *Finding   `json:"finding,omitempty"`
+	NotTested *NotTested `json:"notTested,omitempty"`
 	Problem   *Problem   `json:"problem,omitempty"`
 	Memory    *Memory    `json:"memory,omitempty"`
 	Breach    *Breach    `json:"breach,omitempty"`
@@ -42,7 +43,8 @@ const (
 	PhaseRollback  = "rollback"
 	PhaseRestart   = "restart"
 	PhaseConfigure = "configure"
-	PhaseLoad      = "load" // the one phase of a run with no cluster
+	PhaseControl   = "control" // the same load with no change, which shows what the machine does by itself
+	PhaseLoad      = "load"    // the one phase of a run with no cluster
 )
 
 // Phase begins a phase, which lasts until the next one.
@@ -77,6 +79,8 @@ type Roll struct {
 	Converged bool `json:"converged,omitempty"`
 	// InPlace marks a change of values, which may change only a Secret or ConfigMap.
 	InPlace bool `json:"inPlace,omitempty"`
+	// Affected marks a restart of only the workloads that the hop before replaced or that a target passes through.
+	Affected bool `json:"affected,omitempty"`
 	// Automatic marks the rollback that a breach set off. It is in no plan, so its Release is one past the last.
 	Automatic bool `json:"automatic,omitempty"`
 }
@@ -109,21 +113,6 @@ type Cluster struct {
 	Namespace  string `json:"namespace"`
 }
 
-// Access says how load reached a Service.
-type Access struct {
-	Service string `json:"service"` // namespace/name
-	Address string `json:"address"`
-	Via     string `json:"via"` // node-address, published-port or cluster-ip
-	// Traced is true if the node's conntrack events tie each connection to its pod.
-	Traced bool `json:"traced"`
-}
-
-// Link says that one address opened a connection to another, after any Service was resolved.
-type Link struct {
-	From string `json:"from"`
-	To   string `json:"to"`
-}
-
 // Pressure is the state of the CPUs over the second before the event. Shares run from 0 to 1.
 type Pressure struct {
 	Source string  `json:"source"` // "host", or a node's name
@@ -144,6 +133,12 @@ type Gap struct {
 // Problem is something that kept the harness from doing its job. A run with one cannot pass.
 type Problem struct {
 	Message string `json:"message"`
+}
+
+// NotTested is something that the run left out, stood in for or altered.
+type NotTested struct {
+	What string `json:"what"`
+	Why  string `json:"why"`
 }
 
 // LoadEnd gives the pacer's own count for each stream, against which the samples are checked.

@@ -57,6 +57,7 @@ func (e Event) masked(m Masker) Event {
 	e.Gap = maskCopy(m, e.Gap, func(g *Gap) []*string { return []*string{&g.Error} })
 	e.Fault = maskCopy(m, e.Fault, func(f *Fault) []*string { return []*string{&f.Evidence} })
 	e.Problem = maskCopy(m, e.Problem, func(p *Problem) []*string { return []*string{&p.Message} })
+	e.NotTested = maskCopy(m, e.NotTested, func(n *NotTested) []*string { return []*string{&n.What, &n.Why} })
 	e.HelmError = maskCopy(m, e.HelmError, func(h *HelmError) []*string { return []*string{&h.Message} })
 	e.Breach = maskCopy(m, e.Breach, func(b *Breach) []*string { return []*string{&b.Reason} })
 	e.Pod = maskCopy(m, e.Pod, func(p *Pod) []*string {

@@ -1,9 +1,7 @@
 package scenarios
 
 import (
-	"cmp"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,7 +24,7 @@ func newLeg(name, dir string) *Leg {
 		From:    Stop{Chart: "N-1", dir: dir},
 		To:      Stop{dir: dir},
 		Helm:    Helm{Reuse: "reset"},
-		Cluster: Cluster{Nodes: 1, Access: "auto"},
+		Cluster: Cluster{Nodes: 1},
 		Agents:  Agents{Patience: time.Minute},
 		Checks:  Checks{MinExposed: 20, Window: time.Minute},
 		State:   State{Within: 30 * time.Second},
@@ -131,51 +129,6 @@ func (l *Leg) checkBodies() error {
 	for i, probe := range l.Probes {
 		if err := add(probe.Stream, fmt.Sprintf("probes[%d]", i)); err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-func (l *Leg) completeStream(s *Stream, path string) error {
-	if s.Protocol == "websocket" {
-		s.Hold = cmp.Or(s.Hold, defaultHold)
-	}
-	if s.Hold > 0 && s.Connections > 0 {
-		return l.Errorf(path+".connections", "each request that is held has a connection of its own, so the stream takes no connections")
-	}
-	if s.Protocol == "grpc" {
-		s.Method = cmp.Or(s.Method, http.MethodPost)
-	}
-	s.Fresh, s.VegetaTargets = s.Fresh || s.Hold > 0, within(l.dir, s.VegetaTargets)
-	if s.Fresh && s.Connections > 0 {
-		return l.Errorf(path+".connections", "a fresh stream dials for each request, so it takes no connections")
-	}
-	if _, written := l.source.lines[path+".connections"]; written && !s.Fresh && s.Connections == 0 {
-		return l.Errorf(path+".connections", "connections must be 1 or more; to dial for each request, write fresh: true")
-	}
-	if !s.Fresh {
-		s.Connections = cmp.Or(s.Connections, DefaultConnections)
-	}
-	s.Name = cmp.Or(s.Name, s.Target.Service)
-	s.Method = strings.ToUpper(cmp.Or(s.Method, http.MethodGet))
-	s.Rate = cmp.Or(s.Rate, l.Rate)
-	s.Timeout = cmp.Or(s.Timeout, DefaultTimeout)
-	budget := *cmp.Or(s.Budget, &l.Budget)
-	budget.StallOver = cmp.Or(budget.StallOver, DefaultStallOver)
-	s.Budget = &budget
-	if s.BodyFile != "" {
-		if s.Body != "" {
-			return l.Errorf(path+".bodyFile", "a stream takes body or bodyFile, not both")
-		}
-		body, err := readFile(within(l.dir, s.BodyFile))
-		if err != nil {
-			return l.Errorf(path+".bodyFile", "%w", err)
-		}
-		s.Body = string(body)
-	}
-	if s.TLS != nil {
-		for _, file := range []*string{&s.TLS.CAFile, &s.TLS.CertFile, &s.TLS.KeyFile} {
-			*file = within(l.dir, *file)
 		}
 	}
 	return nil

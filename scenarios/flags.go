@@ -32,6 +32,12 @@ type Flags struct {
 	// Agents is how many pods send the load, and AgentImage what they run.
 	Agents     int
 	AgentImage string
+	// Via is service or ingress.
+	Via string
+	// Gate is all or candidate.
+	Gate string
+	// AllowNoOp lets the restart be the test if the upgrade replaces no pod.
+	AllowNoOp bool
 	// Faults are KIND@EVENT, for the first hop.
 	Faults []string
 	// Rollback ends the path with a rollback and then the upgrade again.
@@ -85,9 +91,10 @@ func (f Flags) apply(leg *Leg) error {
 	override(leg, "cluster.nodeImage", &leg.Cluster.NodeImage, f.NodeImage)
 	override(leg, "cluster.nodes", &leg.Cluster.Nodes, f.Nodes)
 	override(leg, "agents.count", &leg.Agents.Count, f.Agents)
-	if override(leg, "agents.image", &leg.Agents.Image, f.AgentImage); f.AgentImage != "" && leg.Agents.Count == 0 {
-		return fmt.Errorf("--agent-image needs --agents N, or agents: in a scenario")
-	}
+	override(leg, "agents.image", &leg.Agents.Image, f.AgentImage)
+	override(leg, "via", &leg.Via, f.Via)
+	override(leg, "checks.gate", &leg.Checks.Gate, f.Gate)
+	override(leg, "checks.allowNoOp", &leg.Checks.AllowNoOp, f.AllowNoOp)
 	override(leg, "timing.soak", &leg.Timing.Soak, f.Soak)
 	override(leg, "timing.timeout", &leg.Timing.Timeout, f.Timeout)
 	override(leg, "checks.maxSlowdown", &leg.Checks.MaxSlowdown, f.MaxSlowdown)

@@ -2,7 +2,6 @@
 package scenarios
 
 import (
-	"regexp"
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/helmvalues"
@@ -37,6 +36,8 @@ type Leg struct {
 
 	Cluster Cluster `yaml:"cluster"`
 	Agents  Agents  `yaml:"agents"`
+	// Via is what the load dials: the Service, or the chart's Ingress or HTTPRoute to it.
+	Via string `yaml:"via"`
 	// Watch names more namespaces that must converge.
 	Watch []string `yaml:"watch"`
 
@@ -131,70 +132,6 @@ type Helm struct {
 	Reuse string `yaml:"reuse"`
 }
 
-// Cluster is the kind cluster to make.
-type Cluster struct {
-	Nodes      int    `yaml:"nodes"`
-	Kubernetes string `yaml:"kubernetes"`
-	NodeImage  string `yaml:"nodeImage"`
-	DNSDomain  string `yaml:"dnsDomain"`
-	Access     string `yaml:"access"`
-}
-
-// Stream is one flow of requests.
-type Stream struct {
-	Name   string `yaml:"name"`
-	Target Target `yaml:"target"`
-	// Unrendered says that a controller or a step, and not the chart, makes the Service.
-	Unrendered bool              `yaml:"unrendered"`
-	Method     string            `yaml:"method"`
-	Host       string            `yaml:"host"`
-	Headers    map[string]string `yaml:"headers"`
-	Body       string            `yaml:"body"`
-	BodyFile   string            `yaml:"bodyFile"`
-	// VegetaTargets is a file of requests to send in turn, in place of Method, the target's path and Body.
-	VegetaTargets string `yaml:"vegetaTargets"`
-	TLS           *TLS   `yaml:"tls"`
-	Protocol      string `yaml:"protocol"`
-	// Hold is how long a WebSocket, or a response with no end of its own, is listened to.
-	Hold time.Duration `yaml:"hold"`
-
-	Rate        float64       `yaml:"rate"`
-	Connections int           `yaml:"connections"`
-	Fresh       bool          `yaml:"fresh"`
-	Timeout     time.Duration `yaml:"timeout"`
-
-	Expect          Expect  `yaml:"expect"`
-	Budget          *Budget `yaml:"budget"`
-	IdentityHeader  string  `yaml:"identityHeader"`
-	RequestIDHeader string  `yaml:"requestIDHeader"`
-}
-
-// TLS makes a stream use HTTPS.
-type TLS struct {
-	ServerName string `yaml:"serverName"`
-	CAFile     string `yaml:"caFile"`
-	CertFile   string `yaml:"certFile"`
-	KeyFile    string `yaml:"keyFile"`
-	Insecure   bool   `yaml:"insecure"`
-}
-
-// Expect is what an ok response looks like. With no Status, any 2xx will do.
-type Expect struct {
-	Status  []Status        `yaml:"status"`
-	Headers map[string]Text `yaml:"headers"`
-	Body    Text            `yaml:"body"`
-}
-
-// Status is an HTTP status code.
-type Status int
-
-// Text matches a header or a body. A plain string stands for Contains.
-type Text struct {
-	Contains *string        `yaml:"contains"`
-	Equals   *string        `yaml:"equals"`
-	Matches  *regexp.Regexp `yaml:"matches"`
-}
-
 // Rule attributes a failed response to the platform. Every condition that is set must hold.
 type Rule struct {
 	Header string   `yaml:"header"`
@@ -207,18 +144,12 @@ type Rule struct {
 	ReasonField string `yaml:"reasonField"`
 }
 
-// Budget is what a stream may lose after the baseline.
-type Budget struct {
-	Transport    Allowance `yaml:"transport"`
-	Platform     Allowance `yaml:"platform"`
-	Unattributed Allowance `yaml:"unattributed"`
-	// Stalls are reported, and gate only if this is set.
-	Stalls    *Allowance    `yaml:"stalls"`
-	StallOver time.Duration `yaml:"stallOver"`
-}
-
 // Checks are what must hold besides the budgets.
 type Checks struct {
+	// Gate is whose failures fail the run: all, or only the candidate's.
+	Gate string `yaml:"gate"`
+	// AllowNoOp lets the restart be the test if the upgrade replaces no pod.
+	AllowNoOp  bool       `yaml:"allowNoOp"`
 	Survivors  []Survivor `yaml:"survivors"`
 	Restarts   int        `yaml:"restarts"`
 	MinExposed int        `yaml:"minExposed"`

@@ -19,8 +19,7 @@ const (
 	HighestRate     = 100_000
 	MostConnections = 10_000
 	// LargestBodies is how many bytes the bodies of a leg's streams and probes may hold between them.
-	LargestBodies  = 64 << 20
-	largestCluster = 16
+	LargestBodies = 64 << 20
 )
 
 var (
@@ -87,11 +86,8 @@ func (l *Leg) validate() error {
 	}
 	c.oneOf("versionsBy", l.VersionsBy, "version", "appVersion")
 	c.oneOf("helm.reuse", l.Helm.Reuse, "reset", "reuse", "reset-then-reuse")
-	c.oneOf("cluster.access", l.Cluster.Access, "auto", "node-address", "published-port")
-	c.require(l.Cluster.Nodes >= 1 && l.Cluster.Nodes <= largestCluster, "cluster.nodes", "a cluster has from 1 to %d nodes", largestCluster)
-	c.require(l.Cluster.DNSDomain == "" || dnsName.MatchString(l.Cluster.DNSDomain), "cluster.dnsDomain", "%q is not a DNS domain", l.Cluster.DNSDomain)
-	c.require(l.Cluster.Kubernetes == "" || kubernetesVersion.MatchString(l.Cluster.Kubernetes), "cluster.kubernetes",
-		"%q is not a full Kubernetes version, such as v1.34.3", l.Cluster.Kubernetes)
+	c.cluster()
+	c.budgets()
 	c.require(l.Timing.Baseline >= time.Second, "timing.baseline", "the baseline must last 1s or more")
 	c.require(l.Timing.Settle >= time.Second, "timing.settle", "the settle period must last 1s or more, since routes change up to a second after pods do")
 	c.require(l.Timing.Timeout > l.Timing.Settle, "timing.timeout", "the timeout must be longer than the settle period of %s", l.Timing.Settle)
@@ -111,8 +107,6 @@ func (l *Leg) validate() error {
 	c.lint()
 	return c.err
 }
-
-var kubernetesVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+$`)
 
 func (c *checker) settings(prefix string, settings *Settings) {
 	for i, image := range settings.Images {
@@ -135,39 +129,6 @@ func (c *checker) actions(list string, actions []Action) {
 			c.oneOf(path+".patch.type", cmp.Or(patch.Type, "strategic"), "strategic", "merge", "json")
 		}
 	}
-}
-
-func (c *checker) streams() {
-	names := map[string]bool{}
-	for i, s := range c.leg.Streams {
-		path := fmt.Sprintf("streams[%d]", i)
-		c.require(s.Target.Service != "", path, "a stream needs a target, such as web:80/")
-		c.require(!names[s.Name], path+".name", "there are two streams named %q; give each its own name", s.Name)
-		names[s.Name] = true
-		c.require(s.Rate <= HighestRate, path+".rate", "the rate is over the limit of %d a second", HighestRate)
-		c.require(s.Rate*c.leg.Timing.Baseline.Seconds() >= 1, path+".rate", "at this rate the baseline would hold no request; raise it, or timing.baseline")
-		c.require(s.Connections <= MostConnections, path+".connections", "the connections are over the limit of %d", MostConnections)
-		c.request(path, s)
-	}
-}
-
-func (c *checker) request(path string, s Stream) {
-	c.oneOf(path+".protocol", cmp.Or(s.Protocol, "http1"), "http1", "http2", "grpc", "websocket")
-	c.require(s.VegetaTargets == "" || s.Body == "", path+".vegetaTargets", "vegeta's targets bring their own bodies")
-	c.require(httpguts.ValidHeaderFieldName(s.Method), path+".method", "%q is not an HTTP method", s.Method)
-	c.require(httpguts.ValidHostHeader(s.Host), path+".host", "%q is not a host", s.Host)
-	for name, value := range s.Headers {
-		c.headerName(path+".headers."+name, name)
-		c.require(httpguts.ValidHeaderFieldValue(value), path+".headers."+name, "the value of header %s has a line break or a control character", name)
-	}
-	c.headerName(path+".identityHeader", s.IdentityHeader)
-	c.headerName(path+".requestIDHeader", s.RequestIDHeader)
-	c.text(path+".expect.body", s.Expect.Body)
-	for name, text := range s.Expect.Headers {
-		c.headerName(path+".expect.headers."+name, name)
-		c.text(path+".expect.headers."+name, text)
-	}
-	c.require(s.TLS == nil || (s.TLS.CertFile == "") == (s.TLS.KeyFile == ""), path+".tls", "certFile and keyFile go together")
 }
 
 func (c *checker) attribution() {

@@ -3,12 +3,9 @@ package engine
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"strings"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/interrupt"
-	"github.com/midflight-dev/midflight/internal/load/agentimage"
 	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -39,32 +36,4 @@ func checkKubernetesVersion(leg *scenarios.Leg, actual string) error {
 		return leg.Errorf("cluster.kubernetes", "the leg is for Kubernetes %s, and this cluster has %s", wanted, actual)
 	}
 	return nil
-}
-
-// agentImage is what the agents run. It is no part of the plan, since it follows midflight's own release.
-type agentImage struct {
-	name string
-	// archive is empty unless the image was built for this run.
-	archive string
-}
-
-func buildsAgentImage(leg *scenarios.Leg) bool { return leg.Agents.Count > 0 && leg.Agents.Image == "" }
-
-func prepareAgentImage(ctx context.Context, leg *scenarios.Leg) (agentImage, error) {
-	if !buildsAgentImage(leg) {
-		return agentImage{name: leg.Agents.Image}, nil
-	}
-	folder, err := interrupt.TempDir("midflight-images-")
-	if err != nil {
-		return agentImage{}, err
-	}
-	image := agentImage{archive: filepath.Join(folder, "agent.tar")}
-	image.name, err = agentimage.ForKind(ctx, image.archive)
-	return image, err
-}
-
-func (a agentImage) remove() {
-	if a.archive != "" {
-		_ = interrupt.Remove(filepath.Dir(a.archive)) // A folder that stays is no reason to fail the run.
-	}
 }

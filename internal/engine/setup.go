@@ -12,7 +12,6 @@ import (
 	"github.com/midflight-dev/midflight/internal/deploy/helm3"
 	"github.com/midflight-dev/midflight/internal/faults"
 	"github.com/midflight-dev/midflight/internal/faults/catalogue"
-	"github.com/midflight-dev/midflight/internal/load"
 	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -47,14 +46,10 @@ func (e *env) setUp(ctx context.Context, agents agentImage) error {
 	}
 	e.watchers = append(e.watchers, state.Close)
 	e.objects, e.state, e.kubeconfig = objects, state, cluster.Kubeconfig()
-	e.load = &load.Driver{
-		Plan: e.plan, Recording: e.Recording, Cluster: cluster,
-		AgentImage: agents.name, Routes: routes, Sweep: e.addClusterCleanup,
-	}
 	e.inject = func(ctx context.Context, spec faults.Spec) (*faults.Active, error) {
 		return faults.Inject(ctx, cluster, spec)
 	}
-	return nil
+	return e.setUpLoad(ctx, cluster, agents, routes)
 }
 
 // addClusterCleanup undoes a change to a cluster that will outlive the run.

@@ -2,14 +2,12 @@ package engine
 
 import (
 	"context"
-	"errors"
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/kube/observe"
 	"github.com/midflight-dev/midflight/internal/load"
 	"github.com/midflight-dev/midflight/internal/load/agentjob"
 	"github.com/midflight-dev/midflight/internal/load/probes"
-	"github.com/midflight-dev/midflight/results"
 )
 
 // systemNamespaces are the cluster's own, and no part of a release unless the leg says so.
@@ -39,25 +37,4 @@ func (e *env) startWatching(ctx context.Context, cluster *clusters.Cluster) (*lo
 	ctx = context.WithoutCancel(ctx)
 	e.watchers = append(e.watchers, cluster.WatchPressure(ctx, e.pressure.see))
 	return e.startTracing(ctx, cluster, load.NewRoutes(e.Writer, watcher.Knows)), nil
-}
-
-// startTracing comes before the install, so that it sees the long-lived connections between pods.
-func (e *env) startTracing(ctx context.Context, cluster *clusters.Cluster, routes *load.Routes) *load.Routes {
-	e.connected = routes.Connected
-	stop, err := cluster.Trace(ctx, routes.See)
-	if err != nil {
-		if !errors.Is(err, clusters.ErrNoNodeAccess) {
-			e.Say("connections cannot be traced to pods: " + err.Error())
-		}
-		return nil
-	}
-	e.watchers = append(e.watchers, func() {
-		if err := stop(); err != nil {
-			e.Find(results.Finding{
-				Check: "watch-gap", Severity: results.SeverityInfo,
-				Message: "The trace of connections broke, so some are tied to pods by timing only: " + err.Error(),
-			})
-		}
-	})
-	return routes
 }

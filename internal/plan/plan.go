@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/chart"
 	"github.com/midflight-dev/midflight/internal/helmvalues"
 	"github.com/midflight-dev/midflight/internal/load/agent"
@@ -207,13 +206,4 @@ func (s Stop) FaultTime() (longest time.Duration) {
 		}
 	}
 	return longest
-}
-
-// ClusterConfig is the cluster that the leg asks for.
-func ClusterConfig(leg *scenarios.Leg) clusters.Config {
-	wanted := leg.Cluster
-	return clusters.Config{
-		Nodes: wanted.Nodes, Kubernetes: wanted.Kubernetes, NodeImage: wanted.NodeImage,
-		DNSDomain: wanted.DNSDomain, Access: wanted.Access,
-	}
 }

@@ -46,25 +46,6 @@ func (b *builder) describeValues(info *results.Release, stop Stop, places *strin
 	return err
 }
 
-func (b *builder) describeRules() results.Rules {
-	checks := b.Leg.Checks
-	rules := results.Rules{MinExposed: int64(checks.MinExposed), Restarts: checks.Restarts}
-	if b.Leg.Timing.Soak > 0 {
-		rules.Soak, rules.Window = b.Leg.Timing.Soak, checks.Window
-		rules.Flaps, rules.MaxSlowdown = checks.Flaps, checks.MaxSlowdown
-	}
-	for _, survivor := range checks.Survivors {
-		survivor.Namespace = b.NamespaceOr(survivor.Namespace)
-		rules.Survivors = append(rules.Survivors, results.Survivor(survivor))
-	}
-	for _, metric := range b.Leg.Metrics {
-		rules.Metrics = append(rules.Metrics, results.Metric{
-			Name: metric.Name, Streams: metric.Streams, Class: results.Class(metric.Class), Survivor: metric.Survivor,
-		})
-	}
-	return rules
-}
-
 func (b *builder) describeFaults() (faults []results.PlannedFault) {
 	for i, stop := range b.Stops[1:] {
 		for _, fault := range stop.Hop.Faults {
@@ -90,47 +71,4 @@ func (b *builder) describeSteps() (titles, alterations []string) {
 		isOldRelease = step.Kind == scenarios.Install || (isOldRelease && step.Kind != scenarios.Upgrade)
 	}
 	return titles, alterations
-}
-
-// describeStreams lists the probes after the streams, which is how samples are numbered.
-func (b *builder) describeStreams() (all []results.Stream) {
-	for _, stream := range b.Streams {
-		described := DescribeStream(stream.Stream)
-		described.Service = b.ServiceOf(stream.Target)
-		all = append(all, described)
-	}
-	for _, probe := range b.Probes {
-		described := DescribeStream(probe.Stream)
-		described.Service, described.Probe, described.MaxGap = b.ServiceOf(probe.Target), probe.Kind, probe.MaxGap
-		if probe.Kind == results.APIWrite {
-			var kinds []string
-			for _, object := range probe.Manifests {
-				kinds = append(kinds, object.GetKind())
-			}
-			described.Method, described.Target, described.Service = "WRITE", strings.Join(kinds, ", "), ""
-		}
-		all = append(all, described)
-	}
-	return all
-}
-
-// DescribeStream gives a stream as the run directory holds it.
-func DescribeStream(stream scenarios.Stream) results.Stream {
-	return results.Stream{
-		Name: stream.Name, Method: stream.Method, Target: stream.Target.String(), Protocol: stream.Protocol,
-		Rate: stream.Rate, Connections: stream.Connections, Timeout: stream.Timeout, Hold: stream.Hold,
-		Budget: *DescribeBudget(stream.Budget),
-	}
-}
-
-// DescribeBudget gives a budget as the run directory holds it, or nil for none.
-func DescribeBudget(budget *scenarios.Budget) *results.Budget {
-	if budget == nil {
-		return nil
-	}
-	return &results.Budget{
-		Transport: results.Allowance(budget.Transport), Platform: results.Allowance(budget.Platform),
-		Unattributed: results.Allowance(budget.Unattributed), Stalls: (*results.Allowance)(budget.Stalls),
-		StallOver: cmp.Or(budget.StallOver, scenarios.DefaultStallOver),
-	}
 }

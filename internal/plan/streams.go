@@ -9,6 +9,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/results"
@@ -144,4 +145,35 @@ func readTLS(from *scenarios.TLS) (*agent.TLS, error) {
 		return nil, fmt.Errorf("%s holds no PEM certificate", from.CAFile)
 	}
 	return settings, failure
+}
+
+// describeStreams lists the probes after the streams, which is how samples are numbered.
+func (b *builder) describeStreams() (all []results.Stream) {
+	for _, stream := range b.Streams {
+		described := DescribeStream(stream.Stream)
+		described.Service = b.ServiceOf(stream.Target)
+		all = append(all, described)
+	}
+	for _, probe := range b.Probes {
+		described := DescribeStream(probe.Stream)
+		described.Service, described.Probe, described.MaxGap = b.ServiceOf(probe.Target), probe.Kind, probe.MaxGap
+		if probe.Kind == results.APIWrite {
+			var kinds []string
+			for _, object := range probe.Manifests {
+				kinds = append(kinds, object.GetKind())
+			}
+			described.Method, described.Target, described.Service = "WRITE", strings.Join(kinds, ", "), ""
+		}
+		all = append(all, described)
+	}
+	return all
+}
+
+// DescribeStream gives a stream as the run directory holds it.
+func DescribeStream(stream scenarios.Stream) results.Stream {
+	return results.Stream{
+		Name: stream.Name, Method: stream.Method, Target: stream.Target.String(), Protocol: stream.Protocol,
+		Rate: stream.Rate, Connections: stream.Connections, Timeout: stream.Timeout, Hold: stream.Hold,
+		Budget: *DescribeBudget(stream.Budget),
+	}
 }

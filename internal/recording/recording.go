@@ -101,6 +101,11 @@ func (r *Recording) Find(findings ...results.Finding) {
 	}
 }
 
+// NotTested records something that the run left out, stood in for or altered.
+func (r *Recording) NotTested(what, why string) {
+	r.Event(results.Event{NotTested: &results.NotTested{What: what, Why: why}})
+}
+
 // Enter begins a phase, and returns when it began.
 func (r *Recording) Enter(phase results.Phase) time.Duration {
 	r.metrics.enter(phase.Name)
