@@ -96,8 +96,15 @@ func (c *Chart) prepare(p Preview, capabilities *chartutil.Capabilities) (*helmc
 	if !p.Install {
 		options.Revision, options.IsUpgrade = 2, true
 	}
-	scope, err := chartutil.ToRenderValues(loaded, values, options, capabilities)
-	return loaded, scope, err
+	scope, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, options, capabilities, true)
+	if err != nil {
+		return nil, nil, err
+	}
+	coalesced, err := scope.Table("Values")
+	if err != nil {
+		return nil, nil, err
+	}
+	return loaded, scope, checkSchema(loaded, coalesced)
 }
 
 func isNotes(path, _ string) bool { return strings.HasSuffix(path, "NOTES.txt") }
