@@ -33,12 +33,11 @@ type Cluster struct {
 	kubeconfig string
 	rest       *rest.Config
 	client     kubernetes.Interface
-	access     string
+	routeLag   time.Duration
 
 	engine engine
 	nodes  []nodes.Node // a control plane first; empty without node access
 
-	route    atomic.Pointer[route]
 	portTurn atomic.Uint32
 
 	loading chan struct{}     // held while an image loads

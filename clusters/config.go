@@ -6,17 +6,11 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
-)
-
-// The values of Config.Access and Entry.Via.
-const (
-	accessAuto       = "auto"
-	viaNodeAddress   = "node-address"
-	viaPublishedPort = "published-port"
 )
 
 // Config describes a cluster to make. The zero value is one node of the default image.
@@ -29,8 +23,8 @@ type Config struct {
 	NodeImage string
 	// DNSDomain defaults to cluster.local.
 	DNSDomain string
-	// Access is how load reaches the cluster: auto (the default), node-address or published-port.
-	Access string
+	// RouteLag is the least time between two of kube-proxy's syncs. The default is kube-proxy's own, 1 s.
+	RouteLag time.Duration
 	// Progress, if set, is told of each stage. It is called from one goroutine at a time, and not after Create returns.
 	Progress func(string)
 }
@@ -47,12 +41,10 @@ func (c Config) validate() error {
 		return fmt.Errorf("the DNS domain %q is not a lower-case domain name, such as cluster.local", c.DNSDomain)
 	case strings.HasPrefix(c.image(), "-"):
 		return fmt.Errorf("the node image %q is not an image name", c.image())
+	case c.RouteLag < 0:
+		return fmt.Errorf("the route lag cannot be %s", c.RouteLag)
 	}
-	switch c.Access {
-	case "", accessAuto, viaNodeAddress, viaPublishedPort:
-		return nil
-	}
-	return fmt.Errorf("access %q is not one of %s, %s or %s", c.Access, accessAuto, viaNodeAddress, viaPublishedPort)
+	return nil
 }
 
 func (c Config) version() string {
@@ -95,17 +87,12 @@ func (c Config) kindConfig(base *v1alpha4.Cluster) *v1alpha4.Cluster {
 			kind.Nodes = append(kind.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole})
 		}
 	}
-	published := c.Access == viaNodeAddress
 	for i := range kind.Nodes {
 		node := &kind.Nodes[i]
 		node.Image = cmp.Or(node.Image, c.image())
-		if published || node.Role == v1alpha4.WorkerRole {
-			continue
-		}
-		for _, port := range publishedPorts.all() {
-			node.ExtraPortMappings = append(node.ExtraPortMappings, v1alpha4.PortMapping{ContainerPort: port, ListenAddress: "127.0.0.1"})
-		}
-		published = true
+	}
+	if c.RouteLag > 0 {
+		kind.KubeadmConfigPatches = append(kind.KubeadmConfigPatches, routeLagPatch(c.RouteLag))
 	}
 	if c.DNSDomain != "" {
 		kind.KubeadmConfigPatches = append(kind.KubeadmConfigPatches,

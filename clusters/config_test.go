@@ -62,11 +62,11 @@ func TestAnotherVersionIsAnError(t *testing.T) {
 func TestBadConfigIsRefused(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	for text, config := range map[string]Config{
-		"-1 nodes":        {Nodes: -1},
-		"three numbers":   {Kubernetes: "1.34"},
-		"DNS domain":      {DNSDomain: "a\nb: c"},
-		`access "tunnel"`: {Access: "tunnel"},
-		"not an image":    {NodeImage: "--help"},
+		"-1 nodes":      {Nodes: -1},
+		"three numbers": {Kubernetes: "1.34"},
+		"DNS domain":    {DNSDomain: "a\nb: c"},
+		"route lag":     {RouteLag: -1},
+		"not an image":  {NodeImage: "--help"},
 	} {
 		_, err := Create(t.Context(), config)
 		wantError(t, err, text)
@@ -75,13 +75,8 @@ func TestBadConfigIsRefused(t *testing.T) {
 
 func TestKindConfig(t *testing.T) {
 	kind := Config{Nodes: 3, NodeImage: "node", DNSDomain: "corp.test"}.kindConfig(nil)
-	if len(kind.Nodes) != 3 || kind.Nodes[0].Role != v1alpha4.ControlPlaneRole || len(kind.Nodes[0].ExtraPortMappings) != 8 {
+	if len(kind.Nodes) != 3 || kind.Nodes[0].Role != v1alpha4.ControlPlaneRole || kind.Nodes[0].ExtraPortMappings != nil {
 		t.Fatalf("nodes: %+v", kind.Nodes)
-	}
-	for _, mapping := range kind.Nodes[0].ExtraPortMappings {
-		if mapping.ListenAddress != "127.0.0.1" || mapping.HostPort != 0 {
-			t.Errorf("%+v is not on a free port of loopback", mapping)
-		}
 	}
 	for _, node := range kind.Nodes[1:] {
 		if node.Role != v1alpha4.WorkerRole || node.Image != "node" || node.ExtraPortMappings != nil {
@@ -91,16 +86,13 @@ func TestKindConfig(t *testing.T) {
 	if !strings.Contains(strings.Join(kind.KubeadmConfigPatches, ""), `dnsDomain: "corp.test"`) {
 		t.Errorf("patches: %q", kind.KubeadmConfigPatches)
 	}
-	if nodes := (Config{Access: viaNodeAddress}).kindConfig(nil).Nodes; len(nodes) != 1 || nodes[0].ExtraPortMappings != nil {
-		t.Errorf("with access by node address: %+v", nodes)
-	}
 }
 
 func TestOwnKindConfigWins(t *testing.T) {
 	base := &v1alpha4.Cluster{Nodes: []v1alpha4.Node{{Role: v1alpha4.WorkerRole, Image: "theirs"}, {Role: v1alpha4.ControlPlaneRole}}}
 	kind := Config{Nodes: 5, NodeImage: "ours"}.kindConfig(base)
 	if len(kind.Nodes) != 2 || kind.Nodes[0].Image != "theirs" || kind.Nodes[1].Image != "ours" ||
-		kind.Nodes[1].ExtraPortMappings == nil || kind.KubeadmConfigPatchesJSON6902 != nil {
+		kind.KubeadmConfigPatchesJSON6902 != nil {
 		t.Errorf("got %+v", kind)
 	}
 }

@@ -46,7 +46,7 @@ func create(ctx context.Context, config Config, base *v1alpha4.Cluster) (*Cluste
 	if err != nil {
 		return nil, err
 	}
-	c.access = config.Access
+	c.routeLag = config.RouteLag
 	if err := c.start(ctx, config, kind); err != nil {
 		return nil, errors.Join(fmt.Errorf("creating cluster %s: %w", c.info.Name, err), c.Delete())
 	}

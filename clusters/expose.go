@@ -22,7 +22,7 @@ const (
 // Entry is a way to one port of a Service, through kube-proxy.
 type Entry struct {
 	Address  string // host:port
-	Via      string // node-address, published-port or cluster-ip
+	Via      string // node-address or cluster-ip
 	NodePort uint16 // 0 for cluster-ip
 	// Traceable is true if Trace sees connections to Address with the client's own port.
 	Traceable bool
@@ -61,20 +61,16 @@ func (c *Cluster) ExposeInside(ctx context.Context, namespace, service, port str
 }
 
 func (c *Cluster) expose(ctx context.Context, namespace, service, port string) (*Entry, error) {
-	r, err := c.findRoute(ctx)
+	t, err := startTwin(ctx, c.client, namespace, service, port, nodePorts(c.portTurn.Add(1)))
 	if err != nil {
 		return nil, err
 	}
-	t, err := startTwin(ctx, c.client, namespace, service, port, r.ports(c.portTurn.Add(1)))
-	if err != nil {
-		return nil, err
-	}
-	entry := &Entry{Via: r.via, NodePort: uint16(t.nodePort), Traceable: r.host != "", twin: t}
+	entry := &Entry{Via: "node-address", NodePort: uint16(t.nodePort), Traceable: len(c.nodes) > 0, twin: t}
 	if err = c.awaitProxy(ctx, t); err == nil {
 		err = c.forgetConnections(ctx, t.nodePort)
 	}
 	if err == nil {
-		entry.Address, err = c.addressOf(ctx, r, t.nodePort)
+		entry.Address, err = c.reachNodePort(ctx, t.nodePort)
 	}
 	if err != nil {
 		return nil, errors.Join(err, t.close())

@@ -2,9 +2,7 @@ package clusters
 
 import (
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -62,16 +60,8 @@ func TestPressure(t *testing.T) {
 	}
 }
 
-func TestPublishedPorts(t *testing.T) {
-	got := parsePublishedPorts("6443/tcp -> 127.0.0.1:1\n30061/tcp -> 127.0.0.1:2\n30062/tcp -> 0.0.0.0:3\n30062/tcp -> [::]:3\n30063/udp -> 127.0.0.1:4\n")
-	if want := (map[int32]string{30061: "127.0.0.1:2", 30062: "127.0.0.1:3"}); !maps.Equal(got, want) {
-		t.Fatalf("got %v", got)
-	}
-	published := route{via: viaPublishedPort, published: got}
-	if a, b := published.ports(0), published.ports(1); !slices.Equal(a, []int32{30061, 30062}) || !slices.Equal(b, []int32{30062, 30061}) {
-		t.Errorf("turns: %v, then %v", a, b)
-	}
-	if ports := (&route{via: viaNodeAddress}).ports(5); ports[0] != 30016 || ports[len(ports)-1] != 0 {
-		t.Errorf("by node address: %v", ports)
+func TestNodePortsTakeTurns(t *testing.T) {
+	if ports := nodePorts(5); ports[0] != 30016 || ports[len(ports)-2] != 30015 || ports[len(ports)-1] != 0 {
+		t.Errorf("got %v", ports)
 	}
 }

@@ -7,10 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
-	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -24,58 +21,17 @@ const (
 	tryAgents   = "--agents N sends the load from inside the cluster"
 )
 
-type portRange struct{ first, count int32 }
-
 // Kubernetes gives out node ports below 30086 only on request, and charts that request one favour round numbers.
-var (
-	nodeAddressPorts = portRange{30011, 38}
-	publishedPorts   = portRange{30061, 8}
-)
+const firstNodePort, nodePortCount = 30011, 38
 
-func (r portRange) all() []int32 {
-	ports := make([]int32, r.count)
-	for i := range ports {
-		ports[i] = r.first + int32(i)
+// nodePorts lists the node ports to try, starting one further on each turn so that a port rests between uses.
+// The last is 0, which leaves the choice to Kubernetes.
+func nodePorts(turn uint32) []int32 {
+	ports := make([]int32, nodePortCount+1)
+	for i := range uint32(nodePortCount) {
+		ports[i] = firstNodePort + int32((turn+i)%nodePortCount)
 	}
 	return ports
-}
-
-// route is how this host reaches the cluster's node ports.
-type route struct {
-	via       string
-	host      string           // a kind node's address; empty for another kind of cluster
-	published map[int32]string // node port → address on this host
-}
-
-func (c *Cluster) findRoute(ctx context.Context) (*route, error) {
-	if known := c.route.Load(); known != nil {
-		return known, nil
-	}
-	if len(c.nodes) == 0 {
-		return &route{via: viaNodeAddress}, nil
-	}
-	var direct error
-	if c.access != viaPublishedPort {
-		var host string
-		if host, direct = c.reachControlPlane(ctx); direct == nil {
-			c.route.Store(&route{via: viaNodeAddress, host: host})
-			return c.route.Load(), nil
-		}
-		direct = fmt.Errorf("the node's address is out of this host's reach: %w", direct)
-		if c.access == viaNodeAddress {
-			return nil, direct
-		}
-	}
-	listing, err := c.engine.run(ctx, "port", c.nodes[0].String())
-	if err != nil {
-		return nil, errors.Join(direct, err)
-	}
-	published := parsePublishedPorts(listing)
-	if len(published) == 0 {
-		return nil, errors.Join(direct, fmt.Errorf("%s publishes none of the node ports %v", c.nodes[0], publishedPorts.all()))
-	}
-	c.route.Store(&route{via: viaPublishedPort, published: published})
-	return c.route.Load(), nil
 }
 
 // reachControlPlane checks the API server's certificate: where the engine runs in a VM, the address may be a stranger's.
@@ -104,47 +60,16 @@ func (c *Cluster) reachControlPlane(ctx context.Context) (string, error) {
 	return host, tls.Client(conn, config).HandshakeContext(ctx)
 }
 
-// parsePublishedPorts reads lines such as "30061/tcp -> 127.0.0.1:41234".
-func parsePublishedPorts(listing string) map[int32]string {
-	published := map[int32]string{}
-	for line := range strings.Lines(listing) {
-		inside, outside, _ := strings.Cut(strings.TrimSpace(line), "/tcp -> ")
-		port, portErr := strconv.ParseInt(inside, 10, 32)
-		address, addressErr := netip.ParseAddrPort(outside)
-		if portErr != nil || addressErr != nil || !address.Addr().Is4() || !slices.Contains(publishedPorts.all(), int32(port)) {
-			continue
-		}
-		if address.Addr().IsUnspecified() {
-			address = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), address.Port())
-		}
-		published[int32(port)] = address.String()
+// reachNodePort returns an address at which this machine reaches a node port.
+func (c *Cluster) reachNodePort(ctx context.Context, port int32) (string, error) {
+	if len(c.nodes) == 0 {
+		return c.reachAnyNode(ctx, port)
 	}
-	return published
-}
-
-// ports lists the node ports to try, starting one further on each turn so that a port rests between uses.
-// Zero leaves the choice to Kubernetes.
-func (r *route) ports(turn uint32) []int32 {
-	ports := nodeAddressPorts.all()
-	if r.via == viaPublishedPort {
-		ports = slices.DeleteFunc(publishedPorts.all(), func(port int32) bool { return r.published[port] == "" })
+	host, err := c.reachControlPlane(ctx)
+	if err != nil {
+		return "", fmt.Errorf("the node's address is out of this host's reach: %w; %s", err, tryAgents)
 	}
-	first := int(turn) % len(ports)
-	ports = slices.Concat(ports[first:], ports[:first])
-	if r.via == viaNodeAddress {
-		ports = append(ports, 0)
-	}
-	return ports
-}
-
-func (c *Cluster) addressOf(ctx context.Context, r *route, port int32) (string, error) {
-	if r.via == viaPublishedPort {
-		return r.published[port], nil
-	}
-	if r.host != "" {
-		return net.JoinHostPort(r.host, strconv.Itoa(int(port))), nil
-	}
-	return c.reachAnyNode(ctx, port)
+	return net.JoinHostPort(host, strconv.Itoa(int(port))), nil
 }
 
 func (c *Cluster) reachAnyNode(ctx context.Context, port int32) (string, error) {

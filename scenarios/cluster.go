@@ -3,6 +3,7 @@ package scenarios
 import (
 	"cmp"
 	"regexp"
+	"time"
 )
 
 // Cluster is the kind cluster to make.
@@ -11,7 +12,8 @@ type Cluster struct {
 	Kubernetes string `yaml:"kubernetes"`
 	NodeImage  string `yaml:"nodeImage"`
 	DNSDomain  string `yaml:"dnsDomain"`
-	Access     string `yaml:"access"`
+	// RouteLag is the least time between two of kube-proxy's syncs.
+	RouteLag time.Duration `yaml:"routeLag"`
 }
 
 var kubernetesVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+$`)
@@ -20,7 +22,6 @@ const largestCluster = 16
 
 func (c *checker) cluster() {
 	cluster := c.leg.Cluster
-	c.oneOf("cluster.access", cmp.Or(cluster.Access, "auto"), "auto", "node-address", "published-port")
 	c.oneOf("via", cmp.Or(c.leg.Via, "service"), "service", "ingress")
 	c.require(cluster.Nodes >= 1 && cluster.Nodes <= largestCluster, "cluster.nodes",
 		"a cluster has from 1 to %d nodes", largestCluster)

@@ -3,7 +3,6 @@ package cluster
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -26,7 +25,7 @@ func TestTwoNodeCluster(t *testing.T) {
 	layer := buildServer(t)
 	home := isolateHome(t)
 
-	provider, env := clusters.NewProvider(clusters.Config{Nodes: 2, DNSDomain: "corp.test", Access: "published-port"}), envconf.New()
+	provider, env := clusters.NewProvider(clusters.Config{Nodes: 2, DNSDomain: "corp.test"}), envconf.New()
 	ctx, err := envfuncs.CreateCluster(provider, "test")(t.Context(), env)
 	must(t, err)
 	made := provider.Cluster()
@@ -34,7 +33,7 @@ func TestTwoNodeCluster(t *testing.T) {
 	name := made.Info().Name
 	controlPlane, worker := name+"-control-plane", name+"-worker"
 
-	// The same cluster again, as a stranger finds it. Its access is automatic.
+	// The same cluster again, as a stranger finds it.
 	attached, err := clusters.Attach(ctx, env.KubeconfigFile())
 	must(t, err)
 
@@ -62,7 +61,6 @@ func TestTwoNodeCluster(t *testing.T) {
 		}
 	})
 	t.Run("pressure", func(t *testing.T) { testPressure(t, made, controlPlane, worker) })
-	t.Run("published port", func(t *testing.T) { testExpose(t, made, "published-port") })
 	t.Run("node address", func(t *testing.T) { testExpose(t, attached, "node-address") })
 	t.Run("trace", func(t *testing.T) { testTrace(t, attached, controlPlane, worker) })
 	t.Run("logs", func(t *testing.T) {
@@ -117,8 +115,7 @@ func testExpose(t *testing.T, c *clusters.Cluster, via string) {
 	must(t, services.Delete(ctx, via, metav1.DeleteOptions{}))
 	eventually(t, func() error {
 		_, _, err := ask(entry.Address)
-		closedByProxy := via == "published-port" && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET))
-		if errors.Is(err, syscall.ECONNREFUSED) || closedByProxy {
+		if errors.Is(err, syscall.ECONNREFUSED) {
 			return nil
 		}
 		return errors.Join(errors.New("not refused while the Service is missing"), err)

@@ -10,6 +10,6 @@ func ClusterConfig(leg *scenarios.Leg) clusters.Config {
 	wanted := leg.Cluster
 	return clusters.Config{
 		Nodes: wanted.Nodes, Kubernetes: wanted.Kubernetes, NodeImage: wanted.NodeImage,
-		DNSDomain: wanted.DNSDomain, Access: wanted.Access,
+		DNSDomain: wanted.DNSDomain, RouteLag: wanted.RouteLag,
 	}
 }
