@@ -2,6 +2,8 @@
 ENGINE := scripts/with-engine
 # More flags for go test, such as ARGS='-run Catalogue/no-endpoints -v'
 ARGS :=
+# These packages start no goroutine, so the race detector would only make their tests ten times as slow.
+SERIAL := /(scenarios|report|judge(/.*)?|check/lint|explore)$$
 
 .PHONY: build demo test unit e2e bench release lint modules browser
 
@@ -15,7 +17,8 @@ test: unit modules browser
 	$(ENGINE) go test ./e2e/... -p 1 -count 1 -timeout 30m -short $(ARGS)
 
 unit:
-	go test -race $$(go list ./... | grep -v /e2e)
+	go test -race $$(go list ./... | grep -Ev '/e2e|$(SERIAL)')
+	go test $$(go list ./... | grep -E '$(SERIAL)')
 
 e2e: modules browser
 	scripts/postgres-image

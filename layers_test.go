@@ -16,7 +16,7 @@ const module = "github.com/midflight-dev/midflight/"
 // rows lists the packages from the bottom up. One imports only from rows below its own.
 var rows = [][]string{
 	inside("redact", "yamllimit", "marker", "interrupt", "plain", "suggest", "spoiler", "download", "faults/catalogue",
-		"judge/units", "kube/podexec"),
+		"judge/units", "quiet", "kube/podexec"),
 	append(inside("helmvalues", "goimage", "kube/apply"),
 		".", "results", "scenarios/reference/app", "scenarios/reference/operator", "scenarios/fission/runtime"),
 	append(inside("judge/timeline", "chart", "kube/observe", "kube/kubetest", "load/agentimage"),

@@ -19,8 +19,8 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/harness"
-	"github.com/midflight-dev/midflight/internal/deploy/helm3"
 	faultkinds "github.com/midflight-dev/midflight/internal/faults/catalogue"
+	"github.com/midflight-dev/midflight/internal/quiet"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -44,7 +44,7 @@ var oneNode, threeNodes sharedCluster
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	helm3.SilenceLogs()
+	quiet.Libraries()
 	*outRoot = filepath.Join(*outRoot, "e2e-"+time.Now().Format("20060102-150405"))
 	oneNode.provider = clusters.NewProvider(clusters.Config{Kubernetes: *kubernetes})
 	threeNodes.provider = clusters.NewProvider(clusters.Config{Kubernetes: *kubernetes, Nodes: 3})

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/deploy/helm3"
 	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/internal/plain"
+	"github.com/midflight-dev/midflight/internal/quiet"
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -53,7 +53,7 @@ func exitFor(all ...results.Result) *exit {
 }
 
 func main() {
-	helm3.SilenceLogs()
+	quiet.Libraries()
 	os.Exit(execute(watchSignals(), os.Args[1:], os.Stdout, os.Stderr))
 }
 

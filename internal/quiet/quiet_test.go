@@ -1,4 +1,4 @@
-package helm3
+package quiet
 
 import (
 	"log"
@@ -25,8 +25,10 @@ func TestOnlyHelmIsSilenced(t *testing.T) {
 		log.Print("mine")
 		return strings.Count(printed.String(), "\n")
 	}
-	wantText(t, logThreeLines(), "3")
-	SilenceLogs()
+	if logThreeLines() != 3 {
+		t.Fatalf("before the call it printed %q", printed.String())
+	}
+	Libraries()
 	if logThreeLines() != 1 || !strings.Contains(printed.String(), "mine") {
 		t.Errorf("printed %q", printed.String())
 	}

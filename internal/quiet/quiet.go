@@ -1,4 +1,5 @@
-package helm3
+// Package quiet keeps the lines of libraries out of a program's output.
+package quiet
 
 import (
 	"io"
@@ -10,9 +11,9 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// SilenceLogs turns klog off, and drops Helm's lines, and only Helm's, from the standard logger. Both loggers belong to
+// Libraries turns klog off, and drops Helm's lines, and only Helm's, from the standard logger. Both loggers belong to
 // the whole process, so only a program's main may call it, before it starts a goroutine.
-func SilenceLogs() {
+func Libraries() {
 	log.SetOutput(withoutHelm{log.Writer()})
 	klog.SetLogger(logr.Discard())
 }
