@@ -152,9 +152,12 @@ func (c *client) try(ctx context.Context, a *attempt, buffers *buffers, deadline
 }
 
 func (c *client) connect(ctx context.Context, a *attempt, deadline time.Time) {
-	*a = attempt{request: a.request, seq: a.seq, number: c.dials.Add(1), socket: Socket{Dialed: time.Since(c.start)}, stage: results.Dialing}
-	tcp, port, err := dial(ctx, a.request.address, deadline, c.tracePorts)
-	if a.socket.Port, a.err = port, err; err != nil {
+	dialed := time.Since(c.start)
+	*a = attempt{request: a.request, seq: a.seq, number: c.dials.Add(1), stage: results.Dialing}
+	tcp, socket, err := dial(ctx, a.request.address, deadline, c.tracePorts)
+	socket.Dialed = dialed
+	a.socket, a.err = socket, err
+	if err != nil {
 		return
 	}
 	if a.conn, a.err = newConnection(ctx, tcp); a.err != nil {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -29,31 +30,64 @@ var (
 	portOrigin = rand.Uint64N(portCount)
 )
 
-// dial opens a TCP connection and returns its client port. With tracePorts the port is chosen
-// before connecting, so it is known even if the dial fails.
-func dial(ctx context.Context, address string, deadline time.Time, tracePorts bool) (*net.TCPConn, uint16, error) {
-	dialer := net.Dialer{Deadline: deadline, KeepAlive: -1}
-	var bound atomic.Uint32 // a name's IPv4 and IPv6 addresses may be dialed at once
-	if tracePorts {
-		dialer.Control = func(network, remote string, raw syscall.RawConn) error {
-			var bindErr error
-			err := raw.Control(func(fd uintptr) {
-				var port uint16
-				port, bindErr = bindNextPort(int(fd), network, remote)
-				bound.Store(uint32(port))
-			})
-			return errors.Join(err, bindErr)
-		}
-	}
-	conn, err := dialer.DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, uint16(bound.Load()), err
-	}
-	return conn.(*net.TCPConn), conn.LocalAddr().(*net.TCPAddr).AddrPort().Port(), nil
+// Socket identifies a request's connection to whoever watches the network. It is zero if there was no dial.
+type Socket struct {
+	// Port is the client port. After a failed dial it is known only with Options.TracePorts.
+	Port uint16
+	// Remote is the address that was dialled, once any name was resolved. It is zero if the look-up failed.
+	Remote netip.AddrPort
+	// Dialed is the offset just before the connection's dial began.
+	Dialed time.Duration
 }
 
-func bindNextPort(fd int, network, remote string) (uint16, error) {
+// dial opens a TCP connection as any Go client does: it looks a name up afresh, and tries its addresses in turn.
+// If all of them fail, the socket and the error are those of the first.
+func dial(ctx context.Context, address string, deadline time.Time, tracePorts bool) (*net.TCPConn, Socket, error) {
+	dialer := net.Dialer{Deadline: deadline, KeepAlive: -1}
+	ports := clientPorts{byRemote: map[netip.AddrPort]uint16{}}
+	if tracePorts {
+		dialer.Control = ports.bind
+	}
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	if err == nil {
+		socket := Socket{Port: addrPort(conn.LocalAddr()).Port(), Remote: addrPort(conn.RemoteAddr())}
+		return conn.(*net.TCPConn), socket, nil
+	}
+	var socket Socket
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Addr != nil {
+		socket.Remote = addrPort(failed.Addr)
+		socket.Port = ports.of(socket.Remote)
+	}
+	return nil, socket, err
+}
+
+func addrPort(address net.Addr) netip.AddrPort {
+	both := address.(*net.TCPAddr).AddrPort()
+	return netip.AddrPortFrom(both.Addr().Unmap(), both.Port())
+}
+
+// clientPorts chooses the client port for each address of one dial, so that it is known even if the dial fails.
+type clientPorts struct {
+	mu       sync.Mutex // a name's IPv4 and IPv6 addresses may be dialled at once
+	byRemote map[netip.AddrPort]uint16
+}
+
+func (p *clientPorts) bind(network, remote string, raw syscall.RawConn) error {
 	peer, _ := netip.ParseAddrPort(remote) // the dialer has resolved it
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var bindErr error
+	err := raw.Control(func(fd uintptr) { p.byRemote[peer], bindErr = bindNextPort(int(fd), network, peer) })
+	return errors.Join(err, bindErr)
+}
+
+func (p *clientPorts) of(remote netip.AddrPort) uint16 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.byRemote[remote]
+}
+
+func bindNextPort(fd int, network string, peer netip.AddrPort) (uint16, error) {
 	for attempt := range portAttempts {
 		step := uint64(1)
 		if attempt >= portSteps {

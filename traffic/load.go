@@ -12,14 +12,6 @@ import (
 	"github.com/midflight-dev/midflight/results"
 )
 
-// Socket identifies a request's connection to whoever watches the network. It is zero if there was no dial.
-type Socket struct {
-	// Port is the client port. After a failed dial it is known only with Options.TracePorts.
-	Port uint16
-	// Dialed is the offset just before the connection's dial began.
-	Dialed time.Duration
-}
-
 // Sink receives each scheduled request once, when it ends. Calls are never concurrent.
 // It must not keep the pointer, nor call Stop.
 type Sink func(sample *results.Sample, socket Socket)

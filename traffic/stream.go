@@ -35,7 +35,7 @@ type Stream struct {
 	Name string
 	// URL is scheme://host[:port]/path?query. Its host is the default Host header and TLS server name.
 	URL string
-	// Address, if set, is the host:port to dial instead of the URL's.
+	// Address, if set, is the host:port to dial instead of the URL's. A name is looked up for each new connection.
 	Address string
 	Method  string      // GET by default
 	Header  http.Header // a Host entry overrides the Host header
