@@ -92,7 +92,7 @@ var waivable = strings.Fields(`
 	service-selector-changed workload-is-hook surge-conflict replicas-cut replicas-reset eviction-blocked leader-deadlock
 	crd-removed crd-version-removed crd-field-removed crd-type-changed crd-field-required crd-narrowed crd-default-changed
 	crd-storage-changed crd-conversion-webhook crd-not-applied
-	default-changed value-added value-misread override-ignored reuse-values-loss
+	route-broken values-refused default-changed value-added value-misread override-ignored reuse-values-loss
 	removed-without-notice removed-after-notice
 	migration-destructive migration-edited migration-order not-checked`)
 

@@ -28,6 +28,8 @@ type Preview struct {
 	Install                      bool
 	// CRDs asks for the objects under crds/ as well.
 	CRDs bool
+	// SkipSchema renders values that the chart's schema may refuse.
+	SkipSchema bool
 	// Existing is what lookup finds. An object with no namespace is in the release's.
 	Existing []*unstructured.Unstructured
 	// Defaults, unless nil, stand in for the chart's own, as the old chart's do under --reuse-values.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	helmchart "helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -97,8 +98,8 @@ func (c *Chart) prepare(p Preview, capabilities *chartutil.Capabilities) (*helmc
 		options.Revision, options.IsUpgrade = 2, true
 	}
 	scope, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, options, capabilities, true)
-	if err != nil {
-		return nil, nil, err
+	if err != nil || p.SkipSchema {
+		return loaded, scope, err
 	}
 	coalesced, err := scope.Table("Values")
 	if err != nil {
@@ -140,6 +141,24 @@ func capabilitiesOf(kubeVersion string) (*chartutil.Capabilities, error) {
 	if err != nil {
 		return nil, fmt.Errorf("bad Kubernetes version: %w", err)
 	}
+	capabilities := chartutil.DefaultCapabilities.Copy()
+	capabilities.APIVersions = servedAPIs(cluster)
+	capabilities.KubeVersion = chartutil.KubeVersion{
+		Version: fmt.Sprintf("v%d.%d.%d", cluster.Major(), cluster.Minor(), cluster.Patch()),
+		Major:   strconv.Itoa(int(cluster.Major())),
+		Minor:   strconv.Itoa(int(cluster.Minor())),
+	}
+	return capabilities, nil
+}
+
+// apisByMinor remembers servedAPIs, whose walk over every known type takes longer than a small chart's render.
+var apisByMinor sync.Map
+
+func servedAPIs(cluster *version.Version) []string {
+	minor := [2]uint{cluster.Major(), cluster.Minor()}
+	if known, isKnown := apisByMinor.Load(minor); isKnown {
+		return known.([]string)
+	}
 	reached := func(major, minor int) bool { return cluster.AtLeast(version.MajorMinor(uint(major), uint(minor))) }
 	served := map[string]bool{}
 	for kind, goType := range scheme.Scheme.AllKnownTypes() {
@@ -156,14 +175,9 @@ func capabilitiesOf(kubeVersion string) (*chartutil.Capabilities, error) {
 		served[kind.GroupVersion().String()] = true
 		served[kind.GroupVersion().String()+"/"+kind.Kind] = true
 	}
-	capabilities := chartutil.DefaultCapabilities.Copy()
-	capabilities.APIVersions = slices.Sorted(maps.Keys(served))
-	capabilities.KubeVersion = chartutil.KubeVersion{
-		Version: fmt.Sprintf("v%d.%d.%d", cluster.Major(), cluster.Minor(), cluster.Patch()),
-		Major:   strconv.Itoa(int(cluster.Major())),
-		Minor:   strconv.Itoa(int(cluster.Minor())),
-	}
-	return capabilities, nil
+	apis := slices.Sorted(maps.Keys(served))
+	apisByMinor.Store(minor, apis)
+	return apis
 }
 
 var crdsFolder = regexp.MustCompile(`^(charts/[^/]+/)*crds/`)

@@ -1,13 +1,35 @@
 package lint
 
+import "slices"
+
 // check is the name of a kind of finding. None is also the name of something that a run observes.
 type check string
 
-var described = map[check]string{}
+var (
+	described = map[check]string{}
+	gating    = map[check]bool{}
+)
 
 func describe(name check, summary string) check {
 	described[name] = summary
 	return name
+}
+
+// describeGating declares a check whose errors fail a run even without lint.gate, because no request need meet them.
+func describeGating(name check, summary string) check {
+	gating[name] = true
+	return describe(name, summary)
+}
+
+// Waivable returns the names of the checks that a waiver may name.
+func Waivable() (names []string) {
+	for name := range described {
+		if name != unusedWaiver {
+			names = append(names, string(name))
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 var (
@@ -56,7 +78,6 @@ var (
 
 	defaultChanged       = describe("default-changed", "A value's default changes.")
 	valueAdded           = describe("value-added", "A value is new.")
-	overrideIgnored      = describe("override-ignored", "An override that the candidate no longer reads.")
 	reuseValuesLoss      = describe("reuse-values-loss", "What an upgrade with --reuse-values would lose.")
 	removedWithoutNotice = describe("removed-without-notice", "A value, CRD field or flag goes without a full minor of notice.")
 	removedAfterNotice   = describe("removed-after-notice", "A value, CRD field or flag goes after due notice.")

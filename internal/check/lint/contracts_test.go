@@ -78,8 +78,6 @@ var valueExamples = []example{
 	{defaultChanged, notes, "cache.ttl Its default changes from 1 to 2", pair(hasTTL, valued("cache: {on: true, ttl: 2}", readsTTL)), both(hasTTL)},
 	{defaultChanged, notes, "from 1 to unset", pair(hasTTL, valued("cache: {on: true}", readsTTL)), pair(hasTTL, lacksTTL)},
 	{valueAdded, notes, "cache.ttl", pair(lacksTTL, hasTTL), pair(valued("cache: {on: true}", readsTTL), hasTTL)},
-	{overrideIgnored, warns, "cache.ttl", pair(hasTTL, valued("cache: {on: true}", "", "cache.ttl=5")), pair(hasTTL, valued("cache: {on: true}", "{{ with .Values.cache }}{{ .ttl }}{{ end }}", "cache.ttl=5"))},
-	{overrideIgnored, warns, "cache.ttl", pair(hasTTL, valued("cache: {on: true}", "{{ if .Values.cache }}{{ end }}", "cache.ttl=5")), pair(hasTTL, valued("cache: {on: true}", "{{ toJson .Values.cache }}", "cache.ttl=5"))},
 	{valueMisread, warns, "reads 1.10 as 1.1", both(valued("image: {tag: 1.10}", "")), both(valued("image: {tag: '1.10', share: 0.50}", ""))},
 	{valueMisread, warns, "Helm reads it. (v.yaml:3)", upgrade{}.given(func(in *Input) {
 		in.Surprises = []helmvalues.Surprise{{File: "v.yaml", Line: 3, Key: "a", Message: "Helm reads it.", Fix: "Quote it."}}

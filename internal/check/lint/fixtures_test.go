@@ -71,14 +71,14 @@ func inContainer(line string) side {
 	return edit("          image:", "          "+line+"\n          image:")
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func write(t *testing.T, contents files) string {
+func write(t testing.TB, contents files) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range contents {
@@ -88,7 +88,7 @@ func write(t *testing.T, contents files) string {
 	return dir
 }
 
-func (s side) release(t *testing.T, version string) Release {
+func (s side) release(t testing.TB, version string) Release {
 	t.Helper()
 	template := sound
 	for pair := range slices.Chunk(s.edits, 2) {
@@ -124,7 +124,7 @@ func (u upgrade) given(with func(*Input)) upgrade {
 	return u
 }
 
-func (u upgrade) input(t *testing.T) Input {
+func (u upgrade) input(t testing.TB) Input {
 	t.Helper()
 	in := Input{Name: "app", Namespace: "shop", From: u.from.release(t, "1.0.0"), To: u.to.release(t, "1.1.0"), Secrets: &redact.Secrets{}}
 	if u.with != nil {

@@ -63,34 +63,69 @@ type comparison struct {
 	old, next *manifests
 	// reuseErr is why the candidate does not render with the old defaults, if it does not.
 	reuseErr error
-	report   report.Lint
-	found    map[results.Finding]bool
+	// schemaRefuses says that the candidate's schema refuses the values, so that it is rendered without.
+	schemaRefuses bool
+	report        report.Lint
+	found         map[results.Finding]bool
 }
 
-// Compare runs every check. An error means that a release does not render, or that a folder or the cluster could not be read.
+// rule makes findings. Its error means that it could not read a folder or the cluster.
+type rule func(*comparison, context.Context) error
+
+// offline is a rule that reads only the two releases, and so cannot fail.
+func offline(run func(*comparison)) rule {
+	return func(c *comparison, _ context.Context) error {
+		run(c)
+		return nil
+	}
+}
+
+// rules run in this order, which is that of their findings.
+var rules = []rule{
+	offline((*comparison).checkVersions),
+	offline((*comparison).checkImages),
+	offline((*comparison).checkRolls),
+	offline((*comparison).checkStability),
+	offline((*comparison).checkImmutable),
+	offline((*comparison).checkValidity),
+	offline((*comparison).checkAPIs),
+	offline((*comparison).checkCollisions),
+	offline((*comparison).checkPosture),
+	offline((*comparison).checkStrategies),
+	offline((*comparison).checkReplicas),
+	offline((*comparison).checkServices),
+	offline((*comparison).checkRoutes),
+	offline((*comparison).checkCRDs),
+	offline((*comparison).checkValues),
+	offline((*comparison).checkReuse),
+	offline((*comparison).checkFlags),
+	offline((*comparison).checkReading),
+	(*comparison).checkOverrides,
+	(*comparison).checkReferences,
+	(*comparison).checkMigrations,
+}
+
+// Compare runs every rule. An error means that a release does not render, or that a folder or the cluster could
+// not be read.
 func Compare(ctx context.Context, in Input) (report.Lint, error) {
 	c := &comparison{Input: in, found: map[results.Finding]bool{}, report: report.Lint{
 		Releases: []results.Release{in.From.Chart.Info, in.To.Chart.Info},
 		Findings: []results.Finding{}, Values: []report.ValueChange{}, Files: map[string]string{}, Summaries: summaries(),
 	}}
 	if dir := in.To.Chart.Dir; dir != "" {
-		c.report.Files[""], c.report.Files[c.valuesObject()] = filepath.Join(dir, "Chart.yaml"), filepath.Join(dir, "values.yaml")
+		c.report.Files[""] = filepath.Join(dir, "Chart.yaml")
+		c.report.Files[c.valuesObject()] = filepath.Join(dir, "values.yaml")
 	}
 	if err := c.render(); err != nil {
 		return report.Lint{}, c.withoutValues(err)
 	}
-	for _, rule := range []func(){
-		c.checkVersions, c.checkImages, c.checkRolls, c.checkStability, c.checkImmutable, c.checkValidity, c.checkAPIs, c.checkCollisions,
-		c.checkPosture, c.checkStrategies, c.checkReplicas, c.checkServices, c.checkCRDs, c.checkValues, c.checkReuse, c.checkFlags,
-		c.checkReading,
-	} {
-		rule()
-	}
-	if err := c.checkReferences(ctx); err != nil {
-		return report.Lint{}, err
-	}
-	if err := c.checkMigrations(); err != nil {
-		return report.Lint{}, err
+	for _, run := range rules {
+		if c.next == nil {
+			break
+		}
+		if err := run(c, ctx); err != nil {
+			return report.Lint{}, err
+		}
 	}
 	c.waive()
 	c.conceal()
@@ -157,11 +192,11 @@ func (c *comparison) conceal() {
 }
 
 // ForRun returns the findings as a run records them: without the list of defaults, and with errors lowered to
-// warnings unless lint gates.
+// warnings unless lint gates or their check always does.
 func ForRun(findings []results.Finding, gate bool) []results.Finding {
 	var kept []results.Finding
 	for _, f := range findings {
-		if f.Severity == fails && !gate {
+		if f.Severity == fails && !gate && !gating[check(f.Check)] {
 			f.Severity = warns
 		}
 		if id := check(f.Check); id != defaultChanged && id != valueAdded {

@@ -34,7 +34,7 @@ func waives(waivers ...scenarios.Waiver) func(*Input) {
 	return func(in *Input) { in.Settings.Waivers = waivers }
 }
 
-var examples = slices.Concat(versionExamples, referenceExamples, refusalExamples, postureExamples, crdExamples, valueExamples, migrationExamples, []example{
+var examples = slices.Concat(versionExamples, referenceExamples, refusalExamples, postureExamples, crdExamples, valueExamples, migrationExamples, routeExamples, overrideExamples, []example{
 	{unusedWaiver, warns, "no-drain-delay", to(noPreStop).given(waives(scenarios.Waiver{Check: "no-drain-delay", Object: "Deployment/we", Reason: "r"})),
 		to(noPreStop).given(waives(scenarios.Waiver{Check: "no-drain-delay", Object: "Deployment/*", Reason: "r"}))},
 })
@@ -83,6 +83,15 @@ func TestARunLowersErrorsUnlessLintGates(t *testing.T) {
 	for gate, want := range map[bool]results.Severity{true: fails, false: warns} {
 		if got := ForRun(all, gate); len(got) != 1 || got[0].Severity != want {
 			t.Errorf("gate %v: %+v", gate, got)
+		}
+	}
+}
+
+func TestSomeErrorsFailARunWithoutTheGate(t *testing.T) {
+	for _, name := range []check{routeBroken, overrideIgnored, valuesRefused} {
+		got := ForRun([]results.Finding{{Check: string(name), Severity: fails, Waived: "known"}}, false)
+		if len(got) != 1 || got[0].Severity != fails || got[0].Waived != "known" {
+			t.Errorf("%s: %+v", name, got)
 		}
 	}
 }

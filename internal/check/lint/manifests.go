@@ -65,18 +65,26 @@ type service struct {
 }
 
 func newManifests(namespace string, rendered []chart.Object, beside []*unstructured.Unstructured) *manifests {
+	m := newObjects(namespace, rendered, beside)
+	m.decodeSpecs()
+	return m
+}
+
+// newObjects leaves the workloads and services empty.
+func newObjects(namespace string, rendered []chart.Object, beside []*unstructured.Unstructured) *manifests {
 	m := &manifests{namespace: namespace, byID: map[identity]*object{}}
+	isForRelease := func(event string) bool { return !strings.HasPrefix(event, "test") }
 	for _, each := range rendered {
 		o := &object{Unstructured: each.Unstructured, source: each.Source}
 		events := strings.ToLower(text(o.Object, "metadata", "annotations", "helm.sh/hook"))
 		o.events = strings.FieldsFunc(events, func(r rune) bool { return r == ',' || r == ' ' })
 		switch {
-		case inCRDsFolder(each.Source):
+		case each.InCRDsFolder():
 			o.origin = crdsFolder
-		case len(o.events) > 0 && !slices.ContainsFunc(o.events, func(event string) bool { return !strings.HasPrefix(event, "test") }):
-			continue // only helm test creates it
-		case len(o.events) > 0:
+		case slices.ContainsFunc(o.events, isForRelease):
 			o.origin = hook
+		case len(o.events) > 0:
+			continue // Only helm test creates it.
 		}
 		m.add(o)
 	}
@@ -86,20 +94,19 @@ func newManifests(namespace string, rendered []chart.Object, beside []*unstructu
 	return m
 }
 
-func inCRDsFolder(source string) bool {
-	for parts := strings.Split(source, "/"); ; parts = parts[2:] {
-		if parts[0] != "charts" || len(parts) < 3 {
-			return parts[0] == "crds"
-		}
-	}
+var clusterScoped = []string{
+	"CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding", "StorageClass", "PriorityClass", "IngressClass",
+	"APIService", "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "Namespace", "PersistentVolume",
 }
 
-var clusterScoped = []string{"CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding", "StorageClass", "PriorityClass", "IngressClass",
-	"APIService", "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "Namespace", "PersistentVolume"}
+// isBuiltIn tells groups such as apps and networking.k8s.io from those of CRDs, such as gateway.networking.k8s.io.
+func isBuiltIn(group string) bool {
+	return !strings.Contains(strings.TrimSuffix(group, ".k8s.io"), ".") || group == "rbac.authorization.k8s.io"
+}
 
 func (m *manifests) add(o *object) {
 	o.id = identity{o.GroupVersionKind().Group, o.GetKind(), cmp.Or(o.GetNamespace(), m.namespace), o.GetName()}
-	if group := o.id.group; !strings.Contains(group, ".") || (strings.HasSuffix(group, ".k8s.io") && strings.Count(group, ".") == 2) || group == "rbac.authorization.k8s.io" {
+	if isBuiltIn(o.id.group) {
 		o.id.group = ""
 	}
 	if o.is(clusterScoped...) {
@@ -111,14 +118,20 @@ func (m *manifests) add(o *object) {
 	if known := m.byID[o.id]; known == nil || known.origin != managed {
 		m.byID[o.id] = o
 	}
-	if o.origin == outside {
-		return
-	}
-	if w := newWorkload(o); w != nil {
-		m.workloads = append(m.workloads, w)
-	} else if o.is("Service") {
-		if decoded, err := decode[corev1.Service](o.Object); err == nil {
-			m.services = append(m.services, service{o, decoded.Spec})
+}
+
+// decodeSpecs finds the chart's own workloads and services.
+func (m *manifests) decodeSpecs() {
+	for _, o := range m.objects {
+		if o.origin == outside {
+			continue
+		}
+		if w := newWorkload(o); w != nil {
+			m.workloads = append(m.workloads, w)
+		} else if o.is("Service") {
+			if decoded, err := decode[corev1.Service](o.Object); err == nil {
+				m.services = append(m.services, service{o, decoded.Spec})
+			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
@@ -55,7 +56,7 @@ func readMigrations(dir string) ([]migration, error) {
 	return all, nil
 }
 
-func (c *comparison) checkMigrations() error {
+func (c *comparison) checkMigrations(context.Context) error {
 	if c.To.Migrations == "" {
 		return nil
 	}

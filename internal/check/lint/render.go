@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,20 +10,32 @@ import (
 	"github.com/midflight-dev/midflight/internal/helmvalues"
 )
 
+var valuesRefused = describeGating("values-refused", "The candidate's schema refuses the values.")
+
+// install is the install of the old release.
+func (c *comparison) install() chart.Preview {
+	return chart.Preview{
+		Name: c.Name, Namespace: c.Namespace, KubeVersion: c.Kubernetes, Values: c.From.Values,
+		Install: true, CRDs: true, Existing: c.From.Outside,
+	}
+}
+
 // preview is the upgrade to the candidate, on a cluster that holds a release's manifests.
 func (c *comparison) preview(over *manifests) chart.Preview {
-	p := chart.Preview{Name: c.Name, Namespace: c.Namespace, KubeVersion: c.Kubernetes, Values: c.To.Values, Existing: slices.Concat(c.To.Outside, over.existing())}
+	p := chart.Preview{
+		Name: c.Name, Namespace: c.Namespace, KubeVersion: c.Kubernetes, Values: c.To.Values,
+		Existing: slices.Concat(c.To.Outside, over.existing()), SkipSchema: c.schemaRefuses,
+	}
 	if c.ReusesValues && c.reuseErr == nil {
 		p.Defaults = c.From.Chart.Defaults()
 	}
 	return p
 }
 
-// render installs the old release on paper, and upgrades it.
+// render installs the old release on paper, and upgrades it. It leaves c.next nil if the candidate's schema refuses
+// the values and its templates cannot take them either.
 func (c *comparison) render() error {
-	objects, err := c.From.Chart.Preview(chart.Preview{
-		Name: c.Name, Namespace: c.Namespace, KubeVersion: c.Kubernetes, Values: c.From.Values, Install: true, CRDs: true, Existing: c.From.Outside,
-	})
+	objects, err := c.From.Chart.Preview(c.install())
 	if err != nil {
 		return err
 	}
@@ -33,16 +46,35 @@ func (c *comparison) render() error {
 	_, err = c.To.Chart.Preview(reused)
 	c.reuseErr = c.withoutValues(err)
 
+	err = c.renderCandidate()
+	if !errors.Is(err, chart.ErrSchema) {
+		return err
+	}
+	c.find(valuesRefused, fails, place{object: c.valuesObject()},
+		"Change the values with the upgrade, or have the schema go on accepting them.",
+		"Helm would refuse the upgrade: %s", strings.Join(strings.Fields(c.withoutValues(err).Error()), " "))
+	c.schemaRefuses = true
+	if err := c.renderCandidate(); err != nil {
+		c.find(notChecked, warns, c.chartAt(""), "",
+			"It does not render with the values that its schema refuses, so nothing was compared: %v", c.withoutValues(err))
+	}
+	return nil
+}
+
+func (c *comparison) renderCandidate() error {
 	upgrade := c.preview(c.old)
 	upgrade.CRDs = true
-	if objects, err = c.To.Chart.Preview(upgrade); err != nil {
+	objects, overOld := c.To.Chart.Preview(upgrade)
+	if overOld != nil {
 		// A template may want what only an API server fills in, such as a UID.
-		overOld := err
 		upgrade.Existing = c.To.Outside
-		if objects, err = c.To.Chart.Preview(upgrade); err != nil {
+		var err error
+		objects, err = c.To.Chart.Preview(upgrade)
+		if err != nil {
 			return overOld
 		}
-		c.find(notChecked, warns, c.chartAt(""), "", "It does not render when lookup finds the old release's manifests, so it was compared as it renders without them: %v", c.withoutValues(overOld))
+		c.find(notChecked, warns, c.chartAt(""), "", "It does not render when lookup finds the old release's manifests, "+
+			"so it was compared as it renders without them: %v", c.withoutValues(overOld))
 	}
 	c.next = c.learn(objects, c.To)
 	for _, o := range c.next.objects {

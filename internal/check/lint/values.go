@@ -1,7 +1,6 @@
 package lint
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -23,7 +22,6 @@ func (c *comparison) checkValues() {
 	c.Secrets.AddFoundIn(next)
 	v := valuesComparison{c, c.publicText(), newReader(c.From.Chart), newReader(c.To.Chart), newValueNotices(c.From.Chart)}
 	v.compare(old, next, nil)
-	v.checkOverrides(c.To.Values, nil)
 }
 
 func (v valuesComparison) at(path []string) place {
@@ -64,17 +62,6 @@ func (v valuesComparison) compare(old, next tree, above []string) {
 			v.find(defaultChanged, notes, v.at(path), "Say so in the release notes.", "Its default changes from %s to %s.", change.Old, change.New)
 		}
 		v.report.Values = append(v.report.Values, change)
-	}
-}
-
-func (v valuesComparison) checkOverrides(overrides tree, above []string) {
-	for _, key := range slices.Sorted(maps.Keys(overrides)) {
-		path := append(slices.Clip(above), key)
-		if v.nextReads.mayRead(path) {
-			v.checkOverrides(subtree(overrides, key), path)
-		} else if overrides[key] != nil && v.oldReads.mayRead(path) {
-			v.find(overrideIgnored, warns, v.at(path), "Move the override to the value that replaced it.", "The old release read this override and the candidate does not, so it silently stops applying.")
-		}
 	}
 }
 
