@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
@@ -25,10 +26,14 @@ import (
 const okResponse = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 
 // testTLS returns a server's and a client's settings. The certificate is for example.com.
-func testTLS() (server, client *tls.Config) {
+func testTLS() (server *tls.Config, client *TLS) {
 	donor := httptest.NewTLSServer(nil)
 	defer donor.Close()
-	return donor.TLS, donor.Client().Transport.(*http.Transport).TLSClientConfig
+	return donor.TLS, trusting(donor)
+}
+
+func trusting(server *httptest.Server) *TLS {
+	return &TLS{Authorities: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})}
 }
 
 // awaitReadable returns once something has reached the pool's one socket, and leaves it unread.

@@ -25,7 +25,7 @@ func serveHTTP2(t *testing.T, secure bool, handler http.HandlerFunc) (*httptest.
 	t.Cleanup(server.Close)
 	if server.EnableHTTP2 = secure; secure {
 		server.StartTLS()
-		return server, Stream{URL: server.URL, Protocol: HTTP2, TLS: server.Client().Transport.(*http.Transport).TLSClientConfig}
+		return server, Stream{URL: server.URL, Protocol: HTTP2, TLS: trusting(server)}
 	}
 	server.Config.Protocols = new(http.Protocols)
 	server.Config.Protocols.SetUnencryptedHTTP2(true)

@@ -55,7 +55,9 @@ func newRequest(stream Stream) (*request, error) {
 		return nil, err
 	}
 	if target.Scheme == "https" {
-		r.tls = cmp.Or(stream.TLS, &tls.Config{}).Clone()
+		if r.tls, err = stream.TLS.Config(); err != nil {
+			return nil, err
+		}
 		r.tls.ServerName = cmp.Or(r.tls.ServerName, target.Hostname())
 		if r.tls.NextProtos = []string{"http/1.1"}; r.isHTTP2() {
 			r.tls.NextProtos = []string{"h2"}

@@ -5,7 +5,6 @@
 package traffic
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
@@ -46,8 +45,8 @@ type Stream struct {
 	// Hold is how long a response with no end of its own is listened to. It is OK if it lasts, or if the server
 	// ends it properly. Its latency is then that of its header, which is all that Timeout bounds.
 	Hold time.Duration
-	TLS  *tls.Config // used if the URL is https
-	Rate float64     // per second
+	TLS  *TLS    // used if the URL is https
+	Rate float64 // per second
 	// Connections is how many to keep alive and use in turn. With 0, each request dials its own.
 	Connections int
 	// Timeout bounds one request, from when the generator took it up. It is 10 s by default.

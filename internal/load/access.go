@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/traffic"
@@ -18,9 +17,9 @@ type Access interface {
 	// Open makes a way to a Service's port.
 	Open(ctx context.Context, port ServicePort) (Endpoint, error)
 	// Try sends one request, outside the ledger.
-	Try(context.Context, agent.Stream) results.Sample
+	Try(context.Context, traffic.Stream) results.Sample
 	// Way is how a probe sends its requests.
-	Way(*agent.TLS) probes.Way
+	Way() probes.Way
 	// Begin starts the streams.
 	Begin(context.Context, Streams) (Generator, error)
 }
@@ -50,7 +49,7 @@ func endpointOf(entry *clusters.Entry, err error) (Endpoint, error) {
 
 // Streams is what an Access is to send, and where the samples go.
 type Streams struct {
-	Requests []agent.Stream
+	Requests []traffic.Stream
 	// Start is the instant from which times count.
 	Start time.Time
 	// TracePorts asks for each connection's own port.

@@ -79,7 +79,7 @@ func (a *agents) Open(ctx context.Context, port ServicePort) (Endpoint, error) {
 }
 
 // Try asks every agent, since each node learns its routes by itself.
-func (a *agents) Try(ctx context.Context, stream agent.Stream) (sample results.Sample) {
+func (a *agents) Try(ctx context.Context, stream traffic.Stream) (sample results.Sample) {
 	for i := range a.pods {
 		sample = a.fleet.Probe(ctx, i, stream)
 		if sample.Class != results.OK {
@@ -89,10 +89,10 @@ func (a *agents) Try(ctx context.Context, stream agent.Stream) (sample results.S
 	return sample
 }
 
-func (a *agents) Way(tls *agent.TLS) probes.Way {
+func (a *agents) Way() probes.Way {
 	return probes.Way{
 		Send: func(ctx context.Context, request traffic.Stream) results.Sample {
-			return a.fleet.Probe(ctx, a.fleet.Next(), agent.Stream{Stream: request, TLS: tls})
+			return a.fleet.Probe(ctx, a.fleet.Next(), request)
 		},
 		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 			return a.pods[a.fleet.Next()].Dial(ctx, network, address)

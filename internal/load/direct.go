@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/interrupt"
-	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/internal/recording"
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
+	"github.com/midflight-dev/midflight/traffic"
 )
 
 // Direct is one stream at a URL, with no cluster and so no baseline.
@@ -67,10 +67,10 @@ func (d Direct) describe(address *url.URL) results.Run {
 	return run
 }
 
-func (d Direct) send(ctx context.Context, rec *recording.Recording, request agent.Stream) error {
+func (d Direct) send(ctx context.Context, rec *recording.Recording, request traffic.Stream) error {
 	rec.Enter(results.Phase{Name: results.PhaseLoad})
 	access := &host{length: d.For}
-	running, err := start(ctx, rec, access, work{requests: []agent.Stream{request}})
+	running, err := start(ctx, rec, access, work{requests: []traffic.Stream{request}})
 	if err != nil {
 		return err
 	}

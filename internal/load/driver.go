@@ -5,10 +5,10 @@ import (
 	"errors"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/internal/recording"
+	"github.com/midflight-dev/midflight/traffic"
 )
 
 // Driver takes one plan's load through its life: Warm, Start, Stop and ReadBack, in that order.
@@ -27,7 +27,7 @@ type Driver struct {
 	*Running
 	access    Access
 	endpoints map[ServicePort]Endpoint
-	requests  []agent.Stream
+	requests  []traffic.Stream
 	probes    []probes.Probe
 }
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/traffic"
@@ -23,18 +22,14 @@ func (h *host) Open(ctx context.Context, port ServicePort) (Endpoint, error) {
 	return endpointOf(h.cluster.Expose(ctx, port.Namespace, port.Service, port.Port))
 }
 
-func (*host) Try(ctx context.Context, stream agent.Stream) results.Sample {
-	return traffic.Probe(ctx, stream.Stream)
+func (*host) Try(ctx context.Context, stream traffic.Stream) results.Sample {
+	return traffic.Probe(ctx, stream)
 }
 
-func (*host) Way(*agent.TLS) probes.Way { return probes.Direct }
+func (*host) Way() probes.Way { return probes.Direct }
 
 func (h *host) Begin(_ context.Context, streams Streams) (_ Generator, err error) {
-	var requests []traffic.Stream
-	for _, stream := range streams.Requests {
-		requests = append(requests, stream.Stream)
-	}
-	h.load, err = traffic.Begin(requests, traffic.Options{
+	h.load, err = traffic.Begin(streams.Requests, traffic.Options{
 		Start: streams.Start, For: h.length, TracePorts: streams.TracePorts,
 		Sink: func(sample *results.Sample, socket traffic.Socket) { streams.Take(sample, Socket{Socket: socket}) },
 	})

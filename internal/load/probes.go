@@ -49,7 +49,7 @@ func (d *Driver) warmProbe(ctx context.Context, planned plan.Probe, probe probes
 }
 
 func (d *Driver) workOf(ctx context.Context, planned plan.Probe, prefix string) (probes.Work, error) {
-	request, way := planned.Request.Stream, d.access.Way(planned.Request.TLS)
+	request, way := planned.Request, d.access.Way()
 	if planned.Kind != results.APIWrite {
 		if err := d.open(ctx, planned.Target); err != nil {
 			return nil, err

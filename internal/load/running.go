@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/internal/recording"
 	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/traffic"
 )
 
 const (
@@ -53,7 +53,7 @@ type unroutedSample struct {
 }
 
 type work struct {
-	requests []agent.Stream
+	requests []traffic.Stream
 	probes   []probes.Probe
 	routes   *Routes
 }

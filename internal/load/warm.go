@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/midflight-dev/midflight/internal/interrupt"
-	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
+	"github.com/midflight-dev/midflight/traffic"
 )
 
 const (
@@ -32,7 +32,7 @@ func (d *Driver) warmStreams(ctx context.Context) error {
 	if err := d.open(ctx, targets...); err != nil {
 		return err
 	}
-	byTarget := map[scenarios.Target][]agent.Stream{}
+	byTarget := map[scenarios.Target][]traffic.Stream{}
 	for _, stream := range d.Plan.Streams {
 		request := stream.Request
 		request.Address = d.endpoints[d.portOf(stream.Target)].Address
@@ -47,7 +47,7 @@ func (d *Driver) warmStreams(ctx context.Context) error {
 }
 
 // warmTarget lets one stream go first, so that only one request meets a cold platform.
-func (d *Driver) warmTarget(ctx context.Context, first agent.Stream, others []agent.Stream) error {
+func (d *Driver) warmTarget(ctx context.Context, first traffic.Stream, others []traffic.Stream) error {
 	if err := d.warmStream(ctx, first); err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (d *Driver) warmTarget(ctx context.Context, first agent.Stream, others []ag
 	return warming.Wait()
 }
 
-func (d *Driver) warmStream(ctx context.Context, stream agent.Stream) error {
+func (d *Driver) warmStream(ctx context.Context, stream traffic.Stream) error {
 	if stream.Hold > tryEvery {
 		stream.Hold, stream.Expect.Body = tryEvery, nil
 	}

@@ -10,7 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/internal/recording"
 	"github.com/midflight-dev/midflight/internal/redact"
@@ -43,7 +42,7 @@ func (p *coldPlatform) Open(_ context.Context, port ServicePort) (Endpoint, erro
 	}}, nil
 }
 
-func (p *coldPlatform) Try(_ context.Context, stream agent.Stream) results.Sample {
+func (p *coldPlatform) Try(_ context.Context, stream traffic.Stream) results.Sample {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !strings.HasPrefix(stream.URL, stream.Address) {
@@ -72,7 +71,7 @@ func driverOn(t *testing.T, services ...string) (*Driver, *coldPlatform) {
 	for i, service := range services {
 		p.Streams = append(p.Streams, plan.Stream{
 			Stream:  scenarios.Stream{Target: scenarios.Target{Service: service, Port: "80", Path: "/"}},
-			Request: agent.Stream{Stream: traffic.Stream{Name: fmt.Sprint("s", i), URL: service + ":80/"}},
+			Request: traffic.Stream{Name: fmt.Sprint("s", i), URL: service + ":80/"},
 		})
 	}
 	return &Driver{Plan: p, Recording: rec, access: platform}, platform

@@ -11,10 +11,10 @@ import (
 
 	"github.com/midflight-dev/midflight/internal/chart"
 	"github.com/midflight-dev/midflight/internal/helmvalues"
-	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
+	"github.com/midflight-dev/midflight/traffic"
 )
 
 // Plan is all that one run is to do. Nothing changes it once it is made.
@@ -61,13 +61,13 @@ type Step struct {
 type Stream struct {
 	scenarios.Stream
 	// Request lacks only the address, which a run learns from its cluster.
-	Request agent.Stream
+	Request traffic.Stream
 }
 
 // Probe has a request unless it is an API write, and manifests unless it is an acknowledged write.
 type Probe struct {
 	scenarios.Probe
-	Request   agent.Stream
+	Request   traffic.Stream
 	Manifests []*unstructured.Unstructured
 }
 

@@ -1,8 +1,8 @@
 package plan
 
 import (
-	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/redact"
+	"github.com/midflight-dev/midflight/traffic"
 )
 
 // learnScenario makes secret what the leg took from the environment, and the logins and queries of its charts' URLs.
@@ -44,7 +44,7 @@ func (b *builder) learnRequests() {
 }
 
 // LearnRequest makes secret all that a stream sends.
-func LearnRequest(secrets *redact.Secrets, stream agent.Stream) {
+func LearnRequest(secrets *redact.Secrets, stream traffic.Stream) {
 	secrets.AddRequest(stream.URL, stream.Header, stream.Body)
 	for _, variant := range stream.Variants {
 		secrets.AddRequest(variant.URI, variant.Header, variant.Body)

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 	"github.com/midflight-dev/midflight/traffic"
@@ -23,7 +22,7 @@ func (b *builder) buildStreams(context.Context) error {
 		path := fmt.Sprintf("streams[%d]", i)
 		request, err := BuildRequest(stream, b.urlOf(stream), b.Leg.Attribution)
 		if err == nil {
-			err = footprint.Add(request.Stream)
+			err = footprint.Add(request)
 		}
 		if err != nil {
 			return b.Leg.Errorf(path, "%w", err)
@@ -86,8 +85,8 @@ func (b *builder) urlOf(stream scenarios.Stream) string {
 }
 
 // BuildRequest turns what a user wrote into what the generator sends.
-func BuildRequest(from scenarios.Stream, url string, rules []scenarios.Rule) (stream agent.Stream, err error) {
-	stream.Stream = traffic.Stream{
+func BuildRequest(from scenarios.Stream, url string, rules []scenarios.Rule) (stream traffic.Stream, err error) {
+	stream = traffic.Stream{
 		Name: from.Name, URL: url, Method: from.Method, Header: http.Header{}, Body: []byte(from.Body),
 		Protocol: from.Protocol, Hold: from.Hold,
 		Rate: from.Rate, Connections: from.Connections, Timeout: from.Timeout,
@@ -115,7 +114,7 @@ func BuildRequest(from scenarios.Stream, url string, rules []scenarios.Rule) (st
 		stream.TLS, err = readTLS(from.TLS)
 	}
 	if err == nil {
-		stream.Stream, err = stream.Open()
+		err = stream.Validate()
 	}
 	return stream, err
 }
@@ -127,7 +126,7 @@ func statusCodes(statuses []scenarios.Status) (codes []int) {
 	return codes
 }
 
-func readTLS(from *scenarios.TLS) (*agent.TLS, error) {
+func readTLS(from *scenarios.TLS) (*traffic.TLS, error) {
 	var failure error
 	read := func(path string) []byte {
 		if path == "" {
@@ -137,7 +136,7 @@ func readTLS(from *scenarios.TLS) (*agent.TLS, error) {
 		failure = cmp.Or(failure, err)
 		return text
 	}
-	settings := &agent.TLS{
+	settings := &traffic.TLS{
 		ServerName: from.ServerName, Insecure: from.Insecure,
 		Authorities: read(from.CAFile), Certificate: read(from.CertFile), Key: read(from.KeyFile),
 	}

@@ -50,7 +50,7 @@ func TestFissionsErrorsAreAttributedInBothStylesOverTLS(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		sample := traffic.Probe(t.Context(), stream.Stream)
+		sample := traffic.Probe(t.Context(), stream)
 		server.Close()
 		got := strings.TrimSpace(fmt.Sprint(sample.Class, " ", sample.Failure.Component, " ", sample.Failure.Reason))
 		if got != c.want {

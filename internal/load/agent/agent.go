@@ -207,7 +207,7 @@ func (a *agent) answer(ctx context.Context, c *call) *answer {
 	reply := &answer{ID: c.ID}
 	var err error
 	if c.Probe != nil {
-		reply.Sample, err = probe(ctx, *c.Probe)
+		reply.Sample, err = results.Batch{traffic.Probe(ctx, *c.Probe)}.MarshalBinary()
 	} else {
 		err = a.prepare(c.Part, c.Last)
 	}
@@ -217,16 +217,8 @@ func (a *agent) answer(ctx context.Context, c *call) *answer {
 	return reply
 }
 
-func probe(ctx context.Context, sent Stream) ([]byte, error) {
-	stream, err := sent.Open()
-	if err != nil {
-		return nil, err
-	}
-	return results.Batch{traffic.Probe(ctx, stream)}.MarshalBinary()
-}
-
-// prepare collects the parts of the streams, and opens them once it has the last.
-func (a *agent) prepare(part []byte, last bool) (err error) {
+// prepare collects the parts of the streams, and checks them once it has the last.
+func (a *agent) prepare(part []byte, last bool) error {
 	a.mu.Lock()
 	a.parts = append(a.parts, part)
 	parts := a.parts
@@ -237,13 +229,12 @@ func (a *agent) prepare(part []byte, last bool) (err error) {
 	if !last {
 		return nil
 	}
-	var sent []Stream
-	if err := json.Unmarshal(slices.Concat(parts...), &sent); err != nil {
+	var streams []traffic.Stream
+	if err := json.Unmarshal(slices.Concat(parts...), &streams); err != nil {
 		return fmt.Errorf("reading the streams: %w", err)
 	}
-	streams := make([]traffic.Stream, len(sent))
-	for i := range sent {
-		if streams[i], err = sent[i].Open(); err != nil {
+	for _, stream := range streams {
+		if err := stream.Validate(); err != nil {
 			return err
 		}
 	}

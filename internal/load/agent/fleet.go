@@ -123,14 +123,11 @@ func (f *Fleet) await(ctx context.Context, holds func(*member) bool) bool {
 }
 
 // Begin splits the streams among the agents, and returns as their schedule opens. It may be called once.
-func (f *Fleet) Begin(ctx context.Context, streams []Stream, tracePorts bool, sink Sink) error {
+func (f *Fleet) Begin(ctx context.Context, streams []traffic.Stream, tracePorts bool, sink Sink) error {
 	if err := f.prepare(ctx, streams); err != nil {
 		return err
 	}
-	f.sink = sink
-	for _, stream := range streams {
-		f.streams = append(f.streams, stream.Stream)
-	}
+	f.sink, f.streams = sink, streams
 	var slowest time.Duration
 	f.each(func(m *member) { slowest = max(slowest, m.clock.err) })
 	opens := f.now() + lead + 4*slowest
@@ -147,13 +144,13 @@ func (f *Fleet) Begin(ctx context.Context, streams []Stream, tracePorts bool, si
 }
 
 // prepare gives every agent the streams, from one copy.
-func (f *Fleet) prepare(ctx context.Context, streams []Stream) error {
+func (f *Fleet) prepare(ctx context.Context, streams []traffic.Stream) error {
 	if len(streams) == 0 {
 		return errors.New("a load needs at least one stream")
 	}
 	var footprint traffic.Footprint
 	for _, stream := range streams {
-		if err := footprint.Add(stream.Stream); err != nil {
+		if err := footprint.Add(stream); err != nil {
 			return err
 		}
 	}
@@ -254,9 +251,9 @@ func (f *Fleet) Next() int {
 }
 
 // Probe is traffic.Probe, by one agent. The sample is unsent if that agent does not say what became of it.
-func (f *Fleet) Probe(ctx context.Context, agent int, stream Stream) results.Sample {
+func (f *Fleet) Probe(ctx context.Context, agent int, stream traffic.Stream) results.Sample {
 	var samples results.Batch
-	stream.Stream = stream.First()
+	stream = stream.First()
 	reply, err := f.members[agent].ask(ctx, call{Probe: &stream})
 	if err == nil {
 		err = samples.UnmarshalBinary(reply.Sample)

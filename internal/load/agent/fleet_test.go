@@ -142,10 +142,10 @@ func TestAProbeCarriesItsTLSAndItsRulesToTheAgent(t *testing.T) {
 	tr := startTrial(t, 1, time.Minute)
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no backend", http.StatusBadGateway) }))
 	defer server.Close()
-	trusting := func(certificate *x509.Certificate) *TLS {
-		return &TLS{Authorities: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw})}
+	trusting := func(certificate *x509.Certificate) *traffic.TLS {
+		return &traffic.TLS{Authorities: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw})}
 	}
-	stream := Stream{Stream: traffic.Stream{URL: server.URL, Rate: 1, Attribution: []traffic.Rule{{Body: regexp.MustCompile(`no b.*d`), Component: "router"}}}}
+	stream := traffic.Stream{URL: server.URL, Rate: 1, Attribution: []traffic.Rule{{Body: regexp.MustCompile(`no b.*d`), Component: "router"}}}
 	if sample := tr.Probe(t.Context(), 0, stream); sample.Class != results.Transport {
 		t.Errorf("with no authority it came to %+v", sample)
 	}

@@ -131,8 +131,8 @@ func startTrial(t *testing.T, size int, patience time.Duration) *trial {
 		t.Fatal(err)
 	}
 	t.Cleanup(tr.Close)
-	stream := Stream{Stream: traffic.Stream{Name: "web", URL: tr.server.URL, Rate: trialRate, Connections: 8}}
-	if err := tr.Begin(t.Context(), []Stream{stream}, false, func(agent int, s *results.Sample, _ traffic.Socket) {
+	stream := traffic.Stream{Name: "web", URL: tr.server.URL, Rate: trialRate, Connections: 8}
+	if err := tr.Begin(t.Context(), []traffic.Stream{stream}, false, func(agent int, s *results.Sample, _ traffic.Socket) {
 		tr.locked(func() {
 			if _, twice := tr.samples[s.Seq]; twice || int(s.Seq)%size != agent {
 				t.Errorf("request %d came twice, or from agent %d", s.Seq, agent)

@@ -54,13 +54,13 @@ func TestLargeTargetsReachAnAgentOnceAndInSmallMessages(t *testing.T) {
 	}
 	defer fleet.Close()
 	variants := slices.Repeat([]traffic.Variant{{Method: http.MethodPost, URI: "/", Body: body}}, 30)
-	stream := Stream{Stream: traffic.Stream{URL: server.URL, Rate: 20, Variants: variants}}
+	stream := traffic.Stream{URL: server.URL, Rate: 20, Variants: variants}
 
 	sample := fleet.Probe(t.Context(), 0, stream)
 	if sent := pod.total.Load(); sample.Class != results.OK || sent > 3*int64(len(body)) {
 		t.Errorf("a probe took %d bytes, and came to %+v", sent, sample)
 	}
-	err = fleet.Begin(t.Context(), []Stream{stream}, false, func(int, *results.Sample, traffic.Socket) {})
+	err = fleet.Begin(t.Context(), []traffic.Stream{stream}, false, func(int, *results.Sample, traffic.Socket) {})
 	if err != nil {
 		t.Fatal(err)
 	}

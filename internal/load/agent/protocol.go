@@ -15,7 +15,7 @@ import (
 )
 
 // protocol changes with any type that crosses a link, since an image may have been built by another release.
-const protocol = 2
+const protocol = 3
 
 // order is what the fleet says. Exactly one pointer is set.
 type order struct {
@@ -47,7 +47,7 @@ type call struct {
 	Part []byte `json:",omitempty"`
 	Last bool   `json:",omitempty"`
 	// Probe is one request to send at once.
-	Probe *Stream `json:",omitempty"`
+	Probe *traffic.Stream `json:",omitempty"`
 }
 
 // report is what an agent says. Exactly one pointer is set.

@@ -141,10 +141,11 @@ func (w *Writes) count(ctx context.Context, client *http.Client, found []int, ec
 }
 
 func (w *Writes) client() *http.Client {
+	config, _ := w.Request.TLS.Config() // the plan has checked it
 	return &http.Client{
 		Timeout:       w.Request.Timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: &http.Transport{TLSClientConfig: w.Request.TLS, DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		Transport: &http.Transport{TLSClientConfig: config, DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
 			return w.Dial(ctx, network, w.Request.Address)
 		}},
 	}

@@ -1,22 +1,13 @@
-package agent
+package traffic
 
 import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-
-	"github.com/midflight-dev/midflight/traffic"
 )
 
-// Stream is one that can be sent to an agent.
-type Stream struct {
-	traffic.Stream
-	// TLS stands in for the embedded one, which cannot be encoded.
-	TLS *TLS
-}
-
-// TLS is a client's settings, with its files read.
+// TLS is a client's settings with its files read, so that they can be sent to an agent.
 type TLS struct {
 	ServerName string
 	Insecure   bool
@@ -24,14 +15,15 @@ type TLS struct {
 	Authorities, Certificate, Key []byte
 }
 
-// Config returns nil for a nil TLS.
+// Config returns the default settings for a nil TLS.
 func (t *TLS) Config() (*tls.Config, error) {
 	if t == nil {
-		return nil, nil
+		return &tls.Config{}, nil
 	}
 	config := &tls.Config{ServerName: t.ServerName, InsecureSkipVerify: t.Insecure}
 	if t.Authorities != nil {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(t.Authorities) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(t.Authorities) {
 			return nil, errors.New("the CA file holds no PEM certificate")
 		}
 	}
@@ -43,13 +35,4 @@ func (t *TLS) Config() (*tls.Config, error) {
 		config.Certificates = []tls.Certificate{certificate}
 	}
 	return config, nil
-}
-
-// Open returns the stream ready to send, or what is wrong with it.
-func (s Stream) Open() (stream traffic.Stream, err error) {
-	stream = s.Stream
-	if stream.TLS, err = s.TLS.Config(); err != nil {
-		return stream, err
-	}
-	return stream, stream.Validate()
 }
