@@ -22,9 +22,10 @@ func TestReference(t *testing.T) {
 		"sound-skip": {quick: true, check: from("1.0.0")},
 		"abrupt": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
 			wantVerdict(t, outcome, results.Fail)
+			leaving := map[string]string{results.PhaseUpgrade: "1.1.0", results.PhaseRestart: "1.2.0"}
 			for _, incident := range outcome.Result.Incidents {
-				if incident.Class != results.Transport || incident.Release != "1.1.0" {
-					t.Errorf("want only transport failures, laid to the old release: %+v", incident)
+				if incident.Class != results.Transport || incident.Release != leaving[incident.Phase] {
+					t.Errorf("want only transport failures, laid to the release that was leaving: %+v", incident)
 				}
 			}
 		}},

@@ -47,6 +47,11 @@ func Run(ctx context.Context, leg *scenarios.Leg, options Options) (*Outcome, er
 }
 
 func run(ctx context.Context, leg *scenarios.Leg, options Options) (*Outcome, error) {
+	if options.Cluster != nil && leg.Cluster.Kubernetes == "" {
+		// The charts are rendered for the cluster's own version.
+		leg = new(*leg)
+		leg.Cluster.Kubernetes = options.Cluster.Version()
+	}
 	p, err := resolve(ctx, leg, options.Progress)
 	if err != nil {
 		return nil, interrupt.Blame(ctx, err)

@@ -21,14 +21,14 @@ type Flags struct {
 	Rate           float64 // of streams that give none
 	PlatformHeader string
 	// Set and Values go to every release.
-	Set, Values       []string
-	Images            []string
-	NodeImage         string
-	Nodes             int
-	Soak              time.Duration
-	Timeout           time.Duration
-	MaxSlowdown       float64
-	Profile, OnBreach string
+	Set, Values           []string
+	Images                []string
+	NodeImage, Kubernetes string
+	Nodes                 int
+	Soak                  time.Duration
+	Timeout               time.Duration
+	MaxSlowdown           float64
+	Profile, OnBreach     string
 	// Agents is how many pods send the load, and AgentImage what they run.
 	Agents     int
 	AgentImage string
@@ -89,6 +89,7 @@ func (f Flags) apply(leg *Leg) error {
 	override(leg, "release", &leg.Release, f.Release)
 	override(leg, "namespace", &leg.Namespace, f.Namespace)
 	override(leg, "cluster.nodeImage", &leg.Cluster.NodeImage, f.NodeImage)
+	override(leg, "cluster.kubernetes", &leg.Cluster.Kubernetes, f.Kubernetes)
 	override(leg, "cluster.nodes", &leg.Cluster.Nodes, f.Nodes)
 	override(leg, "agents.count", &leg.Agents.Count, f.Agents)
 	override(leg, "agents.image", &leg.Agents.Image, f.AgentImage)

@@ -17,6 +17,9 @@ type Hop struct {
 	Faults   []Fault `yaml:"faults"`
 	// Budget replaces every stream's own for this hop.
 	Budget *Budget `yaml:"budget"`
+
+	// affected limits a restart to the workloads that the hop before replaced, or that a target passes through.
+	affected bool
 }
 
 func (Hop) shortField() string { return "do" }
@@ -76,13 +79,17 @@ func (l *Leg) stops() []stop {
 		next.hop, next.path = hop, path
 		stops = append(stops, next)
 	}
+	if l.restartsAfter {
+		last := stops[len(stops)-1]
+		stops = append(stops, stop{ref: last.ref, values: last.values, hop: &Hop{Do: doRestart, affected: true}})
+	}
 	return stops
 }
 
 // completePath gives a leg with no path its one upgrade, and moves the leg's own faults to its first hop.
 func (l *Leg) completePath() {
 	if len(l.Path) == 0 {
-		l.Path = []Hop{{}}
+		l.Path, l.restartsAfter = []Hop{{}}, !l.thereAndBack
 	}
 	if l.thereAndBack {
 		l.Path = append(l.Path, Hop{Do: doRollback}, Hop{})
@@ -99,6 +106,8 @@ func (l *Leg) completePath() {
 		}
 		for j := range hop.Faults {
 			hop.Faults[j].complete()
+			// Such a fault leaves the old release in place, so there is no candidate to restart.
+			l.restartsAfter = l.restartsAfter && hop.Faults[j].Recover != doRollback
 		}
 	}
 }

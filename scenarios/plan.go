@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -69,6 +68,8 @@ type PlannedStop struct {
 	Phase string
 	// InPlace is true if the hop need not replace a pod.
 	InPlace bool
+	// Affected is true if the hop restarts only what the hop before replaced, and what a target passes through.
+	Affected bool
 }
 
 // PlannedImage is an Image with the setting that named it.
@@ -97,6 +98,7 @@ const (
 	HoldSkew StepKind = "hold"
 	Resume   StepKind = "resume"
 	Converge StepKind = "converge"
+	Check    StepKind = "check"
 	Soak     StepKind = "soak"
 	// Recover is the automatic rollback. It does nothing unless the budget is lost.
 	Recover StepKind = "recover"
@@ -119,40 +121,51 @@ type Step struct {
 	For time.Duration
 	// Moment is which objects a seeding applies.
 	Moment string
-	// Action, Dir and Path are set for apply, patch and run.
+	// Action, Dir and Path are set for apply, patch, run and check.
 	Action    Action
 	Dir, Path string
 }
 
 // Plan orders the steps of the leg. The charts are those of Refs, and namespace is used if the leg names none.
 func (l *Leg) Plan(charts []Chart, namespace string) (*Plan, error) {
-	plan := &Plan{Release: cmp.Or(l.Release, releaseName(charts[len(charts)-1].Name)), Namespace: cmp.Or(l.Namespace, namespace)}
+	last := len(charts) - 1
+	plan := &Plan{Release: cmp.Or(l.Release, releaseName(charts[last].Name)), Namespace: cmp.Or(l.Namespace, namespace)}
 	for i, stop := range l.stops() {
 		planned := l.planStop(stop, charts[i], plan)
 		plan.Stops = append(plan.Stops, planned)
-		before, err := l.planActions("before", stop, planned.Vars, func(s *Settings) []Action { return s.Before })
+		steps, err := l.stepsTo(stop, charts[i], planned.Vars)
 		if err != nil {
 			return nil, err
 		}
-		after, err := l.planActions("after", stop, planned.Vars, func(s *Settings) []Action { return s.After })
-		if err != nil {
-			return nil, err
-		}
-		label := charts[i].Name + " " + charts[i].Version
-		steps := l.installSteps(label, before, after)
-		if stop.hop != nil {
-			steps = l.hopSteps(stop.hop, label, before, after)
-		}
-		for _, step := range l.withState(steps, i) {
-			step.Stop = i
-			plan.Steps = append(plan.Steps, step)
-		}
+		plan.addSteps(i, l.withState(steps, i))
 	}
-	for _, step := range l.lastSteps(charts[len(charts)-2]) {
-		step.Stop = len(charts) - 1
-		plan.Steps = append(plan.Steps, step)
-	}
+	plan.addSteps(last, l.lastSteps(charts[len(l.Path)-1]))
 	return plan, nil
+}
+
+func (p *Plan) addSteps(stop int, steps []Step) {
+	for _, step := range steps {
+		step.Stop = stop
+		p.Steps = append(p.Steps, step)
+	}
+}
+
+func (l *Leg) stepsTo(stop stop, chart Chart, vars map[string]string) ([]Step, error) {
+	before, after := stop.planActions(l.dir, vars)
+	var checks []Step
+	if stop.hop != nil {
+		checks = l.planChecks(vars)
+	}
+	for _, step := range slices.Concat(before, after, checks) {
+		if strings.Contains(step.Action.Apply+strings.Join(step.Action.Run, " "), "${{ chartDir }}") {
+			return nil, l.Errorf(step.Path, "chartDir needs a chart that is an unpacked folder, and %s is not", stop.ref.Chart)
+		}
+	}
+	label := chart.Name + " " + chart.Version
+	if stop.hop == nil {
+		return l.installSteps(label, before, after), nil
+	}
+	return append(l.hopSteps(stop.hop, label, before, after), checks...), nil
 }
 
 func releaseName(chart string) string {
@@ -183,6 +196,9 @@ func (l *Leg) hopSteps(hop *Hop, label string, before, after []Step) []Step {
 		doRollback:  {Kind: Rollback, Title: "roll back to " + label},
 		doRestart:   {Kind: Restart, Title: "replace every pod of " + label},
 	}[hop.Do]
+	if hop.affected {
+		move.Title = "restart " + label + ", to see how its own pods leave"
+	}
 	move.Title += faultsTitle(hop.Faults)
 	moves := []Step{move}
 	if hold := hop.Hold; hold != nil {
@@ -209,6 +225,7 @@ func (l *Leg) planStop(stop stop, chart Chart, plan *Plan) PlannedStop {
 	planned := PlannedStop{Vars: maps.Clone(own), Hop: stop.hop}
 	if stop.hop != nil {
 		planned.Phase, planned.InPlace = stop.hop.Do, stop.hop.Do == doConfigure
+		planned.Affected = stop.hop.affected
 	}
 	for name, value := range l.Vars {
 		planned.Vars[name] = Expand(value, own)
@@ -232,49 +249,4 @@ func (l *Leg) planStop(stop stop, chart Chart, plan *Plan) PlannedStop {
 	}
 	planned.Layers = append(planned.Layers, overrides...)
 	return planned
-}
-
-func (l *Leg) planActions(list string, stop stop, vars map[string]string, pick func(*Settings) []Action) ([]Step, error) {
-	var steps []Step
-	for _, settings := range stop.actions {
-		for i, action := range pick(settings.Settings) {
-			step := planAction(action, l.dir, vars)
-			step.Path = fmt.Sprintf("%s%s[%d]", settings.prefix, list, i)
-			if strings.Contains(step.Action.Apply+strings.Join(step.Action.Run, " "), "${{ chartDir }}") {
-				return nil, l.Errorf(step.Path, "chartDir needs a chart that is an unpacked folder, and %s is not", stop.ref.Chart)
-			}
-			steps = append(steps, step)
-		}
-	}
-	return steps, nil
-}
-
-// loginOrQuery matches what a title leaves out of a URL.
-var loginOrQuery = regexp.MustCompile(`(://)[^/]*@|\?.*`)
-
-func planAction(action Action, dir string, vars map[string]string) Step {
-	step := Step{Dir: dir}
-	switch {
-	case action.Patch != nil:
-		action.Patch = &Patch{Object: Expand(action.Patch.Object, vars), Type: action.Patch.Type, With: Document(Expand(string(action.Patch.With), vars))}
-		step.Kind, step.Title = PatchOne, action.Patch.Object
-	case len(action.Run) > 0:
-		action.Run = expandAll(action.Run, vars)
-		// The arguments may hold a credential, and the title goes into the run directory.
-		step.Kind, step.Title = Command, strings.Fields(action.Run[0] + " (nothing)")[0]
-	default:
-		source := Expand(action.Apply, vars)
-		action.Apply = within(dir, source)
-		step.Kind, step.Title = Apply, loginOrQuery.ReplaceAllString(source, "$1")
-	}
-	step.Action, step.Title = action, string(step.Kind)+" "+cmp.Or(Expand(action.Name, vars), step.Title)
-	return step
-}
-
-func expandAll(texts []string, vars map[string]string) []string {
-	out := make([]string, len(texts))
-	for i, text := range texts {
-		out[i] = Expand(text, vars)
-	}
-	return out
 }

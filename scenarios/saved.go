@@ -110,7 +110,9 @@ func needEnvironment(root *yaml.Node) error {
 	return fmt.Errorf("these environment variables must be set: %s", strings.Join(unset, ", "))
 }
 
+// pin gives the leg the stops that a run had.
 func (l *Leg) pin(versions []string) {
+	l.restartsAfter = l.restartsAfter && len(versions) != len(l.Path)+1
 	charts := map[string]*string{"from.chart": &l.From.Chart, "to.chart": &l.To.Chart}
 	for i := range l.Path {
 		charts[fmt.Sprintf("path[%d].chart", i)] = &l.Path[i].Chart

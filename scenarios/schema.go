@@ -29,7 +29,7 @@ type Leg struct {
 	// Settings apply to every release, before its own.
 	Settings `yaml:",inline"`
 	Helm     Helm `yaml:"helm"`
-	// Path is the moves from the old release, by default one upgrade to the candidate.
+	// Path is the moves from the old release, by default an upgrade to the candidate and then its restart.
 	Path []Hop `yaml:"path"`
 	// Faults are those of the first hop. Loading moves them there.
 	Faults []Fault `yaml:"faults"`
@@ -63,9 +63,11 @@ type Leg struct {
 	fromEnv      []string
 	surprises    []helmvalues.Surprise // in the scenario's inline values
 	thereAndBack bool
-	noLoad       bool
-	source       source
-	written      written
+	// restartsAfter is true if Path is the default one, which a restart follows.
+	restartsAfter bool
+	noLoad        bool
+	source        source
+	written       written
 }
 
 // Stop is one release on a leg's path. A plain string stands for its Chart.
@@ -149,7 +151,9 @@ type Checks struct {
 	// Gate is whose failures fail the run: all, or only the candidate's.
 	Gate string `yaml:"gate"`
 	// AllowNoOp lets the restart be the test if the upgrade replaces no pod.
-	AllowNoOp  bool       `yaml:"allowNoOp"`
+	AllowNoOp bool `yaml:"allowNoOp"`
+	// Commands run after each hop has converged, and fail the run if they fail.
+	Commands   []Action   `yaml:"commands"`
 	Survivors  []Survivor `yaml:"survivors"`
 	Restarts   int        `yaml:"restarts"`
 	MinExposed int        `yaml:"minExposed"`

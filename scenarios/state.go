@@ -145,7 +145,7 @@ func (l *Leg) candidateHop() (int, bool) {
 // gets the suffix, so that both can be on one cluster.
 func (l *Leg) FreshInstall(suffix string) *Leg {
 	fresh := *l
-	fresh.From, fresh.Path = l.To, []Hop{{Do: doUpgrade}}
+	fresh.From, fresh.Path, fresh.restartsAfter = l.To, []Hop{{Do: doUpgrade}}, false
 	// In from, a version such as latest would pass over the candidate.
 	fresh.From.Chart = "N"
 	fresh.Streams, fresh.Probes, fresh.Metrics, fresh.State = nil, nil, nil, State{}

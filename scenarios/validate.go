@@ -96,6 +96,7 @@ func (l *Leg) validate() error {
 	for prefix, settings := range l.allSettings() {
 		c.settings(prefix, settings)
 	}
+	c.commands()
 	c.path()
 	c.streams()
 	c.attribution()
@@ -129,6 +130,13 @@ func (c *checker) actions(list string, actions []Action) {
 			c.oneOf(path+".patch.type", cmp.Or(patch.Type, "strategic"), "strategic", "merge", "json")
 		}
 	}
+}
+
+func (c *checker) commands() {
+	for i, check := range c.leg.Checks.Commands {
+		c.require(len(check.Run) > 0, fmt.Sprintf("checks.commands[%d]", i), "a check needs run: and its command")
+	}
+	c.actions("checks.commands", c.leg.Checks.Commands)
 }
 
 func (c *checker) attribution() {

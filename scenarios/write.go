@@ -51,6 +51,7 @@ func (f Flags) fold(leg *Leg) error {
 	foldSetting(root, "release", f.Release)
 	foldSetting(root, "namespace", f.Namespace)
 	foldSetting(root, "cluster.nodeImage", f.NodeImage)
+	foldSetting(root, "cluster.kubernetes", f.Kubernetes)
 	foldSetting(root, "cluster.nodes", f.Nodes)
 	foldSetting(root, "agents.count", f.Agents)
 	foldSetting(root, "agents.image", f.AgentImage)

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -72,7 +73,11 @@ func planText(plan results.Run) string {
 		title += " (measured only)"
 	}
 	line("plan    %s", title)
-	for _, release := range plan.Releases {
+	for i, release := range plan.Releases {
+		// A restart goes to the release that it came from.
+		if i > 1 && reflect.DeepEqual(release, plan.Releases[i-1]) {
+			continue
+		}
 		line("chart   %s %s  %.19s  %s", release.Name, release.Version, release.Digest, release.Source)
 		if values := string(release.Values); values != "{}" {
 			line("        values %s", values)

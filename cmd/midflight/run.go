@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,22 +36,30 @@ func planFlags(command *cobra.Command, f *scenarios.Flags) {
 	chartFlags(command, f)
 	flags := command.Flags()
 	flags.StringArrayVar(&f.Targets, "target", nil, "hold a keep-alive and a fresh stream on `SERVICE:PORT/PATH`")
-	flags.Float64Var(&f.Rate, "rate", 0, fmt.Sprintf("requests a second, for each stream that gives none (default %d)", scenarios.DefaultRate))
-	flags.StringVar(&f.PlatformHeader, "platform-header", "", "class a failed response that has the header `NAME` as platform")
+	flags.Float64Var(&f.Rate, "rate", 0,
+		fmt.Sprintf("requests a second, for each stream that gives none (default %d)", scenarios.DefaultRate))
+	flags.StringVar(&f.PlatformHeader, "platform-header", "",
+		"class a failed response that has the header `NAME` as platform")
 	flags.StringArrayVar(&f.Images, "load-image", nil, "load an `IMAGE` from the engine, or a tar, into the cluster")
 	flags.StringVar(&f.NodeImage, "node-image", "", "the kind node `IMAGE`")
+	flags.StringVar(&f.Kubernetes, "kubernetes", "", "the cluster's Kubernetes `VERSION`, such as v1.34.3")
 	flags.IntVar(&f.Nodes, "nodes", 0, "how many nodes the cluster has (default 1)")
 	flags.IntVar(&f.Agents, "agents", 0, "send the load from `N` pods inside the cluster")
-	flags.StringVar(&f.AgentImage, "agent-image", "", "the agents' `IMAGE`, from midflight agent-image (default: built and loaded, on kind)")
+	flags.StringVar(&f.AgentImage, "agent-image", "",
+		"the agents' `IMAGE`, from midflight agent-image (default: built and loaded, on kind)")
 	flags.StringVar(&f.Via, "via", "", "what the load dials: the `WAY` service or ingress (default service)")
 	flags.StringVar(&f.Gate, "gate", "", "`WHOSE` failures fail the run: all, or only the candidate's (default all)")
 	flags.BoolVar(&f.AllowNoOp, "allow-no-op", false, "if the upgrade replaces no pod, let the restart be the test")
-	flags.StringArrayVar(&f.Faults, "fault", nil, "break something during the upgrade, as `KIND@EVENT`, such as kill-pod@new-pod-ready")
+	flags.StringArrayVar(&f.Faults, "fault", nil,
+		"break something during the upgrade, as `KIND@EVENT`, such as kill-pod@new-pod-ready")
 	flags.BoolVar(&f.Rollback, "rollback", false, "after the upgrade, roll back and upgrade again, all under load")
 	flags.DurationVar(&f.Soak, "soak", 0, "keep the load on for this long after the rollout")
-	flags.Float64Var(&f.MaxSlowdown, "max-slowdown", 0, "fail if p50 or p99 is over this `RATIO` of the old release's, such as 1.5")
-	flags.StringVar(&f.Profile, "profile", "", "with the `NAME` release-candidate: a 1m baseline, a 15m soak and --max-slowdown 1.5")
-	flags.StringVar(&f.OnBreach, "on-breach", "", "once the budget is lost, the `ACTION` stop, continue or rollback (default stop)")
+	flags.Float64Var(&f.MaxSlowdown, "max-slowdown", 0,
+		"fail if p50 or p99 is over this `RATIO` of the old release's, such as 1.5")
+	flags.StringVar(&f.Profile, "profile", "",
+		"with the `NAME` release-candidate: a 1m baseline, a 15m soak and --max-slowdown 1.5")
+	flags.StringVar(&f.OnBreach, "on-breach", "",
+		"once the budget is lost, the `ACTION` stop, continue or rollback (default stop)")
 	flags.DurationVar(&f.Timeout, "timeout", 0, "the limit on each step (default 5m)")
 }
 
@@ -113,15 +122,18 @@ func runLegs(command *cobra.Command, legs []*scenarios.Leg, rounds int, place *p
 
 // prepare finds all bad input before any run begins. The caller must close the plans.
 func prepare(command *cobra.Command, legs []*scenarios.Leg, place *placeFlags, out *console) (experiment.Plans, error) {
+	// The charts are rendered for the cluster's own version. A cluster that does not answer is told of after bad input.
+	notAttached := place.attach(command)
+	if place.lease != nil {
+		for _, leg := range legs {
+			leg.Cluster.Kubernetes = cmp.Or(leg.Cluster.Kubernetes, place.lease.Cluster().Version())
+		}
+	}
 	plans, err := experiment.Resolve(command.Context(), legs, out.noteOnce)
 	if err != nil {
 		return nil, err
 	}
-	err = plans.AddImages(command.Context())
-	if err == nil {
-		err = place.attach(command)
-	}
-	if err != nil {
+	if err := cmp.Or(plans.AddImages(command.Context()), notAttached); err != nil {
 		plans.Close()
 		return nil, err
 	}

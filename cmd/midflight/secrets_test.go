@@ -85,7 +85,7 @@ func TestAnInputErrorQuotesNoSecret(t *testing.T) {
 		{values: "a: *MARKER", want: "needs quotes"},
 		{values: "a: {{ MARKER }}", want: "needs quotes"},
 		{values: "~: MARKER", want: "map key"},
-		{values: "code: MARKER", want: "/code"},
+		{values: "code: MARKER", flags: []string{"--from", "N"}, want: "/code"},
 		{flags: []string{"--set", "a=x,MARKER"}, want: "set a: key … has no value"},
 		{flags: []string{"--set", "MARKER"}, want: "KEY=VALUE"},
 		{flags: []string{"--var", "MARKER"}, want: "NAME=VALUE"},
@@ -97,6 +97,8 @@ func TestAnInputErrorQuotesNoSecret(t *testing.T) {
 			expectNoSecret(t, exitBadInput, c.want, append([]string{command, "bad.yaml", "-f", "v.yaml"}, c.flags...)...)
 		}
 	}
+	writeFile(t, "v.yaml", "code: MARKER")
+	expectNoSecret(t, exitPass, "refuses its values", "plan", "bad.yaml", "-f", "v.yaml")
 	expectNoSecret(t, exitBadInput, "is not a target", "plan", "s.yaml", "--target", "web/?a=MARKER")
 	expectNoSecret(t, exitBadInput, "unknown command", "https://MARKER@example.com")
 }

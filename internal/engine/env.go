@@ -61,6 +61,9 @@ type objectWriter interface {
 type observer interface {
 	Converge(ctx context.Context, still time.Duration) (settledAt time.Duration, err error)
 	AwaitStuck(ctx context.Context, after time.Duration) *observe.Stuck
+	// FollowCustom adds custom resources to what must converge.
+	FollowCustom(context.Context, []*unstructured.Unstructured) error
+	IsRolling() bool
 	WhyLate(stillFor time.Duration) error
 	KeepLogs()
 	RecordMemory(context.Context) error

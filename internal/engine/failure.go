@@ -20,12 +20,12 @@ import (
 // These are Kubernetes' own words, for which it has no fields.
 var (
 	lacksImage = regexp.MustCompile(`ErrImage(Never)?Pull|ImagePullBackOff`)
-	lacksRoom  = regexp.MustCompile(`exceeded quota|Insufficient (cpu|memory)|Too many pods`)
+	overQuota  = regexp.MustCompile(`exceeded quota`)
 )
 
 // recordFailure records a failed step: as a finding if the candidate is at fault, and otherwise as a problem.
 func (e *env) recordFailure(ctx context.Context, planned plan.Step, err error) {
-	if errors.Is(err, errBaselineFailed) {
+	if errors.Is(err, errBaselineFailed) || errors.Is(err, errRollbackDue) {
 		return
 	}
 	if problem := e.notTheCandidates(ctx, planned, err); problem != nil {
@@ -56,11 +56,13 @@ func (e *env) notTheCandidates(ctx context.Context, planned plan.Step, err error
 			return problem
 		}
 	}
-	if planned.Stop == 0 {
-		return fmt.Errorf("the old release did not install: %w%s", err, e.imageHint(err))
-	}
 	stuck, isStuck := errors.AsType[*observe.Stuck](err)
-	if isStuck && e.plan.Leg.Agents.Count > 0 && lacksRoom.MatchString(stuck.Reason) {
+	switch {
+	case isStuck && stuck.Lacks != "":
+		return fmt.Errorf("the test cluster lacks %s: %w%s", stuck.Lacks, err, e.imageHint(err))
+	case planned.Stop == 0:
+		return fmt.Errorf("the old release did not install: %w%s", err, e.imageHint(err))
+	case isStuck && e.plan.Leg.Agents.Count > 0 && overQuota.MatchString(stuck.Reason):
 		return fmt.Errorf("%w may have taken the room that the rollout needs: %w", load.ErrAgents, err)
 	}
 	return nil

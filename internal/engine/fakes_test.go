@@ -141,6 +141,10 @@ func (f *fakeCluster) Converge(ctx context.Context, _ time.Duration) (time.Durat
 	return 0, f.call(ctx, "Converge")
 }
 
+func (f *fakeCluster) FollowCustom(ctx context.Context, _ []*unstructured.Unstructured) error {
+	return f.call(ctx, "FollowCustom")
+}
+
 func (f *fakeCluster) AwaitStuck(ctx context.Context, after time.Duration) *observe.Stuck {
 	for {
 		select {
@@ -155,6 +159,7 @@ func (f *fakeCluster) AwaitStuck(ctx context.Context, after time.Duration) *obse
 }
 
 func (*fakeCluster) WhyLate(time.Duration) error        { return errStillMoving }
+func (*fakeCluster) IsRolling() bool                    { return false }
 func (*fakeCluster) KeepLogs()                          {}
 func (*fakeCluster) RecordMemory(context.Context) error { return nil }
 func (*fakeCluster) Pending(time.Duration) bool         { return false }

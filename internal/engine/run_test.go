@@ -35,7 +35,7 @@ func hang(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// everyStep has each kind of step but the command, which needs a real process.
+// everyStep has each kind of step but the command and the check, which need a real process.
 const everyStep = `
   from: {before: [{apply: map.yaml}], after: [{patch: {object: deployment/web, with: {}}}]}
   path: [{hold: {for: 1s, old: [web]}}, rollback, restart, upgrade]
@@ -52,7 +52,7 @@ func TestEveryStepRunsOnceAndThenTheCleanUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := &fakeCluster{}
 		outcome, problems := cluster.run(t.Context(), t, p)
-		ended := map[scenarios.StepKind]bool{scenarios.Command: true}
+		ended := map[scenarios.StepKind]bool{scenarios.Command: true, scenarios.Check: true}
 		count := 0
 		for _, event := range outcome.Dir.Events {
 			if step := event.Step; step != nil && step.Ended && step.Error == "" {
@@ -158,7 +158,8 @@ func hasError(outcome *recording.Outcome, check string) bool {
 }
 
 func TestWhoseFailureItIs(t *testing.T) {
-	stuck := &observe.Stuck{Object: "Deployment/web", Reason: "Insufficient cpu"}
+	stuck := &observe.Stuck{Object: "Deployment/web", Reason: "exceeded quota"}
+	noRoom := &observe.Stuck{Object: "Deployment/web", Lacks: observe.LacksRoom}
 	rejected := failWith(fmt.Errorf("%w: bad", deploy.ErrRejected))
 	for name, c := range map[string]struct {
 		scenario        string
@@ -170,6 +171,8 @@ func TestWhoseFailureItIs(t *testing.T) {
 		"a stuck rollout":   {"", &fakeCluster{on: actions{"Converge 3": hang}, stuck: stuck}, "rollout-stuck", ""},
 		"the same, beside agents": {"  agents: 1", &fakeCluster{on: actions{"Converge 3": hang}, stuck: stuck},
 			"", "the agents may have taken the room"},
+		"a cluster with no room": {"", &fakeCluster{on: actions{"Converge 3": hang}, stuck: noRoom},
+			"", "the test cluster lacks a node with room"},
 		"an old release that does not serve": {"", &fakeCluster{on: actions{"Warm 1": failWith(errPlanted)}},
 			"", "the old release does not serve"},
 		"a lint that gates": {"  lint: {gate: true}\n  to: {set: [app=other]}", &fakeCluster{}, "immutable-field", ""},

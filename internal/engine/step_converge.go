@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -12,6 +14,9 @@ import (
 type convergeStep struct{}
 
 func (convergeStep) run(ctx context.Context, e *env, planned plan.Step) (err error) {
+	if err := e.followCustom(ctx, planned.Stop); err != nil {
+		return err
+	}
 	e.hop.settledAt, err = e.settle(ctx, planned, planned.For)
 	if err != nil || planned.Stop == 0 {
 		return err
@@ -29,4 +34,14 @@ func (convergeStep) run(ctx context.Context, e *env, planned plan.Step) (err err
 		}
 	}
 	return e.inspectUndeclared(ctx, planned.Stop)
+}
+
+func (e *env) followCustom(ctx context.Context, stop int) error {
+	var objects []*unstructured.Unstructured
+	for _, object := range e.plan.Stops[stop].Rendered {
+		objects = append(objects, plan.InNamespace(object.Unstructured, e.plan.Namespace))
+	}
+	ctx, cancel := e.withStepTimeout(ctx)
+	defer cancel()
+	return e.observer.FollowCustom(ctx, objects)
 }

@@ -15,11 +15,11 @@ const longestRelapse = time.Minute
 
 var errRollbackTooSlow = errors.New("it did not finish within timing.timeout")
 
-// recoverStep undoes the last hop under the load, if the run has failed.
+// recoverStep undoes the last upgrade under the load, if the run has failed.
 type recoverStep struct{}
 
-func (recoverStep) shouldRun(ctx context.Context, e *env, planned plan.Step) bool {
-	return e.hop.deployedTo == planned.Stop && ctx.Err() == nil && e.Err() == nil
+func (recoverStep) shouldRun(ctx context.Context, e *env, _ plan.Step) bool {
+	return e.hop.deployedTo == e.plan.LastDeployed() && ctx.Err() == nil && e.Err() == nil
 }
 
 func (recoverStep) run(ctx context.Context, e *env, planned plan.Step) error {

@@ -26,6 +26,12 @@ func (soakStep) run(ctx context.Context, e *env, planned plan.Step) error {
 	if err := e.soak(ctx, planned); err != nil {
 		return err
 	}
+	// A rollout that a controller began late must end under the load too.
+	if !e.breached && e.observer.IsRolling() {
+		if _, err := e.settle(ctx, planned, e.plan.Leg.Timing.Settle); err != nil {
+			return err
+		}
+	}
 	return e.inspectUndeclared(ctx, planned.Stop)
 }
 

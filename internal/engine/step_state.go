@@ -36,7 +36,7 @@ type inspectStep struct{ oldStateProblem }
 
 func (inspectStep) run(ctx context.Context, e *env, planned plan.Step) error {
 	// A rollback that is due must not wait for the inspection.
-	if e.plan.Leg.OnBreach == scenarios.RollBackOnBreach && planned.Stop == len(e.plan.Stops)-1 {
+	if e.plan.Leg.OnBreach == scenarios.RollBackOnBreach && planned.Stop >= e.plan.LastDeployed() {
 		if breached, err := e.checkBreachNow(ctx); err != nil || breached {
 			return err
 		}

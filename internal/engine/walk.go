@@ -1,16 +1,21 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
 )
 
-// errBaselineFailed needs no record of its own, since the verdict finds it in the samples.
-var errBaselineFailed = errors.New("the baseline is not clean, so the upgrade is skipped")
+// These need no record of their own, since the verdict finds them in the samples.
+var (
+	errBaselineFailed = errors.New("the baseline is not clean, so the upgrade is skipped")
+	errRollbackDue    = errors.New("a rollback is due, so the restart is skipped")
+)
 
 // walk performs the steps until one fails, and then only the closing ones.
 func (e *env) walk(ctx context.Context) {
@@ -53,6 +58,12 @@ func (e *env) perform(ctx context.Context, index int) error {
 
 // beginHop lets the requests of the phase before it end, so that none of them is lost to this roll.
 func (e *env) beginHop(ctx context.Context, planned plan.Step) error {
+	stop := e.plan.Stops[planned.Stop]
+	if stop.Affected && e.plan.Leg.OnBreach == scenarios.RollBackOnBreach {
+		if breached, err := e.checkBreachNow(ctx); err != nil || breached {
+			return cmp.Or(err, errRollbackDue)
+		}
+	}
 	phaseBegan := e.Enter(e.hopPhase(planned.Stop))
 	if err := e.awaitRequests(ctx, phaseBegan); err != nil {
 		return err
@@ -60,7 +71,7 @@ func (e *env) beginHop(ctx context.Context, planned plan.Step) error {
 	if planned.Stop == 1 && e.load.Progress().Failed() > 0 {
 		return errBaselineFailed
 	}
-	roll := results.Roll{Release: planned.Stop, InPlace: e.plan.Stops[planned.Stop].InPlace}
+	roll := results.Roll{Release: planned.Stop, InPlace: stop.InPlace, Affected: stop.Affected}
 	e.hop.began = e.Event(results.Event{Roll: &roll}).At
 	e.hop.faults = e.armFaults(ctx, planned.Stop)
 	e.rollout.begin(e.hop.faults.signal)

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 
+	"k8s.io/client-go/dynamic"
+
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/kube/observe"
 	"github.com/midflight-dev/midflight/internal/load"
@@ -17,6 +19,11 @@ var systemNamespaces = []string{"kube-system", "kube-public", "kube-node-lease",
 func (e *env) startWatching(ctx context.Context, cluster *clusters.Cluster) (*load.Routes, error) {
 	watcher := observe.New(cluster.Client(), e.rollout, e.Secrets, clusters.ControlLabel)
 	e.observer, e.watchers = watcher, append(e.watchers, watcher.Close)
+	client, err := dynamic.NewForConfig(cluster.RESTConfig())
+	if err != nil {
+		return nil, err
+	}
+	watcher.Dynamic, watcher.HelmRelease = client, e.plan.Namespace+"/"+e.plan.Release
 	watcher.Ignore(map[string]string{probes.Label: e.Run.ID})
 	watcher.Ignore(map[string]string{agentjob.Label: e.Run.ID})
 	for _, probe := range e.plan.Probes {

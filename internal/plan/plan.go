@@ -198,6 +198,9 @@ func (p *Plan) RenderedObjects(stop int) (objects []*unstructured.Unstructured) 
 	return objects
 }
 
+// LastDeployed is the last stop that the deployer is to go to.
+func (p *Plan) LastDeployed() int { return len(p.Leg.Path) }
+
 // FaultTime is the most that the faults of the hop to a stop can add to its length.
 func (s Stop) FaultTime() (longest time.Duration) {
 	if s.Hop != nil {

@@ -5,9 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -134,37 +131,6 @@ func mergeLayers(layers []scenarios.Layer) (helmvalues.Values, error) {
 		}
 	}
 	return values, nil
-}
-
-func (b *builder) renderStops(context.Context) error {
-	for i, stop := range b.Stops {
-		objects, err := stop.Chart.Render(b.Release, b.Namespace, b.Leg.Cluster.Kubernetes, stop.EffectiveValues, i > 0)
-		if err != nil {
-			err = b.Secrets.ErrorAbout(err, stop.EffectiveValues)
-			if !queriesTheCluster(stop.Chart) {
-				return b.Leg.Errorf(b.Leg.Refs()[i].Path, "%w", err)
-			}
-			b.note(fmt.Sprintf("%s %s looks at the cluster and does not render without one, "+
-				"so it is not checked beforehand: %v", stop.Chart.Info.Name, stop.Chart.Info.Version, err))
-		}
-		for _, object := range objects {
-			b.Secrets.AddObject(object.Object)
-		}
-		b.Stops[i].Rendered = objects
-	}
-	return nil
-}
-
-var clusterQuery = regexp.MustCompile(`\blookup\b|Capabilities\.APIVersions`)
-
-func queriesTheCluster(c *chart.Chart) bool {
-	for path, content := range c.Files() {
-		// A packed subchart cannot be searched, so it is assumed to.
-		if filepath.Ext(path) == ".tgz" || (strings.Contains(path, "templates/") && clusterQuery.Match(content)) {
-			return true
-		}
-	}
-	return false
 }
 
 func (b *builder) readManifests(ctx context.Context) error {

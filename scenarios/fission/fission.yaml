@@ -28,6 +28,8 @@ values:
   mqt_keda: {enabled: false}
 helm:
   wait: true
+# The figures are upstream's, which cover the upgrade alone.
+path: [upgrade]
 images:
   - name: midflight.local/fission-runtime:1
     go: ./runtime

@@ -19,6 +19,8 @@ timing:
   baseline: 2s
   settle: 3s
   timeout: 2m
+# The servers' account is held against one roll.
+path: [upgrade]
 
 legs:
   - name: sound

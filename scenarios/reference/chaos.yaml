@@ -20,6 +20,8 @@ timing:
   settle: 3s
   timeout: 2m
   stuckAfter: 15s
+# The catalogue has the restart that follows by default, and these legs are about other hops.
+path: [upgrade]
 
 legs:
   - name: rollback

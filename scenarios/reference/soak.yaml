@@ -19,6 +19,8 @@ timing:
   settle: 3s
   soak: 25s
   timeout: 2m
+# A defect's fuse is timed from the upgrade.
+path: [upgrade]
 
 legs:
   - &rolls-back
@@ -32,6 +34,7 @@ legs:
       set: [web.env.CRASH_AFTER=0s]
 
   - name: stuck-rolled-back
+    path: [] # the default one
     onBreach: rollback
     to:
       set: [image=midflight.local/absent]

@@ -25,6 +25,8 @@ timing:
   baseline: 2s
   settle: 3s
   timeout: 2m
+# A restart of the one database would lose requests in every leg.
+path: [upgrade]
 
 legs:
   # New work

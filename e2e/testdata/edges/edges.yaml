@@ -33,6 +33,7 @@ vars:
       {{ index . 2 }}}
     {{- end }}
   sound: 'image: ${{ image }}, env: [{name: SHUTDOWN, value: drain}], lifecycle: {preStop: {sleep: {seconds: 3}}}'
+path: [upgrade]
 
 legs:
   # No request fails, but much is amiss.

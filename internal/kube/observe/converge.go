@@ -11,23 +11,32 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/interrupt"
-	"github.com/midflight-dev/midflight/results"
 )
 
 const (
 	pollEvery = 50 * time.Millisecond
 	// shortestStill lets the watches catch up with a change that was made just before.
 	shortestStill = 500 * time.Millisecond
-	// A pod may crash once or twice while something that it needs comes up.
-	crashLoopRestarts = 3
-	// The kubelet retries a mount at doubling intervals, so this many failures take about 15 s.
-	lastingMountFailures = 6
 )
 
 // Stuck is a rollout that will not finish, with the reason that Kubernetes gave.
 type Stuck struct {
 	Object, Reason string
+	// Lacks is what the cluster could not give it, if that is why. It then says nothing of the chart.
+	Lacks Lack
+
+	// isMoving marks a wait that more time may end, however long nothing has changed.
+	isMoving bool
 }
+
+// Lack is something that a sound chart needs from its cluster.
+type Lack string
+
+// The lacks.
+const (
+	LacksRoom     Lack = "a node with room"
+	LacksRegistry Lack = "an answer from the registry"
+)
 
 func (s *Stuck) Error() string { return s.Object + ": " + s.Reason }
 
@@ -76,114 +85,65 @@ func (o *Observer) WhyLate(stillFor time.Duration) error {
 	for _, w := range o.workloads {
 		stillFor = max(stillFor, 2*o.slowestStart+w.MinReady)
 	}
-	inGrace := slices.ContainsFunc(o.sortedPods(), func(pod *podState) bool { return pod.Terminating && now < pod.deleted+pod.Grace+stillFor })
+	inGrace := slices.ContainsFunc(o.sortedPods(), func(pod *podState) bool {
+		return pod.Terminating && now < pod.deleted+pod.Grace+stillFor
+	})
 	switch {
 	case waiting == nil:
 		return errors.New("the cluster was converged just then, but a hook had not ended or pods kept changing")
-	case inGrace || strings.HasPrefix(waiting.Object, "Job/") || now-o.progressed < stillFor:
+	case slices.ContainsFunc(o.sortedPods(), o.isArriving):
+		return fmt.Errorf("an image was still being pulled, or a node was still starting (%s)", waiting.Error())
+	case inGrace || waiting.isMoving || now-o.progressed < stillFor:
 		return fmt.Errorf("the rollout was still moving (%s)", waiting.Error())
 	}
 	return waiting
 }
 
+// IsRolling reports whether a workload has pods still to replace, or a custom resource is still moving.
+func (o *Observer) IsRolling() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.awaitedCustom() != nil || slices.ContainsFunc(sortedValues(o.workloads), func(w *workloadState) bool {
+		return !w.Converged && w.Updated < w.Desired
+	})
+}
+
+// waitingOn returns the first thing that keeps the cluster from having converged, or nil.
 func (o *Observer) waitingOn() *Stuck {
 	var leaving *Stuck
 	for _, pod := range o.sortedPods() {
 		switch {
 		case pod.Batch || pod.Finished && !pod.Terminating:
 		case pod.Terminating:
-			leaving = pod.stuck(fmt.Sprintf("is still terminating (its grace period is %s)", pod.Grace))
+			leaving = pod.stuck(fmt.Sprintf("is still terminating (its grace period is %s)", pod.Grace), "")
 		case !pod.Ready:
-			reason, _ := o.obstacle(pod)
-			return pod.stuck(strings.TrimSuffix("is not Ready: "+cmp.Or(reason, o.warningOn(pod).Message), ": "))
+			blocked := o.obstacle(pod)
+			reason := "is not Ready: " + cmp.Or(blocked.reason, o.warningOn(pod).Message)
+			return pod.stuck(strings.TrimSuffix(reason, ": "), blocked.lacks)
 		}
 	}
-	for _, uid := range slices.Sorted(maps.Keys(o.workloads)) {
-		if w := o.workloads[uid]; !w.Converged {
-			return &Stuck{w.Name, strings.TrimSuffix(fmt.Sprintf("%d of %d pods are updated and %d are ready: %s", w.Updated, w.Desired, w.Ready, o.cannotCreate(w)), ": ")}
+	for _, w := range sortedValues(o.workloads) {
+		if !w.Converged {
+			reason := fmt.Sprintf("%d of %d pods are updated and %d are ready: ", w.Updated, w.Desired, w.Ready)
+			return &Stuck{Object: w.Name, Reason: strings.TrimSuffix(reason+o.cannotCreate(w), ": ")}
 		}
 	}
-	for _, uid := range slices.Sorted(maps.Keys(o.jobs)) {
-		return &Stuck{o.jobs[uid].name, cmp.Or(o.jobs[uid].failed, "it is still running")}
+	if jobs := sortedValues(o.jobs); len(jobs) > 0 {
+		return &Stuck{Object: jobs[0].name, Reason: cmp.Or(jobs[0].failed, "it is still running"), isMoving: true}
 	}
-	return leaving
-}
-
-func (o *Observer) stuck(longStill bool) *Stuck {
-	if len(o.blind) > 0 {
-		return nil
+	if waiting := cmp.Or(o.awaitedCustom(), leaving); waiting != nil {
+		return waiting
 	}
-	pods := o.sortedPods()
-	for _, job := range o.jobs {
-		if job.failed != "" {
-			return &Stuck{job.name, job.failed}
-		}
-	}
-	// A pod that leaves may free the port, volume or room that another waits for, and one that is starting,
-	// or a Job that is running, may be what another crashes for want of.
-	longStill = longStill && !slices.ContainsFunc(pods, func(pod *podState) bool { return pod.Terminating || pod.underWay() })
-	for _, pod := range pods {
-		if reason, certain := o.obstacle(pod); reason != "" && !pod.Terminating && (certain || longStill) {
-			return pod.stuck(reason)
-		}
-	}
-	for _, uid := range slices.Sorted(maps.Keys(o.workloads)) {
-		switch w := o.workloads[uid]; {
-		case w.Converged:
-		case w.failed != "":
-			return &Stuck{w.Name, w.failed + " " + o.waitingOn().Reason}
-		case longStill && o.cannotCreate(w) != "":
-			return &Stuck{w.Name, o.cannotCreate(w)}
-		}
-	}
-	return nil
-}
-
-// obstacle says what keeps a pod from running, and whether it is beyond healing by itself.
-func (o *Observer) obstacle(pod *podState) (reason string, certain bool) {
-	if pod.Unschedulable != "" {
-		return "cannot be scheduled: " + pod.Unschedulable, false
-	}
-	for _, c := range pod.Containers {
-		said := fmt.Sprintf("cannot start container %s: %s: %s", c.Name, c.Waiting, c.Message)
-		switch c.Waiting {
-		case "ErrImageNeverPull", "InvalidImageName":
-			return said, true
-		case "ErrImagePull", "ImagePullBackOff", "CreateContainerConfigError", "CreateContainerError", "RunContainerError":
-			return said, false
-		case "ContainerCreating", "PodInitializing":
-			if warning := o.warningOn(pod); warning.Reason == "FailedMount" && warning.count >= lastingMountFailures {
-				return "cannot mount a volume: " + warning.Message, false
-			}
-		}
-		if !c.Running && !pod.Finished && c.Restarts >= crashLoopRestarts && c.Exit != nil && (c.Exit.Code != 0 || !c.Init) {
-			return fmt.Sprintf("is in a crash loop: container %s has restarted %d times, and last exited with code %d (%s)", c.Name, c.Restarts, c.Exit.Code, c.Exit.Reason), false
-		}
-	}
-	return "", false
-}
-
-func (o *Observer) cannotCreate(w *workloadState) string {
-	if warning := o.warnings[w.Namespace+"/"+w.Name]; warning.Reason == "FailedCreate" && w.Updated < w.Desired {
-		return warning.Message
-	}
-	return w.blocked
+	return o.awaitedLease()
 }
 
 func (o *Observer) sortedPods() []*podState {
 	return slices.SortedFunc(maps.Values(o.pods), func(a, b *podState) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// underWay reports whether a pod is running its first attempt at getting Ready, or at its batch of work.
-func (p *podState) underWay() bool {
-	running := slices.ContainsFunc(p.Containers, func(c results.Container) bool { return c.Running })
-	crashed := slices.ContainsFunc(p.Containers, func(c results.Container) bool { return c.Restarts > 0 })
-	return running && !crashed && (p.Batch || !p.everReady)
-}
-
-func (p *podState) stuck(reason string) *Stuck {
-	if p.Owner == "" {
-		return &Stuck{"Pod/" + p.Name, "it " + reason}
+func sortedValues[T any](byUID map[string]T) (values []T) {
+	for _, uid := range slices.Sorted(maps.Keys(byUID)) {
+		values = append(values, byUID[uid])
 	}
-	return &Stuck{p.Owner, "pod " + p.Name + " " + reason}
+	return values
 }

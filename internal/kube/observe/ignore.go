@@ -8,7 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Ignore leaves out the objects that have all of some labels, and the workloads whose pods do. It comes before any Watch.
+// Ignore leaves out the objects that have all of some labels, and the workloads whose pods do.
+// It comes before any Watch.
 func (o *Observer) Ignore(having map[string]string) {
 	if len(having) > 0 {
 		o.ignored = append(o.ignored, labels.SelectorFromSet(having))
@@ -25,5 +26,7 @@ func (o *Observer) ignores(object metav1.Object) bool {
 	case *appsv1.DaemonSet:
 		ofPods = workload.Spec.Template.Labels
 	}
-	return slices.ContainsFunc(o.ignored, func(s labels.Selector) bool { return s.Matches(labels.Set(object.GetLabels())) || s.Matches(ofPods) })
+	return slices.ContainsFunc(o.ignored, func(s labels.Selector) bool {
+		return s.Matches(labels.Set(object.GetLabels())) || s.Matches(ofPods)
+	})
 }

@@ -20,7 +20,8 @@ const clockSlack = 10 * time.Second
 // onJob leaves hooks to Helm, and ignores a CronJob's Jobs and any from before the run.
 func (o *Observer) onJob(job *batchv1.Job, gone bool) {
 	_, isHook := job.Annotations["helm.sh/hook"]
-	if owner := metav1.GetControllerOf(job); isHook || (owner != nil && owner.Kind == "CronJob") || job.CreationTimestamp.Add(clockSlack).Before(o.began) {
+	owner := metav1.GetControllerOf(job)
+	if isHook || (owner != nil && owner.Kind == "CronJob") || job.CreationTimestamp.Add(clockSlack).Before(o.began) {
 		return
 	}
 	state, over := &jobState{name: "Job/" + job.Name}, gone
@@ -36,7 +37,8 @@ func (o *Observer) onJob(job *batchv1.Job, gone bool) {
 	if _, was := o.jobs[string(job.UID)]; was == over {
 		o.changed, o.progressed = o.recorder.Now(), o.recorder.Now()
 	}
-	if o.jobs[string(job.UID)] = state; over {
+	o.jobs[string(job.UID)] = state
+	if over {
 		delete(o.jobs, string(job.UID))
 	}
 }

@@ -72,27 +72,32 @@ func waiting(reason string) corev1.ContainerState {
 	return corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}
 }
 
-func TestWhenAPodIsStuck(t *testing.T) {
-	crashes := func(count int32) func(*corev1.Pod) {
-		return func(pod *corev1.Pod) {
-			status := &pod.Status.ContainerStatuses[0]
-			status.RestartCount, status.LastTerminationState.Terminated = count, &corev1.ContainerStateTerminated{ContainerID: "c", ExitCode: 7}
-		}
+func crashes(count int32) func(*corev1.Pod) {
+	return func(pod *corev1.Pod) {
+		status := &pod.Status.ContainerStatuses[0]
+		status.RestartCount = count
+		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ContainerID: "c", ExitCode: 7}
 	}
+}
+
+func TestWhenAPodIsStuck(t *testing.T) {
 	for name, c := range map[string]struct {
 		pod           *corev1.Pod
 		atOnce, later bool
 	}{
-		"no such image":   {podIn(waiting("ErrImageNeverPull")), true, true},
-		"a failing pull":  {podIn(waiting("ImagePullBackOff")), false, true},
-		"starting":        {podIn(waiting("ContainerCreating")), false, false},
-		"one crash":       {podIn(waiting("CrashLoopBackOff"), crashes(1)), false, false},
-		"a crash loop":    {podIn(waiting("CrashLoopBackOff"), crashes(3)), false, true},
-		"already leaving": {podIn(waiting("ErrImageNeverPull"), func(pod *corev1.Pod) { pod.DeletionTimestamp = &metav1.Time{} }), false, false},
+		"no such image":  {podIn(waiting("ErrImageNeverPull")), true, true},
+		"a failing pull": {podIn(waiting("ImagePullBackOff")), false, true},
+		"starting":       {podIn(waiting("ContainerCreating")), false, false},
+		"one crash":      {podIn(waiting("CrashLoopBackOff"), crashes(1)), false, false},
+		"a crash loop":   {podIn(waiting("CrashLoopBackOff"), crashes(3)), false, true},
+		"already leaving": {podIn(waiting("ErrImageNeverPull"), func(pod *corev1.Pod) {
+			pod.DeletionTimestamp = &metav1.Time{}
+		}), false, false},
 	} {
 		o := New(nil, &memory{}, &redact.Secrets{}, "")
 		o.onPod(c.pod, false)
-		if atOnce, later := o.stuck(false), o.stuck(true); (atOnce != nil) != c.atOnce || (later != nil) != c.later || o.waitingOn() == nil {
+		if atOnce, later := o.stuck(false), o.stuck(true); (atOnce != nil) != c.atOnce || (later != nil) != c.later ||
+			o.waitingOn() == nil {
 			t.Errorf("%s: at once %v, later %v", name, atOnce, later)
 		}
 	}
@@ -120,11 +125,10 @@ func TestOutOfTimeIsStuckOnlyIfNothingMoves(t *testing.T) {
 
 func TestACrashLoopWaitsForWhatIsStillStarting(t *testing.T) {
 	o := New(nil, &memory{}, &redact.Secrets{}, "")
-	o.onPod(podIn(waiting("CrashLoopBackOff"), func(pod *corev1.Pod) {
-		status := &pod.Status.ContainerStatuses[0]
-		status.RestartCount, status.LastTerminationState.Terminated = 4, &corev1.ContainerStateTerminated{ContainerID: "c", ExitCode: 1}
-	}), false)
-	database := podIn(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}, func(pod *corev1.Pod) { pod.ObjectMeta = meta("db") })
+	o.onPod(podIn(waiting("CrashLoopBackOff"), crashes(4)), false)
+	database := podIn(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}, func(pod *corev1.Pod) {
+		pod.ObjectMeta = meta("db")
+	})
 	if o.onPod(database, false); o.stuck(true) != nil {
 		t.Error("it is stuck while its database starts")
 	}
@@ -138,10 +142,12 @@ func TestOnlyALastingMountFailureOfThisPodCounts(t *testing.T) {
 	o := New(nil, &memory{}, &redact.Secrets{}, "")
 	o.onPod(podIn(waiting("ContainerCreating")), false)
 	stuckAfter := func(uid types.UID, count int32) bool {
-		o.onWarning(&corev1.Event{ObjectMeta: meta("e"), Reason: "FailedMount", Count: count, InvolvedObject: corev1.ObjectReference{Kind: "Pod", Name: "p", UID: uid}}, false)
+		o.onWarning(&corev1.Event{ObjectMeta: meta("e"), Reason: "FailedMount", Count: count,
+			InvolvedObject: corev1.ObjectReference{Kind: "Pod", Name: "p", UID: uid}}, false)
 		return o.stuck(true) != nil
 	}
-	if passing, anothers, lasting := stuckAfter("p", 1), stuckAfter("earlier", 9), stuckAfter("p", 9); passing || anothers || !lasting {
+	if passing, anothers, lasting := stuckAfter("p", 1), stuckAfter("earlier", 9), stuckAfter("p", 9); passing ||
+		anothers || !lasting {
 		t.Errorf("stuck: passing %t, another's %t, lasting %t", passing, anothers, lasting)
 	}
 }
@@ -155,7 +161,8 @@ func TestAJobIsPartOfTheRollout(t *testing.T) {
 		o.onJob(job, false)
 		return [2]bool{o.waitingOn() != nil, o.stuck(false) != nil}
 	}
-	if got := [][2]bool{after(""), after(batchv1.JobFailed), after(batchv1.JobComplete)}; !slices.Equal(got, [][2]bool{{true, false}, {true, true}, {false, false}}) {
+	if got := [][2]bool{after(""), after(batchv1.JobFailed), after(batchv1.JobComplete)}; !slices.Equal(got,
+		[][2]bool{{true, false}, {true, true}, {false, false}}) {
 		t.Errorf("awaited and stuck, when running, failed and complete: %v", got)
 	}
 }
@@ -163,22 +170,27 @@ func TestAJobIsPartOfTheRollout(t *testing.T) {
 func TestWhenAWorkloadHasConverged(t *testing.T) {
 	deployment := func(observed int64, replicas, updated, available int32) *workloadState {
 		return deploymentState(&appsv1.Deployment{ObjectMeta: meta("d"), Spec: appsv1.DeploymentSpec{Replicas: new(int32(2))},
-			Status: appsv1.DeploymentStatus{ObservedGeneration: observed, Replicas: replicas, UpdatedReplicas: updated, AvailableReplicas: available}})
+			Status: appsv1.DeploymentStatus{ObservedGeneration: observed, Replicas: replicas, UpdatedReplicas: updated,
+				AvailableReplicas: available}})
 	}
 	set := func(partition, updated int32) *workloadState {
 		return statefulSetState(&appsv1.StatefulSet{ObjectMeta: meta("s"),
-			Spec:   appsv1.StatefulSetSpec{Replicas: new(int32(3)), UpdateStrategy: appsv1.StatefulSetUpdateStrategy{RollingUpdate: &appsv1.RollingUpdateStatefulSetStrategy{Partition: &partition}}},
-			Status: appsv1.StatefulSetStatus{ObservedGeneration: 2, Replicas: 3, UpdatedReplicas: updated, AvailableReplicas: 3}})
+			Spec: appsv1.StatefulSetSpec{Replicas: new(int32(3)),
+				UpdateStrategy: appsv1.StatefulSetUpdateStrategy{RollingUpdate: &appsv1.RollingUpdateStatefulSetStrategy{Partition: &partition}}},
+			Status: appsv1.StatefulSetStatus{ObservedGeneration: 2, Replicas: 3, UpdatedReplicas: updated,
+				AvailableReplicas: 3}})
 	}
 	daemons := func(updated int32) *workloadState {
-		return daemonSetState(&appsv1.DaemonSet{ObjectMeta: meta("x"), Status: appsv1.DaemonSetStatus{ObservedGeneration: 2, DesiredNumberScheduled: 2, UpdatedNumberScheduled: updated, NumberAvailable: 2}})
+		return daemonSetState(&appsv1.DaemonSet{ObjectMeta: meta("x"), Status: appsv1.DaemonSetStatus{ObservedGeneration: 2,
+			DesiredNumberScheduled: 2, UpdatedNumberScheduled: updated, NumberAvailable: 2}})
 	}
 	for i, done := range []*workloadState{deployment(2, 2, 2, 2), set(0, 3), set(2, 1), daemons(2)} {
 		if !done.Converged {
 			t.Errorf("converged case %d: %+v", i, done)
 		}
 	}
-	for i, busy := range []*workloadState{deployment(1, 2, 2, 2), deployment(2, 3, 2, 2), deployment(2, 2, 1, 2), deployment(2, 2, 2, 1), set(0, 2), daemons(1)} {
+	for i, busy := range []*workloadState{deployment(1, 2, 2, 2), deployment(2, 3, 2, 2), deployment(2, 2, 1, 2),
+		deployment(2, 2, 2, 1), set(0, 2), daemons(1)} {
 		if busy.Converged {
 			t.Errorf("unconverged case %d: %+v", i, busy)
 		}
@@ -186,7 +198,8 @@ func TestWhenAWorkloadHasConverged(t *testing.T) {
 }
 
 func TestABrokenWatchResumesAndRecordsItsGap(t *testing.T) {
-	client, recorder := fake.NewClientset(&corev1.Secret{ObjectMeta: meta("s"), Data: map[string][]byte{"key": []byte("hunter22")}}), &memory{}
+	client, recorder := fake.NewClientset(&corev1.Secret{ObjectMeta: meta("s"),
+		Data: map[string][]byte{"key": []byte("hunter22")}}), &memory{}
 	first := watch.NewFake()
 	var watches atomic.Int32
 	client.PrependWatchReactor("pods", func(clienttesting.Action) (bool, watch.Interface, error) {
@@ -210,7 +223,8 @@ func TestABrokenWatchResumesAndRecordsItsGap(t *testing.T) {
 		t.Error("the value of a Secret in the namespace did not become secret")
 	}
 	first.Stop()
-	if _, err := client.CoreV1().Pods("ns").Create(context.Background(), podIn(corev1.ContainerState{}), metav1.CreateOptions{}); err != nil {
+	if _, err := client.CoreV1().Pods("ns").Create(context.Background(), podIn(corev1.ContainerState{}),
+		metav1.CreateOptions{}); err != nil {
 		t.Fatal(err)
 	}
 	recorder.await(t, "the pod made while the watch was down", func(e results.Event) bool { return e.Pod != nil })
@@ -219,7 +233,8 @@ func TestABrokenWatchResumesAndRecordsItsGap(t *testing.T) {
 	})
 	recorder.mu.Lock()
 	defer recorder.mu.Unlock()
-	if written, err := json.Marshal(recorder.events); err != nil || strings.Contains(string(written), "hunter22") || !strings.Contains(string(written), "Secret/s") {
+	if written, err := json.Marshal(recorder.events); err != nil || strings.Contains(string(written), "hunter22") ||
+		!strings.Contains(string(written), "Secret/s") {
 		t.Errorf("want the Secret's name and not its value: %s %v", written, err)
 	}
 }

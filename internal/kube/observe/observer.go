@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/midflight-dev/midflight/internal/interrupt"
@@ -30,6 +30,10 @@ type Recorder interface {
 
 // Observer watches namespaces until it is closed.
 type Observer struct {
+	// Dynamic and HelmRelease, which is namespace/name, must be set before FollowCustom.
+	Dynamic     dynamic.Interface
+	HelmRelease string
+
 	client   kubernetes.Interface
 	recorder Recorder
 	secrets  *redact.Secrets
@@ -40,12 +44,16 @@ type Observer struct {
 	began       time.Time
 	closed      chan struct{}
 	running     sync.WaitGroup
+	customKinds map[string]bool
 
 	mu         sync.Mutex
 	namespaces map[string]bool
 	pods       map[string]*podState // by UID
 	workloads  map[string]*workloadState
 	jobs       map[string]*jobState
+	starts     map[string]podStart
+	leases     map[string]*leaseState
+	customs    map[string]*customState
 	services   map[string]*serviceState
 	configs    map[string]*results.Config
 	warnings   map[string]warning // the latest, by namespace/kind/name
@@ -53,6 +61,9 @@ type Observer struct {
 	logs       logKeeper
 	// changed is when a pod or workload last changed, and progressed when a rollout last moved forward.
 	changed, progressed time.Duration
+	// departed is when a pod last went.
+	departed            time.Duration
+	followsSystemLeases bool
 	// slowestStart is the longest that a pod has taken to turn Ready.
 	slowestStart time.Duration
 }
@@ -64,6 +75,8 @@ func New(client kubernetes.Interface, recorder Recorder, secrets *redact.Secrets
 		closed:     make(chan struct{}),
 		namespaces: map[string]bool{}, pods: map[string]*podState{}, workloads: map[string]*workloadState{},
 		services: map[string]*serviceState{}, configs: map[string]*results.Config{},
+		starts: map[string]podStart{}, leases: map[string]*leaseState{},
+		customs: map[string]*customState{}, customKinds: map[string]bool{},
 		jobs: map[string]*jobState{}, began: time.Now(), warnings: map[string]warning{}, blind: map[string]results.Gap{},
 	}
 }
@@ -78,11 +91,12 @@ func (o *Observer) Watch(ctx context.Context, namespace string) error {
 
 // WatchAll does Watch on every namespace, now and to come, but for those given.
 func (o *Observer) WatchAll(ctx context.Context, except ...string) error {
-	return o.awaitSync(ctx, []*watcher{follow(o, "namespaces", o.client.CoreV1().Namespaces(), "", func(namespace *corev1.Namespace, _ bool) {
+	onNamespace := func(namespace *corev1.Namespace, _ bool) {
 		if !slices.Contains(except, namespace.Name) {
 			o.start(namespace.Name)
 		}
-	})})
+	}
+	return o.awaitSync(ctx, []*watcher{follow(o, "namespaces", o.client.CoreV1().Namespaces(), "", onNamespace)})
 }
 
 func (o *Observer) start(namespace string) []*watcher {
@@ -90,18 +104,30 @@ func (o *Observer) start(namespace string) []*watcher {
 		return nil
 	}
 	o.namespaces[namespace] = true
+	o.followSystemLeases()
 	core, apps, in := o.client.CoreV1(), o.client.AppsV1(), " in "+namespace
 	return []*watcher{
 		follow(o, "secrets"+in, core.Secrets(namespace), "type!=helm.sh/release.v1", o.onSecret),
 		follow(o, "configmaps"+in, core.ConfigMaps(namespace), "", o.onConfigMap),
-		follow(o, "pods"+in, core.Pods(namespace), "", o.onPod),
-		follow(o, "events"+in, core.Events(namespace), "type=Warning", o.onWarning),
+		follow(o, "pods"+in, core.Pods(namespace), "", func(pod *corev1.Pod, gone bool) {
+			o.onPod(pod, gone)
+			o.noteDeparture(pod, gone)
+		}),
+		follow(o, "events"+in, core.Events(namespace), "", o.onEvent),
 		follow(o, "endpointslices"+in, o.client.DiscoveryV1().EndpointSlices(namespace), "", o.onSlice),
 		follow(o, "jobs"+in, o.client.BatchV1().Jobs(namespace), "", o.onJob),
-		follow(o, "deployments"+in, apps.Deployments(namespace), "", func(d *appsv1.Deployment, gone bool) { o.onWorkload(deploymentState(d), gone) }),
-		follow(o, "statefulsets"+in, apps.StatefulSets(namespace), "", func(s *appsv1.StatefulSet, gone bool) { o.onWorkload(statefulSetState(s), gone) }),
-		follow(o, "daemonsets"+in, apps.DaemonSets(namespace), "", func(d *appsv1.DaemonSet, gone bool) { o.onWorkload(daemonSetState(d), gone) }),
+		follow(o, "deployments"+in, apps.Deployments(namespace), "", workloadHandler(o, deploymentState)),
+		follow(o, "statefulsets"+in, apps.StatefulSets(namespace), "", workloadHandler(o, statefulSetState)),
+		follow(o, "daemonsets"+in, apps.DaemonSets(namespace), "", workloadHandler(o, daemonSetState)),
+		followIfAble(o, o.client.CoordinationV1().Leases(namespace), o.onLease),
 	}
+}
+
+func (o *Observer) onEvent(event *corev1.Event, gone bool) {
+	if event.Type == corev1.EventTypeWarning {
+		o.onWarning(event, gone)
+	}
+	o.onPodEvent(event, gone)
 }
 
 func (o *Observer) awaitSync(ctx context.Context, watches []*watcher) error {
@@ -110,6 +136,9 @@ func (o *Observer) awaitSync(ctx context.Context, watches []*watcher) error {
 			o.mu.Lock()
 			gap, refused := o.blind[watch.name], watch.refused
 			o.mu.Unlock()
+			if refused && watch.isOptional {
+				break
+			}
 			if refused || interrupt.Sleep(ctx, 20*time.Millisecond) != nil {
 				return fmt.Errorf("watching %s: %s", watch.name, cmp.Or(gap.Error, "the API server did not answer"))
 			}

@@ -17,6 +17,8 @@ type watcher struct {
 	synced func() bool
 	// refused means that trying again will not help.
 	refused bool
+	// isOptional marks a watch that the run does without if it is refused.
+	isOptional bool
 }
 
 type source[List runtime.Object] interface {
@@ -32,8 +34,22 @@ type object[T any] interface {
 
 // follow runs an informer, which resumes by itself, and records the time for which it could not.
 // It calls handle with the observer's lock held.
-func follow[T any, Object object[T], List runtime.Object](o *Observer, name string, api source[List], fields string, handle func(Object, bool)) *watcher {
-	w := &watcher{name: name}
+func follow[T any, Object object[T], List runtime.Object](
+	o *Observer, name string, api source[List], fields string, handle func(Object, bool),
+) *watcher {
+	return runInformer(o, &watcher{name: name}, api, fields, handle)
+}
+
+// followIfAble is follow for what a tenant may have no right to see, and for a kind that an upgrade may remove.
+func followIfAble[T any, Object object[T], List runtime.Object](
+	o *Observer, api source[List], handle func(Object, bool),
+) *watcher {
+	return runInformer(o, &watcher{name: "leases and custom resources", isOptional: true}, api, "", handle)
+}
+
+func runInformer[T any, Object object[T], List runtime.Object](
+	o *Observer, w *watcher, api source[List], fields string, handle func(Object, bool),
+) *watcher {
 	deliver := func(item any, gone bool) {
 		if missed, isMissed := item.(cache.DeletedFinalStateUnknown); isMissed {
 			item = missed.Obj
@@ -45,27 +61,8 @@ func follow[T any, Object object[T], List runtime.Object](o *Observer, name stri
 		}
 	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ObjectType: Object(new(T)),
-		ListerWatcher: cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				options.FieldSelector = fields
-				list, err := api.List(ctx, options)
-				if err != nil && ctx.Err() == nil {
-					o.lose(w, err)
-				}
-				return list, err
-			},
-			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				options.FieldSelector = fields
-				stream, err := api.Watch(ctx, options)
-				if err == nil {
-					o.regain(w)
-				} else if ctx.Err() == nil && !apierrors.IsInvalid(err) { // an older server finds a streaming list invalid
-					o.lose(w, err)
-				}
-				return stream, err
-			},
-		}, o.client),
+		ObjectType:    Object(new(T)),
+		ListerWatcher: listAndWatch(o, w, api, fields),
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc: func(item any) { deliver(item, false) },
 			UpdateFunc: func(before, after any) {
@@ -83,11 +80,34 @@ func follow[T any, Object object[T], List runtime.Object](o *Observer, name stri
 	return w
 }
 
+func listAndWatch[List runtime.Object](o *Observer, w *watcher, api source[List], fields string) cache.ListerWatcher {
+	return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.FieldSelector = fields
+			list, err := api.List(ctx, options)
+			if err != nil && ctx.Err() == nil {
+				o.lose(w, err)
+			}
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.FieldSelector = fields
+			stream, err := api.Watch(ctx, options)
+			if err == nil {
+				o.regain(w)
+			} else if ctx.Err() == nil && !apierrors.IsInvalid(err) { // an older server finds a streaming list invalid
+				o.lose(w, err)
+			}
+			return stream, err
+		},
+	}, o.client)
+}
+
 func (o *Observer) lose(w *watcher, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	w.refused = apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)
-	if _, already := o.blind[w.name]; !already {
+	w.refused = apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) && w.isOptional
+	if _, already := o.blind[w.name]; !already && !w.isOptional {
 		o.blind[w.name] = results.Gap{Watch: w.name, Since: o.recorder.Now(), Error: err.Error()}
 	}
 }
