@@ -4,10 +4,12 @@ import "time"
 
 // Stream describes one flow of requests. It holds no header value and no body.
 type Stream struct {
-	Name   string  `json:"name"`
-	Method string  `json:"method"`
-	Target string  `json:"target"`
-	Rate   float64 `json:"rate"`
+	Name   string `json:"name"`
+	Method string `json:"method"`
+	Target string `json:"target"`
+	// Rate holds only once any ramp is over. Pace gives the rate at other times.
+	Rate float64 `json:"rate"`
+	Ramp Ramp    `json:"ramp,omitzero"`
 	// Connections is how many are kept alive; 0 means a fresh one for each request.
 	Connections int           `json:"connections"`
 	Timeout     time.Duration `json:"timeoutNs"`
@@ -16,8 +18,11 @@ type Stream struct {
 	// Service is the namespace/name of the Service under load. It is empty with no cluster.
 	Service string `json:"service,omitempty"`
 	Budget  Budget `json:"budget"`
-	// Probe is its kind, if it is one.
+	// Probe is the kind of probe, if the stream is one.
 	Probe string `json:"probe,omitempty"`
 	// MaxGap bounds the time in which none of its requests ends well.
 	MaxGap time.Duration `json:"maxGapNs,omitempty"`
 }
+
+// Pace says when the stream's requests were due.
+func (s Stream) Pace() Pace { return Pace{s.Rate, s.Ramp} }

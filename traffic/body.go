@@ -13,6 +13,7 @@ import (
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
+	vegeta "github.com/tsenart/vegeta/v12/lib"
 )
 
 const (
@@ -38,7 +39,7 @@ var decoders = map[string]func(io.Reader) (io.Reader, error){
 
 // readBody reads a body to its end, and keeps as much as gives the first needed bytes once it is decoded.
 func (r *response) readBody(body io.Reader, kept *bytes.Buffer, needed int64) error {
-	if r.isEncoded() {
+	if r.header["Content-Encoding"] != nil {
 		needed += encodingSlack
 	}
 	kept.Reset()
@@ -50,19 +51,17 @@ func (r *response) readBody(body io.Reader, kept *bytes.Buffer, needed int64) er
 	return err
 }
 
-func (r *response) isEncoded() bool { return r.header["Content-Encoding"] != nil }
-
-// decodedBody returns the first needed bytes of the body as a client reads them.
+// decodedBody returns the first needed bytes of a body as a client reads them.
 // If the body is not what its header says, it is returned as it came, with the reason.
-func (r *response) decodedBody(needed int64) ([]byte, error) {
-	asItCame := r.body[:min(int64(len(r.body)), needed)]
-	codings := codingsOf(r.header)
-	if len(codings) == 0 || len(r.body) == 0 {
-		return asItCame, nil
+func decodedBody(result *vegeta.Result, partial bool, needed int64) ([]byte, error) {
+	raw := result.Body[:min(int64(len(result.Body)), needed)]
+	codings := codingsOf(result.Headers)
+	if len(codings) == 0 || len(raw) == 0 {
+		return raw, nil
 	}
-	decoded, err := decode(r.body, codings, needed)
-	if err != nil && (!r.partial || !errors.Is(err, io.ErrUnexpectedEOF)) {
-		return asItCame, fmt.Errorf("the body is not valid %s: %w", strings.Join(codings, ", "), err)
+	decoded, err := decode(result.Body, codings, needed)
+	if err != nil && (!partial || !errors.Is(err, io.ErrUnexpectedEOF)) {
+		return raw, fmt.Errorf("the body is not valid %s: %w", strings.Join(codings, ", "), err)
 	}
 	return decoded, nil
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	vegeta "github.com/tsenart/vegeta/v12/lib"
+
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -17,73 +19,72 @@ const maxBodyKept = 1 << 20
 type classifier struct {
 	expect Expect
 	rules  []Rule
-	// query is the URL's. It may hold a credential, and servers echo it.
-	query string
 	// bodyNeeded is how many bytes of a body the classifier will look at.
 	bodyNeeded int64
 }
 
-func newClassifier(stream Stream, query string) classifier {
-	c := classifier{expect: stream.Expect, rules: stream.Attribution, query: query, bodyNeeded: maxBodyKept}
+func newClassifier(stream Stream, targets []vegeta.Target) classifier {
+	c := classifier{expect: stream.Expect, rules: stream.Attribution}
+	if stream.Protocol == protocolWebSocket && len(c.expect.Status) == 0 {
+		c.expect.Status = []int{http.StatusSwitchingProtocols}
+	}
+	for _, target := range targets {
+		_, query, _ := strings.Cut(target.URL, "?")
+		c.bodyNeeded = max(c.bodyNeeded, int64(detailSpan(query)))
+	}
 	readsBody := func(r Rule) bool { return r.Body != nil || r.ReasonField != "" }
-	if c.expect.Body == nil && !slices.ContainsFunc(c.rules, readsBody) {
-		c.bodyNeeded = int64(c.detailSpan())
+	if c.expect.Body != nil || slices.ContainsFunc(c.rules, readsBody) {
+		c.bodyNeeded = maxBodyKept
 	}
 	return c
 }
 
-// ofResponse classes a complete response.
-func (c *classifier) ofResponse(r response) (results.Class, results.Failure) {
-	kind, missed := c.expect.missedByHead(r)
+// classify classes a complete response. partial says that the result holds only the start of its body.
+func (c *classifier) classify(result *vegeta.Result, partial bool, query string) (results.Class, results.Failure) {
+	kind, missed := c.expect.missedByHead(result)
 	if !missed && c.expect.Body == nil {
 		return results.OK, results.Failure{}
 	}
 	// Decoding waits until here, so that it is no part of the latency and a body that nobody reads costs nothing.
-	var undecodable error
-	r.body, undecodable = r.decodedBody(c.bodyNeeded)
-	if !missed && undecodable == nil && c.expect.Body.Match(r.body) {
+	body, undecodable := decodedBody(result, partial, c.bodyNeeded)
+	if !missed && undecodable == nil && c.expect.Body.Match(body) {
 		return results.OK, results.Failure{}
 	}
-	excerpt := string(r.body[:min(len(r.body), c.detailSpan())])
+	excerpt := string(body[:min(len(body), detailSpan(query))])
 	if !missed && undecodable != nil {
 		excerpt = undecodable.Error()
 	}
-	failure := results.Failure{Kind: cmp.Or(kind, results.WrongBody), Stage: results.Reading, Detail: c.detail(excerpt)}
+	failure := results.Failure{Kind: cmp.Or(kind, results.WrongBody), Stage: results.Reading}
+	failure.Detail = detail(excerpt, query)
 	for _, rule := range c.rules {
-		if component, ok := rule.match(r); ok {
+		if component, ok := rule.match(result, body); ok {
 			failure.Component = clip(component)
-			failure.Reason = c.detail(cmp.Or(jsonField(r.body, rule.ReasonField), rule.Reason))
+			failure.Reason = detail(cmp.Or(jsonField(body, rule.ReasonField), rule.Reason), query)
 			return results.Platform, failure
 		}
 	}
 	return results.Unattributed, failure
 }
 
-func (e Expect) missedByHead(r response) (results.Kind, bool) {
-	if !slices.Contains(e.Status, r.status) && (len(e.Status) > 0 || r.status/100 != 2) {
+func (e Expect) missedByHead(result *vegeta.Result) (results.Kind, bool) {
+	status := int(result.Code)
+	if !slices.Contains(e.Status, status) && (len(e.Status) > 0 || status/100 != 2) {
 		return results.WrongStatus, true
 	}
 	for name, pattern := range e.Header {
-		if _, ok := matchHeader(r.header, name, pattern); !ok {
+		if _, ok := matchHeader(result.Headers, name, pattern); !ok {
 			return results.WrongHeader, true
 		}
 	}
 	return "", false
 }
 
-func (rule Rule) match(r response) (component string, ok bool) {
-	if rule.Header != "" {
-		if component, _ = matchHeader(r.header, rule.Header, rule.HeaderValue); component == "" {
-			return "", false
-		}
-	}
-	if len(rule.Status) > 0 && !slices.Contains(rule.Status, r.status) {
-		return "", false
-	}
-	if rule.Body != nil && !rule.Body.Match(r.body) {
-		return "", false
-	}
-	return cmp.Or(rule.Component, component), true
+func (r Rule) match(result *vegeta.Result, decodedBody []byte) (component string, ok bool) {
+	component, _ = matchHeader(result.Headers, r.Header, r.HeaderValue)
+	ok = (r.Header == "" || component != "") &&
+		(len(r.Status) == 0 || slices.Contains(r.Status, int(result.Code))) &&
+		(r.Body == nil || r.Body.Match(decodedBody))
+	return cmp.Or(r.Component, component), ok
 }
 
 // matchHeader returns the first of the header's values that matches. A nil pattern matches any.

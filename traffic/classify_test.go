@@ -118,7 +118,7 @@ func TestDialErrors(t *testing.T) {
 		{&net.DNSError{Err: "read udp [::1]:4021->127.0.0.1:53: i/o timeout", IsTimeout: true}, "transport dns read udp: i/o timeout"},
 		{&net.DNSError{Err: "dial udp 127.0.0.1:53: socket: too many open files"}, "unsent out-of-files-or-ports too many open files"},
 	} {
-		class, f := new(classifier).ofError(&net.OpError{Op: "dial", Net: "tcp", Err: test.err}, results.Dialing)
+		class, f := classifyError(&net.OpError{Op: "dial", Net: "tcp", Err: test.err}, results.Dialing, "")
 		if got := fmt.Sprintf("%s %s %s", class, f.Kind, f.Detail); got != test.want {
 			t.Errorf("got %q, want %q", got, test.want)
 		}

@@ -4,146 +4,191 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	vegeta "github.com/tsenart/vegeta/v12/lib"
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/midflight-dev/midflight/results"
 )
 
+// mostConnectionsTried is how many connections in a row may turn a request away unprocessed.
+const mostConnectionsTried = 3
+
 // client sends one stream's requests and says how each ended.
 type client struct {
-	requests       []*request // sent in turn
-	classifier     classifier
-	pool           *pool // nil if each request dials
-	identityHeader string
-	timeout        time.Duration
-	start          time.Time
-	tracePorts     bool
-	dials          atomic.Uint64
+	targets    []vegeta.Target
+	protocol   string
+	dialer     dialer
+	tls        *tls.Config // nil for plain HTTP
+	pool       *pool       // nil if each request dials
+	holder     *holder     // nil unless responses are held
+	classifier classifier
+	timeout    time.Duration
+	start      time.Time
+
+	identityHeader, idHeader string
+	// idPrefix is the random half of each request's ID. The other half is the request's number.
+	idPrefix [8]byte
+	dials    atomic.Uint64
 }
 
-// buffers are what one request needs while it is under way.
-type buffers struct {
-	request []byte
-	body    bytes.Buffer
-}
-
-var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
-
-func newClient(stream Stream, start time.Time, tracePorts bool) (*client, error) {
-	if err := stream.validateResponse(); err != nil {
-		return nil, stream.named(err)
-	}
-	requests, err := stream.requests()
-	if err != nil {
-		return nil, stream.named(err)
-	}
-	if stream.Protocol == WebSocket && len(stream.Expect.Status) == 0 {
-		stream.Expect.Status = []int{http.StatusSwitchingProtocols}
-	}
-	c := &client{
-		requests:       requests,
-		classifier:     newClassifier(stream, slices.MaxFunc(requests, func(a, b *request) int { return len(a.query()) - len(b.query()) }).query()),
-		identityHeader: http.CanonicalHeaderKey(stream.IdentityHeader),
-		timeout:        stream.timeout(),
-		start:          start,
-		tracePorts:     tracePorts,
-	}
-	if stream.Connections > 0 {
-		c.pool = newPool(stream.Connections, c.timeout)
-	}
-	return c, nil
-}
-
-// Probe sends one request on a fresh connection and classes it as a load would. The sample is due at 0.
-// It is unsent and abandoned if ctx ends first, or if the stream is invalid; the detail says which.
-func Probe(ctx context.Context, stream Stream) results.Sample {
-	var sample results.Sample
-	stream.Connections = 0
-	c, err := newClient(stream.First(), time.Now(), false)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		markUnsent(&sample, results.Abandoned, err.Error())
-		return sample
-	}
-	// The dialer would take the caller's deadline for its own, and report it as the target's timeout.
-	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, cancel)()
-	c.send(detached, &sample)
-	return sample
-}
-
-// send carries out a request whose Seq, Due and Lag are set, and fills in the rest of its sample.
-// Kept connections stay tied to ctx, so it must be the same in every call.
-func (c *client) send(ctx context.Context, sample *results.Sample) Socket {
-	takenUp := c.start.Add(sample.Due + sample.Lag)
-	var held lease
-	if c.pool != nil {
-		if held = c.pool.acquire(); held.waited {
-			sample.Queued = time.Since(takenUp)
-		}
-	}
-	buffers := spareBuffers.Get().(*buffers)
-	defer spareBuffers.Put(buffers)
-	a := attempt{request: c.requests[sample.Seq%uint64(len(c.requests))], seq: sample.Seq, conn: held.conn}
-	c.try(ctx, &a, buffers, takenUp.Add(c.timeout))
-	if a.response.ended.IsZero() {
-		a.response.ended = time.Now()
-	}
-	abandoned := a.err != nil && ctx.Err() != nil
-
-	if held.conn = c.finish(&a, sample); c.pool != nil {
-		c.pool.release(held)
-	}
-	classifier := c.classifier
-	classifier.query = a.request.query()
-	switch {
-	case abandoned:
-		markUnsent(sample, results.Abandoned, abandonedDetail)
-		sample.Failure.Stage = a.stage
-	case a.err != nil:
-		sample.Class, sample.Failure = classifier.ofError(a.err, a.stage)
-	default:
-		sample.Class, sample.Failure = classifier.ofResponse(a.response)
-	}
-	if sample.Class != results.OK {
-		sample.Failure.RequestID = clip(cmp.Or(a.response.header.Get(a.request.idHeader), a.request.id(sample.Seq)))
-	} else if !a.response.opened.IsZero() {
-		sample.Latency, sample.Status = a.response.opened.Sub(c.start)-sample.Due, cmp.Or(a.response.closedBy, sample.Status)
-	}
-	return a.socket
-}
-
-// attempt is how far a request got, and on which connection.
+// attempt is one request on its way to becoming a sample.
 type attempt struct {
-	request  *request
-	seq      uint64
+	request  *http.Request
+	sample   results.Sample
+	deadline time.Time
+	buffers  *buffers
+	// keep is how many bytes of the response's body are needed.
+	keep int64
+	// hold is nil unless the response is to be held.
+	hold *hold
+
 	conn     *connection // nil if the dial failed
-	number   uint64
 	socket   Socket
 	stage    results.Stage
 	response response
 	err      error
 }
 
-// mostTurnedAway is how many connections in a row may tell a request to go elsewhere.
-const mostTurnedAway = 3
+// buffers are what one request needs while it is under way. They are also its response's Body, whose Close frees them.
+type buffers struct {
+	request, body bytes.Buffer
+	bytes.Reader
+}
 
-// try sends the request on the attempt's connection, or on a new one if that is missing, was closed while idle,
+var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
+
+func (b *buffers) Close() error {
+	spareBuffers.Put(b)
+	return nil
+}
+
+func newClient(stream Stream, start time.Time, tracePorts bool) (*client, error) {
+	base, err := parseURL(stream.URL)
+	err = cmp.Or(stream.validateSettings(), err)
+	if err != nil {
+		return nil, err
+	}
+	c := &client{
+		protocol: stream.Protocol, dialer: dialer{tracePorts: tracePorts}, timeout: stream.timeout(), start: start,
+		identityHeader: http.CanonicalHeaderKey(stream.IdentityHeader), idHeader: stream.idHeader(),
+	}
+	_, _ = rand.Read(c.idPrefix[:]) // never fails
+	c.dialer.address, err = stream.dialAddress(base)
+	if err != nil {
+		return nil, err
+	}
+	c.targets, err = stream.targets(base)
+	if err != nil {
+		return nil, err
+	}
+	c.classifier = newClassifier(stream, c.targets)
+	if stream.Connections > 0 {
+		c.pool = newPool(stream.Connections, c.timeout)
+	}
+	if stream.Hold > 0 {
+		c.holder = &holder{length: stream.Hold, timeout: c.timeout}
+		c.dialer.keepAlive = c.holder.keepAlive()
+	}
+	if base.Scheme == "https" {
+		err = c.useTLS(stream.TLS, base.Hostname())
+	}
+	return c, err
+}
+
+func (c *client) useTLS(settings *TLS, host string) (err error) {
+	c.tls, err = settings.Config()
+	if err != nil {
+		return err
+	}
+	c.tls.ServerName, c.tls.NextProtos = cmp.Or(c.tls.ServerName, host), []string{"http/1.1"}
+	if c.speaksHTTP2() {
+		c.tls.NextProtos = []string{"h2"}
+	}
+	return nil
+}
+
+func (c *client) speaksHTTP2() bool { return c.protocol == protocolHTTP2 || c.protocol == protocolGRPC }
+
+// close must follow the end of every request.
+func (c *client) close() {
+	if c.pool != nil {
+		c.pool.close()
+	}
+}
+
+// send carries out a request whose sample has its Seq, Due and Lag. The response's body is the part that was kept.
+// Kept connections stay tied to ctx, so it must be the same in every call.
+func (c *client) send(ctx context.Context, a *attempt) (*http.Response, error) {
+	takenUp := c.start.Add(a.sample.Due + a.sample.Lag)
+	a.deadline, a.keep, a.buffers = takenUp.Add(c.timeout), c.classifier.bodyNeeded, spareBuffers.Get().(*buffers)
+	c.prepare(a)
+	var leased lease
+	if c.pool != nil {
+		leased = c.pool.acquire()
+		a.conn = leased.conn
+	}
+	if leased.waited {
+		a.sample.Queued = time.Since(takenUp)
+	}
+	c.try(ctx, a)
+	if a.response.ended.IsZero() {
+		a.response.ended = time.Now()
+	}
+	if a.err != nil && ctx.Err() != nil {
+		a.err = errAbandoned
+	}
+	leased.conn = c.releaseConnection(a)
+	if c.pool != nil {
+		c.pool.release(leased)
+	}
+	if a.err != nil {
+		a.buffers.Close()
+		return nil, a.err
+	}
+	a.buffers.Reset(a.response.body)
+	return &http.Response{StatusCode: a.response.status, Header: a.response.header, Body: a.buffers}, nil
+}
+
+// prepare adds what the target does not say.
+func (c *client) prepare(a *attempt) {
+	header := a.request.Header
+	if c.holder != nil {
+		a.hold = c.holder.holdFor(a.request)
+	}
+	if header.Get(c.idHeader) == "" {
+		var id [16]byte
+		copy(id[:], c.idPrefix[:])
+		binary.BigEndian.PutUint64(id[len(c.idPrefix):], a.sample.Seq)
+		header[c.idHeader] = []string{hex.EncodeToString(id[:])}
+	}
+	// A server that is told to close may end a body by closing, and a held one that was cut would then look whole.
+	fresh := c.pool == nil && c.holder == nil
+	a.request.Close = fresh || httpguts.HeaderValuesContainsToken(header["Connection"], "close")
+}
+
+// try sends the request on the attempt's connection. It dials another if that is missing, was closed while idle,
 // or said that it would not process the request.
-func (c *client) try(ctx context.Context, a *attempt, buffers *buffers, deadline time.Time) {
-	for tries := 1; ; tries++ {
+func (c *client) try(ctx context.Context, a *attempt) {
+	for tried := 1; ; tried++ {
 		if a.conn == nil {
-			if c.connect(ctx, a, deadline); a.err != nil {
+			a.response, a.err = response{}, c.connect(ctx, a)
+			if a.err != nil {
 				return
 			}
 		}
-		c.exchange(a, buffers, deadline)
-		if (!errors.Is(a.err, errIdleClosed) && !errors.Is(a.err, errUnprocessed)) || tries == mostTurnedAway {
+		c.exchange(a)
+		turnedAway := errors.Is(a.err, errIdleClosed) || errors.Is(a.err, errUnprocessed)
+		if !turnedAway || tried == mostConnectionsTried {
 			return
 		}
 		a.conn.abort()
@@ -151,47 +196,50 @@ func (c *client) try(ctx context.Context, a *attempt, buffers *buffers, deadline
 	}
 }
 
-func (c *client) connect(ctx context.Context, a *attempt, deadline time.Time) {
+func (c *client) connect(ctx context.Context, a *attempt) error {
 	dialed := time.Since(c.start)
-	*a = attempt{request: a.request, seq: a.seq, number: c.dials.Add(1), stage: results.Dialing}
-	tcp, socket, err := dial(ctx, a.request.address, deadline, c.tracePorts)
-	socket.Dialed = dialed
-	a.socket, a.err = socket, err
+	a.sample.Conn, a.stage = c.dials.Add(1), results.Dialing
+	tcp, socket, err := c.dialer.dial(ctx, a.deadline)
+	a.socket = socket
+	a.socket.Dialed = dialed
 	if err != nil {
-		return
+		return err
 	}
-	if a.conn, a.err = newConnection(ctx, tcp); a.err != nil {
-		return
+	a.conn, err = newConnection(ctx, tcp)
+	if err != nil {
+		return err
 	}
-	a.conn.number, a.conn.socket = a.number, a.socket
-	if a.request.tls != nil {
-		a.stage, a.err = results.Handshake, a.conn.handshake(a.request.tls, deadline)
+	a.conn.number, a.conn.socket, a.stage = a.sample.Conn, a.socket, results.Handshake
+	if c.tls != nil {
+		err = a.conn.handshake(c.tls, a.deadline)
 	}
-	if a.err == nil && a.request.isHTTP2() {
-		a.stage, a.err = results.Handshake, a.conn.beginHTTP2(ctx, deadline)
+	if err == nil && c.speaksHTTP2() {
+		err = a.conn.beginHTTP2(ctx, a.deadline)
 	}
+	return err
 }
 
-func (c *client) exchange(a *attempt, buffers *buffers, deadline time.Time) {
-	a.number, a.socket, a.stage = a.conn.number, a.conn.socket, results.Awaiting
-	switch keep := c.classifier.bodyNeeded; {
-	case a.request.isHTTP2():
-		a.response, a.err = a.conn.exchangeHTTP2(a.request, a.seq, &buffers.body, keep, deadline)
-	case a.request.protocol == WebSocket:
-		a.response, a.err = a.conn.holdSocket(a.request, a.seq, &buffers.body, keep, deadline)
+func (c *client) exchange(a *attempt) {
+	a.sample.Conn, a.socket, a.stage = a.conn.number, a.conn.socket, results.Awaiting
+	if a.request.GetBody != nil {
+		a.request.Body, _ = a.request.GetBody() // it is in memory
+	}
+	switch {
+	case c.speaksHTTP2():
+		a.response, a.err = a.conn.exchangeHTTP2(a, c.protocol == protocolGRPC)
+	case c.protocol == protocolWebSocket:
+		a.response, a.err = a.conn.exchangeWebSocket(a)
 	default:
-		buffers.request = a.request.appendFirst(buffers.request[:0], a.seq)
-		a.response, a.err = a.conn.exchange(a.request, buffers, keep, deadline)
+		a.response, a.err = a.conn.exchangeHTTP1(a)
 	}
 	if a.response.status != 0 {
 		a.stage = results.Reading
 	}
 }
 
-// finish records the attempt's facts. It returns the connection if that can be used again, and closes it if not.
-func (c *client) finish(a *attempt, sample *results.Sample) *connection {
-	sample.Latency = a.response.ended.Sub(c.start) - sample.Due
-	sample.Status, sample.Conn = a.response.status, a.number
+// releaseConnection notes the attempt's connection in its sample. It returns the connection if that can be used again,
+// and closes it if not.
+func (c *client) releaseConnection(a *attempt) *connection {
 	conn := a.conn
 	if conn == nil {
 		return nil
@@ -199,15 +247,33 @@ func (c *client) finish(a *attempt, sample *results.Sample) *connection {
 	if values := a.response.header[c.identityHeader]; len(values) > 0 && values[0] != "" && values[0] != conn.identity {
 		conn.identity = clip(values[0])
 	}
-	sample.Identity, sample.Reused = conn.identity, conn.used
+	a.sample.Identity, a.sample.Reused = conn.identity, conn.used
 	conn.used = true
 	switch {
 	case a.response.reusable:
 		return conn
-	case a.err != nil || len(a.request.rest) > 0: // a large body may have left the socket's buffer full
+	case a.err != nil || hasLargeBody(a.request): // the socket's buffer may be full
 		conn.abort()
 	default:
 		conn.close()
 	}
 	return nil
+}
+
+// classify completes the sample of a request that was sent. The result holds its response, if that was complete.
+func (c *client) classify(a *attempt, result *vegeta.Result) {
+	sample, query := &a.sample, a.request.URL.RawQuery
+	sample.Status, sample.Latency = a.response.status, a.response.ended.Sub(c.start)-sample.Due
+	if a.err != nil {
+		sample.Class, sample.Failure = classifyError(a.err, a.stage, query)
+	} else {
+		sample.Class, sample.Failure = c.classifier.classify(result, a.response.partial, query)
+	}
+	switch {
+	case sample.Class != results.OK:
+		sample.Failure.RequestID = clip(cmp.Or(a.response.header.Get(c.idHeader), a.request.Header.Get(c.idHeader)))
+	case !a.response.opened.IsZero():
+		sample.Status = cmp.Or(a.response.closeCode, sample.Status)
+		sample.Latency = a.response.opened.Sub(c.start) - sample.Due
+	}
 }

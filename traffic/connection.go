@@ -2,27 +2,18 @@ package traffic
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 	"net"
 	"net/http"
-	"net/http/httputil"
-	"net/textproto"
 	"os"
 	"sync"
 	"time"
 )
 
-const (
-	maxHeaderBytes = 1 << 20
-	// writeGrace is how long the rest of a request may take to go out once its response is complete.
-	writeGrace = 50 * time.Millisecond
-)
+const maxHeaderBytes = 1 << 20
 
 var (
 	// errIdleClosed means that a kept connection was dead before any byte of the request was written.
@@ -33,17 +24,16 @@ var (
 	readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
 )
 
-// connection speaks HTTP/1.1, one request at a time, on the caller's goroutine.
-// net/http's Transport will not do: it replays requests that die on a reused connection.
+// connection carries one request at a time, in any of the protocols.
 type connection struct {
 	wire    *wire
 	stream  net.Conn // wire, or TLS over it
 	reader  *bufio.Reader
-	unwatch func() bool
+	unwatch func() bool      // stops the context from closing it
 	h2      *http.ClientConn // set if it speaks HTTP/2 instead
 
 	readBudget int64 // how many more bytes may be read
-	readErr    error // why the connection gave out during this request, if it did
+	readErr    error // why the connection failed during this request, if it did
 
 	number    uint64
 	socket    Socket
@@ -52,7 +42,7 @@ type connection struct {
 	idleSince time.Time
 }
 
-// response is as much of one as arrived.
+// response is as much of a response as arrived.
 type response struct {
 	status int // 0 if the header is incomplete
 	header http.Header
@@ -60,9 +50,10 @@ type response struct {
 	body    []byte
 	partial bool
 	ended   time.Time
-	// opened is when a response that was held began, and closedBy the code of a WebSocket that the server closed politely.
-	opened   time.Time
-	closedBy int
+	// opened is when a response that was held began.
+	opened time.Time
+	// closeCode is set for a WebSocket that the server closed politely.
+	closeCode int
 	// reusable says that the connection can carry another request.
 	reusable bool
 }
@@ -122,10 +113,10 @@ func (c *connection) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// quiet reports whether the server has neither closed an idle connection nor sent anything on it.
+// isIdle reports whether the server has neither closed an idle connection nor sent anything on it.
 // It asks the kernel, through TLS and every buffer, so the answer does not depend on whether
 // some watching goroutine has had its turn.
-func (c *connection) quiet() bool {
+func (c *connection) isIdle() bool {
 	c.wire.polling = true
 	_, err := c.reader.Peek(1)
 	c.wire.polling = false
@@ -133,101 +124,7 @@ func (c *connection) quiet() bool {
 	return errors.Is(err, os.ErrDeadlineExceeded)
 }
 
-// exchange sends a request, once, and reads its response to the end.
-// The first keep bytes of the body are held in buffers.
-func (c *connection) exchange(r *request, buffers *buffers, keep int64, deadline time.Time) (response, error) {
-	if err := c.wire.SetDeadline(deadline); err != nil {
-		return response{}, err
-	}
-	c.readBudget = maxHeaderBytes
-	before := c.wire.written
-	// Nothing may come between this look and the write: a close in the gap counts as a failure.
-	if c.used && !c.quiet() {
-		return response{}, errIdleClosed
-	}
-	_, writeErr := c.stream.Write(buffers.request)
-	if c.used && c.wire.written == before && isReset(writeErr) {
-		return response{}, errIdleClosed
-	}
-
-	// A server may answer before it has read a large body, so the rest is written while reading.
-	var restWritten chan error
-	if writeErr == nil && len(r.rest) > 0 {
-		restWritten = make(chan error, 1)
-		go func(done chan<- error) {
-			_, err := c.stream.Write(r.rest)
-			done <- err
-		}(restWritten)
-	}
-	// Even after a failed write there may be a complete response, such as a 413.
-	answer, err := c.readResponse(r, &buffers.body, keep)
-	answer.ended = time.Now()
-	if restWritten != nil {
-		_ = c.wire.SetWriteDeadline(answer.ended.Add(writeGrace)) // fails only if closed, which ends the write too
-		writeErr = <-restWritten
-	}
-	if writeErr != nil {
-		answer.reusable = false
-		// The kernel reports a reset only once. If the write got it, the read sees a plain end.
-		if errors.Is(err, io.EOF) && isReset(writeErr) {
-			err = writeErr
-		}
-	}
-	return answer, err
-}
-
-func (c *connection) readResponse(r *request, body *bytes.Buffer, keep int64) (response, error) {
-	template := r.template
-	for {
-		parsed, err := http.ReadResponse(c.reader, template) //nolint:bodyclose // closing would only read on
-		if err != nil {
-			return response{}, c.cause(err)
-		}
-		switched := parsed.StatusCode == http.StatusSwitchingProtocols
-		if parsed.StatusCode < 100 {
-			return response{}, fmt.Errorf("%w: status %03d", errMalformed, parsed.StatusCode)
-		}
-		if parsed.StatusCode < 200 && !switched {
-			continue
-		}
-		c.readBudget = math.MaxInt64
-		answer := response{status: parsed.StatusCode, header: parsed.Header}
-		if r.hold > 0 {
-			answer.opened = time.Now()
-			_ = c.wire.SetReadDeadline(answer.opened.Add(r.hold)) // fails only if closed, which the read reports
-		}
-		if parsed.TransferEncoding != nil && parsed.Body != http.NoBody {
-			err = c.readChunks(&answer, body, keep)
-		} else {
-			err = answer.readBody(parsed.Body, body, keep)
-		}
-		if r.hold > 0 && errors.Is(c.readErr, os.ErrDeadlineExceeded) {
-			return answer, nil
-		} else if err != nil {
-			return answer, c.cause(err)
-		}
-		if r.hold > 0 && errors.Is(c.readErr, io.EOF) && parsed.ContentLength < 0 && parsed.TransferEncoding == nil {
-			return answer, c.readErr
-		}
-		answer.reusable = r.hold == 0 && !parsed.Close && !template.Close && !switched && c.readErr == nil
-		return answer, nil
-	}
-}
-
-// readChunks reads a chunked body and its trailer. net/http refuses a trailer that is larger than the reader's buffer.
-func (c *connection) readChunks(answer *response, body *bytes.Buffer, keep int64) error {
-	if err := answer.readBody(httputil.NewChunkedReader(c.reader), body, keep); err != nil {
-		return err
-	}
-	c.readBudget = maxHeaderBytes
-	_, err := textproto.NewReader(c.reader).ReadMIMEHeader()
-	return err
-}
-
-// cause tells a connection that gave out from a server that does not speak HTTP.
-func (c *connection) cause(parseErr error) error {
-	if c.readErr != nil {
-		return c.readErr
-	}
-	return fmt.Errorf("%w: %w", errMalformed, parseErr)
+// dialItself hands the connection to a library that wants to dial. The wrapper hides any TLS from it.
+func (c *connection) dialItself(context.Context, string, string) (net.Conn, error) {
+	return struct{ net.Conn }{c.stream}, nil
 }

@@ -40,15 +40,22 @@ type Socket struct {
 	Dialed time.Duration
 }
 
+// dialer opens a stream's connections.
+type dialer struct {
+	address    string
+	tracePorts bool
+	keepAlive  net.KeepAliveConfig
+}
+
 // dial opens a TCP connection as any Go client does: it looks a name up afresh, and tries its addresses in turn.
 // If all of them fail, the socket and the error are those of the first.
-func dial(ctx context.Context, address string, deadline time.Time, tracePorts bool) (*net.TCPConn, Socket, error) {
-	dialer := net.Dialer{Deadline: deadline, KeepAlive: -1}
+func (d dialer) dial(ctx context.Context, deadline time.Time) (*net.TCPConn, Socket, error) {
+	standard := net.Dialer{Deadline: deadline, KeepAlive: -1, KeepAliveConfig: d.keepAlive}
 	ports := clientPorts{byRemote: map[netip.AddrPort]uint16{}}
-	if tracePorts {
-		dialer.Control = ports.bind
+	if d.tracePorts {
+		standard.Control = ports.bind
 	}
-	conn, err := dialer.DialContext(ctx, "tcp", address)
+	conn, err := standard.DialContext(ctx, "tcp", d.address)
 	if err == nil {
 		socket := Socket{Port: addrPort(conn.LocalAddr()).Port(), Remote: addrPort(conn.RemoteAddr())}
 		return conn.(*net.TCPConn), socket, nil

@@ -39,7 +39,7 @@ func TestPortInUseIsSkipped(t *testing.T) {
 	ports := map[uint16]bool{}
 	for range 3 * portSteps {
 		portsTaken.Store(before) // so each dial meets the ports of all those before it
-		conn, socket, err := dial(t.Context(), address, time.Now().Add(patience), true)
+		conn, socket, err := dialer{address: address, tracePorts: true}.dial(t.Context(), time.Now().Add(patience))
 		port := socket.Port
 		if err != nil || ports[port] {
 			t.Fatalf("port %d: %v", port, err)

@@ -19,6 +19,8 @@ const (
 )
 
 var (
+	errAbandoned = errors.New(abandonedDetail)
+
 	// exhaustion is this machine running out of something, which says nothing of the target.
 	exhaustion = []syscall.Errno{
 		syscall.EMFILE, syscall.ENFILE, syscall.EADDRNOTAVAIL, syscall.EADDRINUSE,
@@ -35,21 +37,28 @@ func isReset(err error) bool {
 	return ok && slices.Contains(resets, errno)
 }
 
-// ofError classes a request that got no complete response.
-func (c *classifier) ofError(err error, stage results.Stage) (results.Class, results.Failure) {
-	kind, text := explain(err, stage)
+func isTimeout(err error) bool {
+	network, ok := errors.AsType[net.Error](err)
+	return ok && network.Timeout()
+}
+
+func isEOF(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }
+
+// classifyError classes a request that got no complete response. query is that of its URL.
+func classifyError(err error, stage results.Stage, query string) (results.Class, results.Failure) {
+	kind, text := describeError(err, stage)
 	if stage == results.Reading && (kind == results.EOF || kind == results.Reset) {
 		kind = results.Truncated
 	}
-	failure := results.Failure{Kind: kind, Stage: stage, Detail: c.detail(text)}
-	if kind == results.NoResources {
+	failure := results.Failure{Kind: kind, Stage: stage, Detail: detail(text, query)}
+	if kind == results.NoResources || kind == results.Abandoned {
 		return results.Unsent, failure
 	}
 	return results.Transport, failure
 }
 
-// explain names an error's kind, and words it so that equal errors read the same.
-func explain(err error, stage results.Stage) (results.Kind, string) {
+// describeError names an error's kind, and words it so that equal errors read the same.
+func describeError(err error, stage results.Stage) (results.Kind, string) {
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		// The resolver keeps only the text of a system error.
 		for _, errno := range []syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS} {
@@ -62,14 +71,19 @@ func explain(err error, stage results.Stage) (results.Kind, string) {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return kindOfErrno(errno), errno.Error()
 	}
-	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() {
+	if silence, ok := errors.AsType[silenceError](err); ok {
+		return results.Timeout, silence.Error()
+	}
+	if isTimeout(err) {
 		return results.Timeout, "timed out"
 	}
 	text := endpoints.ReplaceAllString(err.Error(), "")
 	switch {
+	case errors.Is(err, errAbandoned):
+		return results.Abandoned, text
 	case errors.Is(err, errMalformed):
 		return results.Malformed, text
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+	case isEOF(err):
 		return results.EOF, "connection closed by peer"
 	case stage == results.Dialing:
 		return results.Unreachable, text
@@ -97,13 +111,13 @@ func markUnsent(sample *results.Sample, kind results.Kind, detail string) {
 }
 
 // detailSpan is enough text to fill a detail, and to hold the whole of a query that starts within it.
-func (c *classifier) detailSpan() int { return maxDetail + utf8.UTFMax + len(c.query) }
+func detailSpan(query string) int { return maxDetail + utf8.UTFMax + len(query) }
 
-// detail makes an error or a body fit to be stored.
-func (c *classifier) detail(text string) string {
-	if c.query != "" {
-		// The stand-in is as long as the query, lest the cut-off start of a later echo move into view.
-		text = strings.ReplaceAll(text, "?"+c.query, "?"+strings.Repeat("*", len(c.query)))
+// detail makes an error or a body fit to be stored. A request's query may hold a credential, and servers echo it.
+func detail(text, query string) string {
+	if query != "" {
+		// The mask is as long as the query, or else the cut-off start of a later echo could move into view.
+		text = strings.ReplaceAll(text, "?"+query, "?"+strings.Repeat("*", len(query)))
 	}
 	return clip(text)
 }

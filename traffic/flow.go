@@ -2,81 +2,106 @@ package traffic
 
 import (
 	"context"
-	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
-
-	vegeta "github.com/tsenart/vegeta/v12/lib"
 
 	"github.com/midflight-dev/midflight/results"
 )
 
-// sinkBacklog is how many samples of a stream can wait for the sink, however many requests are in flight.
-// Once the workers run out the schedule slips, and every later sample shows that as lag.
-const sinkBacklog = 4096
-
-// flow is a stream under way. vegeta runs its schedule and its workers, and calls it as the transport.
+// flow is a stream under way. It accounts for each scheduled request, whether that is HTTP or a probe's work.
 type flow struct {
 	index    int
-	ctx      context.Context // ends when requests in flight are to be abandoned
 	schedule *schedule
-	client   *client
-	pulse    *pulse
-	deliver  func(results.Sample, Socket)
+	freezes  *freezeDetector
+	sink     Sink
+
+	// Exactly one of these is set.
+	client *client
+	work   Work
 
 	maxInFlight int64
 	inFlight    atomic.Int64
 }
 
-// run returns when every scheduled request has reached the sink.
-func (f *flow) run() {
-	attacker := vegeta.NewAttacker(
-		vegeta.Client(&http.Client{Transport: f}),
-		vegeta.Workers(1),
-		vegeta.MaxWorkers(uint64(f.maxInFlight)+sinkBacklog),
-	)
-	// vegeta's request is only a signal, so its target is blank and none of its headers reach the wire.
-	blank := func(*vegeta.Target) error { return nil }
-	for range attacker.Attack(blank, f.schedule, 0, "") { //nolint:revive // drained only: samples go to the sink
+// newFlow returns a flow that lacks its schedule, its freeze detector and its sink.
+func newFlow(stream Stream, options Options) (*flow, error) {
+	f := &flow{work: stream.Work, maxInFlight: int64(stream.inFlightCap())}
+	if f.work != nil {
+		return f, nil
 	}
-	if f.schedule.overdue.close(); f.client.pool != nil {
-		f.client.pool.close()
+	var err error
+	f.client, err = newClient(stream, options.Start, options.TracePorts)
+	return f, stream.named(err)
+}
+
+// run returns when every scheduled request has reached the sink. Those in flight are abandoned if ctx ends.
+func (f *flow) run(ctx context.Context) {
+	defer f.schedule.backlog.close()
+	if f.work != nil {
+		f.runWork(ctx)
+	} else {
+		f.runAttack(ctx)
 	}
 }
 
-// RoundTrip carries out the next request that is due. vegeta's Result has no room for what a sample holds,
-// so the sample is delivered here and vegeta gets an empty response.
-func (f *flow) RoundTrip(*http.Request) (*http.Response, error) {
-	sample := results.Sample{Stream: f.index}
-	sample.Seq, sample.Due, sample.Lag = f.schedule.takeUp()
+// admit fills in a request's place in the schedule. It then counts the request as in flight, or marks it unsent.
+func (f *flow) admit(ctx context.Context, hit uint64, sample *results.Sample) bool {
+	sample.Stream, sample.Seq = f.index, f.schedule.share.Seq(hit)
+	sample.Due = f.schedule.due(sample.Seq)
+	sample.Lag = f.schedule.now() - sample.Due
 	sample.Latency = sample.Lag
-	var socket Socket
 	switch {
-	case f.ctx.Err() != nil:
-		markUnsent(&sample, results.Abandoned, abandonedDetail)
-	case f.schedule.share.Of > 0 && sample.Lag > latestShared:
-		markUnsent(&sample, results.TooLate, "the generator was over a second behind its schedule")
-	case !f.admit():
-		markUnsent(&sample, results.OverCap, "too many requests were in flight")
-	default:
-		socket = f.client.send(f.ctx, &sample)
+	case ctx.Err() != nil:
+		markUnsent(sample, results.Abandoned, abandonedDetail)
+	case f.schedule.share.Of > 0 && sample.Lag > mostShareLag:
+		markUnsent(sample, results.TooLate, "the generator was over a second behind its schedule")
+	case f.inFlight.Add(1) > f.maxInFlight:
 		f.inFlight.Add(-1)
-		sample.Conn = f.schedule.share.conn(sample.Conn)
-		f.pulse.discount(&sample, time.Since(f.pulse.start))
+		markUnsent(sample, results.OverCap, "too many requests were in flight")
 	}
-	f.deliver(sample, socket)
-	f.schedule.settle(sample.Seq)
-	return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
+	return sample.Class != results.Unsent
 }
 
-func (f *flow) admit() bool {
-	for {
-		n := f.inFlight.Load()
-		if n >= f.maxInFlight {
-			return false
+// finish hands over the sample of a request that ended at an offset.
+func (f *flow) finish(sample *results.Sample, socket Socket, ended time.Duration) {
+	seq := sample.Seq
+	if f.freezes != nil && sample.Class != results.Unsent {
+		f.freezes.exclude(sample, ended)
+	}
+	f.sink(sample, socket)
+	f.schedule.finish(seq)
+}
+
+// runWork follows the schedule without vegeta's attacker, which can only make HTTP requests.
+func (f *flow) runWork(ctx context.Context) {
+	var working sync.WaitGroup
+	defer working.Wait()
+	for hit := uint64(0); ; hit++ {
+		wait, stop := f.schedule.Pace(0, hit)
+		if stop {
+			return
 		}
-		if f.inFlight.CompareAndSwap(n, n+1) {
-			return true
-		}
+		time.Sleep(wait)
+		working.Go(func() {
+			var sample results.Sample
+			if f.admit(ctx, hit, &sample) {
+				f.doWork(ctx, &sample)
+			}
+			f.finish(&sample, Socket{}, sample.Done())
+		})
+	}
+}
+
+func (f *flow) doWork(ctx context.Context, sample *results.Sample) {
+	defer f.inFlight.Add(-1)
+	outcome := f.work(ctx, sample.Seq)
+	sample.Class, sample.Status, sample.Failure = outcome.Class, outcome.Status, outcome.Failure
+	sample.Identity, sample.Latency = outcome.Identity, f.schedule.now()-sample.Due
+	if outcome.Latency > 0 {
+		sample.Latency = sample.Lag + outcome.Latency
+	}
+	if ctx.Err() != nil && sample.Class != results.OK {
+		markUnsent(sample, results.Abandoned, abandonedDetail)
 	}
 }

@@ -2,7 +2,9 @@ package traffic
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -12,6 +14,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	vegeta "github.com/tsenart/vegeta/v12/lib"
 
 	"github.com/midflight-dev/midflight/internal/spoiler"
 	"github.com/midflight-dev/midflight/results"
@@ -51,6 +55,8 @@ type recording struct {
 func begin(t *testing.T, options Options, streams ...Stream) *recording {
 	t.Helper()
 	r := &recording{}
+	// A stall of the machine would otherwise turn failures that a test counts on into unsent requests.
+	options.freezeThreshold = cmp.Or(options.freezeThreshold, patience)
 	also := options.Sink
 	options.Sink = func(sample *results.Sample, socket Socket) {
 		r.samples, r.sockets = append(r.samples, *sample), append(r.sockets, socket)
@@ -59,7 +65,8 @@ func begin(t *testing.T, options Options, streams ...Stream) *recording {
 		}
 	}
 	var err error
-	if r.Load, err = Begin(streams, options); err != nil {
+	r.Load, err = Begin(streams, options)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { r.Stop(t.Context()) })
@@ -94,7 +101,7 @@ func (r *recording) stop(ctx context.Context, t *testing.T) []int64 {
 	eventually(t, "the load's goroutines end", func() bool {
 		buffer := make([]byte, 8<<20)
 		stacks := string(buffer[:runtime.Stack(buffer, true)])
-		return !strings.Contains(stacks, "tsenart/vegeta") && !strings.Contains(stacks, "traffic.Begin") &&
+		return !strings.Contains(stacks, "tsenart/vegeta") && !strings.Contains(stacks, "traffic.(*Load)") &&
 			!strings.Contains(stacks, "traffic.(*connection)")
 	})
 	return scheduled
@@ -193,8 +200,15 @@ func newSender(t *testing.T, stream Stream) (*client, func() results.Sample) {
 		t.Fatal(err)
 	}
 	return c, func() results.Sample {
-		sample := results.Sample{Due: time.Since(c.start)}
-		c.send(t.Context(), &sample)
-		return sample
+		request, _ := c.targets[0].Request() // newClient has checked it
+		a := &attempt{request: request, sample: results.Sample{Due: time.Since(c.start)}}
+		var result vegeta.Result
+		if response, err := c.send(t.Context(), a); err == nil {
+			defer response.Body.Close()
+			result.Code, result.Headers = uint16(response.StatusCode), response.Header
+			result.Body, _ = io.ReadAll(response.Body) // it is in memory
+		}
+		c.classify(a, &result)
+		return a.sample
 	}
 }

@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -23,11 +22,10 @@ import (
 // Sending that request on another connection is how a GOAWAY is honoured, and is no replay.
 var errUnprocessed = fmt.Errorf("the server turned the request away unprocessed: %w", syscall.ECONNREFUSED)
 
-// beginHTTP2 takes the connection as it is, with any TLS already under it. A ClientConn, unlike a Transport, replays nothing.
+// beginHTTP2 takes the connection with any TLS already under it. A ClientConn, unlike a Transport, replays nothing.
 func (c *connection) beginHTTP2(ctx context.Context, deadline time.Time) (err error) {
-	transport := &http.Transport{Protocols: new(http.Protocols), DisableCompression: true}
+	transport := &http.Transport{Protocols: new(http.Protocols), DisableCompression: true, DialContext: c.dialItself}
 	transport.Protocols.SetUnencryptedHTTP2(true)
-	transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return struct{ net.Conn }{c.stream}, nil }
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	// Its reader waits for frames between requests too, so time limits go on the requests.
@@ -38,61 +36,86 @@ func (c *connection) beginHTTP2(ctx context.Context, deadline time.Time) (err er
 	return err
 }
 
-func (c *connection) exchangeHTTP2(r *request, seq uint64, kept *bytes.Buffer, keep int64, deadline time.Time) (response, error) {
+func (c *connection) exchangeHTTP2(a *attempt, isGRPC bool) (response, error) {
 	if c.used && (c.h2.Err() != nil || c.h2.Available() == 0) {
 		return response{}, errIdleClosed
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
-	limit := time.AfterFunc(time.Until(deadline), func() { cancel(os.ErrDeadlineExceeded) })
+	expire := func() { cancel(os.ErrDeadlineExceeded) }
+	limit := time.AfterFunc(time.Until(a.deadline), expire)
 	defer limit.Stop()
-	request := r.template.Clone(ctx)
-	request.Header.Set(r.idHeader, r.id(seq))
-	request.Body, _ = r.template.GetBody() // it is in memory
-	request.Close = false
-	parsed, err := c.h2.RoundTrip(request)
-	// Nothing was written. That is no failure of a kept connection, nor of a new one that said GOAWAY and is still open.
-	if err != nil && strings.Contains(err.Error(), "client conn not usable") && (c.used || c.h2.Err() == nil) {
-		return response{}, errUnprocessed
-	} else if err != nil {
-		return response{}, ofHTTP2(ctx, err)
+	head, err := c.roundTripHTTP2(ctx, a.request)
+	if err != nil {
+		return response{}, err
 	}
-	defer parsed.Body.Close()
-	answer := response{status: parsed.StatusCode, header: parsed.Header}
-	if r.hold > 0 {
+	defer head.Body.Close()
+
+	answer := response{status: head.StatusCode, header: head.Header}
+	read := func(body io.Reader) error { return http2BodyError(ctx, answer.readBody(body, &a.buffers.body, a.keep)) }
+	lasted := false
+	if a.hold == nil {
+		err = read(head.Body)
+	} else {
+		limit.Stop()
 		answer.opened = time.Now()
-		limit.Reset(r.hold)
+		lasted, err = a.hold.listen(head.Body, read, expire)
 	}
-	err = answer.readBody(parsed.Body, kept, keep)
-	if err != nil && (r.hold == 0 || ctx.Err() == nil) {
-		// A request that has been answered was processed, whatever the server says now.
-		if err = ofHTTP2(ctx, err); errors.Is(err, errUnprocessed) {
-			err = syscall.ECONNRESET
-		}
+	if lasted || err != nil {
 		return answer, err
 	}
-	maps.Copy(answer.header, parsed.Trailer)
-	answer.reusable = !r.template.Close && r.hold == 0
-	if r.protocol == GRPC && err == nil {
-		return ofGRPC(answer)
+	maps.Copy(answer.header, head.Trailer)
+	answer.reusable = !a.request.Close && a.hold == nil
+	if isGRPC {
+		return withGRPCStatus(answer)
 	}
 	return answer, nil
 }
 
-// ofHTTP2 puts the library's errors, most of which it does not export, in the terms of a socket's.
-func ofHTTP2(ctx context.Context, err error) error {
+func (c *connection) roundTripHTTP2(ctx context.Context, request *http.Request) (*http.Response, error) {
+	request = request.WithContext(ctx)
+	request.Close = false
+	head, err := c.h2.RoundTrip(request)
+	switch {
+	case err == nil && (head.StatusCode < 100 || head.StatusCode > 999):
+		head.Body.Close()
+		return nil, fmt.Errorf("%w: status %03d", errMalformed, head.StatusCode)
+	case err == nil:
+		return head, nil
+	case strings.Contains(err.Error(), "client conn not usable") && (c.used || c.h2.Err() == nil):
+		// Nothing was written. That is no failure of a kept connection, nor of a new one that only said GOAWAY.
+		return nil, errUnprocessed
+	}
+	return nil, http2Error(ctx, err)
+}
+
+// http2BodyError never gives errUnprocessed: a request that was answered was processed, whatever the server says now.
+func http2BodyError(ctx context.Context, err error) error {
+	if err != nil {
+		err = http2Error(ctx, err)
+	}
+	if errors.Is(err, errUnprocessed) {
+		return syscall.ECONNRESET
+	}
+	return err
+}
+
+// http2Error puts the library's errors in the terms of a socket's. Most are not exported, so their text must do.
+func http2Error(ctx context.Context, err error) error {
 	var reset http2.StreamError
+	isStreamReset := errors.As(err, &reset)
 	_, isErrno := errors.AsType[syscall.Errno](err)
-	switch text := err.Error(); {
+	says := func(text string) bool { return strings.Contains(err.Error(), text) }
+	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case errors.As(err, &reset) && reset.Code == http2.ErrCodeRefusedStream, strings.Contains(text, "graceful shutdown GOAWAY"):
+	case isStreamReset && reset.Code == http2.ErrCodeRefusedStream, says("graceful shutdown GOAWAY"):
 		return errUnprocessed
-	case errors.As(err, &reset):
+	case isStreamReset:
 		return syscall.ECONNRESET
 	case isErrno:
 		return err
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, net.ErrClosed), strings.Contains(text, "GOAWAY"), strings.Contains(text, "client conn"):
+	case isEOF(err), errors.Is(err, net.ErrClosed), says("GOAWAY"), says("client conn"):
 		return io.EOF
 	}
 	return fmt.Errorf("%w: %w", errMalformed, err)
@@ -106,7 +129,7 @@ func grpcFrame(message []byte) []byte {
 // grpcStatuses gives each gRPC code the HTTP status that google.rpc.Code does, so that one set of rules serves both.
 var grpcStatuses = [...]int{200, 499, 500, 400, 504, 404, 409, 403, 429, 400, 409, 400, 501, 500, 503, 500, 401}
 
-func ofGRPC(answer response) (response, error) {
+func withGRPCStatus(answer response) (response, error) {
 	if answer.status/100 != 2 {
 		return answer, nil // a proxy's own answer
 	}
@@ -115,7 +138,8 @@ func ofGRPC(answer response) (response, error) {
 		answer.reusable = false
 		return answer, fmt.Errorf("%w: it has no grpc-status", errMalformed)
 	}
-	if answer.status = http.StatusInternalServerError; code < uint64(len(grpcStatuses)) {
+	answer.status = http.StatusInternalServerError
+	if code < uint64(len(grpcStatuses)) {
 		answer.status = grpcStatuses[code]
 	}
 	if code != 0 {

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"fmt"
+	"math"
 	"net/http"
 )
 
@@ -23,17 +24,23 @@ const (
 	fieldOverhead = 64
 )
 
-// validateLoad checks what bounds the sockets and the memory of a stream.
-func (s Stream) validateLoad() error {
-	held := s.Rate * s.Hold.Seconds()
+// validateLimits checks what bounds the sockets and the memory of a stream.
+func (s Stream) validateLimits() error {
+	for _, rate := range []float64{s.Rate, s.pace().At(0)} {
+		if math.IsNaN(rate) || rate < lowestRate || rate > HighestRate {
+			return fmt.Errorf("rate is %v; the limit is from %f to %d a second", rate, lowestRate, HighestRate)
+		}
+	}
+	fastest := s.pace().Fastest()
+	held := fastest * s.Hold.Seconds()
 	switch {
-	case !(s.Rate >= lowestRate && s.Rate <= HighestRate): // so phrased to catch NaN
-		return fmt.Errorf("rate is %v; the limit is from %f to %d a second", s.Rate, lowestRate, HighestRate)
+	case s.Ramp.Over < 0:
+		return fmt.Errorf("the ramp lasts %v; it must not be negative", s.Ramp.Over)
 	case s.Connections < 0 || s.Connections > MostConnections:
 		return fmt.Errorf("connections is %d; the limit is from 0 to %d", s.Connections, MostConnections)
 	case held > MostConnections:
 		return fmt.Errorf("%v a second, each held for %s, is %.0f connections, over the limit of %d",
-			s.Rate, s.Hold, held, MostConnections)
+			fastest, s.Hold, held, MostConnections)
 	case s.MaxInFlight < 0 || s.MaxInFlight > inFlightCeiling:
 		return fmt.Errorf("the in-flight cap is %d; it must be from 0 to %d", s.MaxInFlight, inFlightCeiling)
 	}

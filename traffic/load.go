@@ -20,12 +20,15 @@ type Sink func(sample *results.Sample, socket Socket)
 type Options struct {
 	// Start is offset 0, by default the present. The schedule opens at Begin, or at Start if that is later.
 	Start time.Time
-	// For gives each stream exactly floor(Rate*For) requests. With 0 the load runs until Stop.
+	// For gives each stream exactly the whole requests that its pace fits in that time. With 0 it runs until Stop.
 	For time.Duration
 	// TracePorts chooses each client port before dialing, so that a failed dial has one too.
 	TracePorts bool
 	Sink       Sink
 	Share      Share
+
+	// freezeThreshold is set by tests whose counts must hold even if the machine stalls.
+	freezeThreshold time.Duration
 }
 
 // Load is a set of streams under way.
@@ -35,59 +38,77 @@ type Load struct {
 	stopOnce sync.Once
 	stopped  chan struct{}
 	done     chan struct{}
-
-	sinkMu sync.Mutex
-	sink   Sink
-	lent   results.Sample // what the sink's pointer refers to, which spares each request an allocation
 }
 
 // Begin starts the streams. If any is invalid, nothing is sent.
 func Begin(streams []Stream, options Options) (*Load, error) {
-	switch {
-	case len(streams) == 0:
-		return nil, errors.New("a load needs at least one stream")
-	case options.Sink == nil:
-		return nil, errors.New("a load needs a sink")
-	case options.For < 0:
-		return nil, fmt.Errorf("the load's duration is %v; it must not be negative", options.For)
-	case options.Share.Index < 0 || options.Share.Index >= max(1, options.Share.Of):
-		return nil, fmt.Errorf("there is no share %d of %d", options.Share.Index, options.Share.Of)
+	if err := validateLoad(streams, options); err != nil {
+		return nil, err
 	}
 	if options.Start.IsZero() {
 		options.Start = time.Now()
 	}
-	l := &Load{sink: options.Sink, stopped: make(chan struct{}), done: make(chan struct{})}
-	var footprint Footprint
-	for _, stream := range streams {
-		if err := cmp.Or(stream.validateLoad(), footprint.Add(stream)); err != nil {
-			return nil, stream.named(err)
-		}
-	}
-	var sockets int
+	l := &Load{stopped: make(chan struct{}), done: make(chan struct{})}
+	sink, sockets := oneAtATime(options.Sink), 0
 	for i, stream := range streams {
-		stream = options.Share.of(stream)
-		c, err := newClient(stream, options.Start, options.TracePorts)
+		stream = options.Share.part(stream)
+		f, err := newFlow(stream, options)
 		if err != nil {
 			return nil, err
 		}
-		l.flows = append(l.flows, &flow{index: i, client: c, deliver: l.deliver, maxInFlight: int64(stream.inFlightCap())})
+		f.index, f.sink = i, sink
+		f.freezes = &freezeDetector{threshold: cmp.Or(options.freezeThreshold, freezeThreshold(stream.timeout()))}
+		l.flows = append(l.flows, f)
 		sockets += stream.inFlightCap() + stream.Connections
 	}
 	reserveSockets(sockets)
+	l.start(streams, options)
+	return l, nil
+}
 
+func validateLoad(streams []Stream, options Options) error {
+	switch {
+	case len(streams) == 0:
+		return errors.New("a load needs at least one stream")
+	case options.Sink == nil:
+		return errors.New("a load needs a sink")
+	case options.For < 0:
+		return fmt.Errorf("the load's duration is %v; it must not be negative", options.For)
+	case options.Share.Index < 0 || options.Share.Index >= max(1, options.Share.Of):
+		return fmt.Errorf("there is no share %d of %d", options.Share.Index, options.Share.Of)
+	}
+	var footprint Footprint
+	for _, stream := range streams {
+		if err := cmp.Or(stream.validateLimits(), footprint.Add(stream)); err != nil {
+			return stream.named(err)
+		}
+	}
+	return nil
+}
+
+func oneAtATime(sink Sink) Sink {
+	var mu sync.Mutex
+	return func(sample *results.Sample, socket Socket) {
+		mu.Lock()
+		defer mu.Unlock()
+		sink(sample, socket)
+	}
+}
+
+func (l *Load) start(streams []Stream, options Options) {
 	ctx, abandon := context.WithCancel(context.Background())
 	l.abandon = abandon
-	opens := max(time.Since(options.Start), 0)
+	now := time.Since(options.Start)
+	opens := max(now, 0)
 	if options.Share.Of > 0 {
 		opens = options.Share.Opens
 	}
 	timetable := NewTimetable(streams, opens)
 	var running sync.WaitGroup
 	for i, f := range l.flows {
-		f.ctx, f.pulse = ctx, newPulse(options.Start, f.client.timeout)
-		go f.pulse.run(ctx)
-		f.schedule = newSchedule(options.Start, timetable.first(i), streams[i].Rate, options.For, options.Share)
-		running.Go(f.run)
+		f.schedule, f.freezes.lastCheck = newSchedule(timetable, i, options), now
+		go f.freezes.run(ctx, options.Start)
+		running.Go(func() { f.run(ctx) })
 	}
 	go func() {
 		running.Wait()
@@ -98,14 +119,6 @@ func Begin(streams []Stream, options Options) (*Load, error) {
 		abandon()
 		close(l.done)
 	}()
-	return l, nil
-}
-
-func (l *Load) deliver(sample results.Sample, socket Socket) {
-	l.sinkMu.Lock()
-	defer l.sinkMu.Unlock()
-	l.lent = sample
-	l.sink(&l.lent, socket)
 }
 
 // Pending reports whether any request due before the offset has yet to be handed to the sink.
@@ -138,3 +151,24 @@ func (l *Load) Stop(ctx context.Context) []int64 {
 
 // Done is closed once Options.For has passed or Stop was called, and every request has reached the sink.
 func (l *Load) Done() <-chan struct{} { return l.done }
+
+// Probe sends one request on a fresh connection and classes it as a load would. The sample is due at 0.
+// It is unsent and abandoned if ctx ends first, or if the stream is invalid; the detail says which.
+func Probe(ctx context.Context, stream Stream) (sample results.Sample) {
+	stream.Rate, stream.Ramp, stream.Connections = 1, results.Ramp{}, 0
+	options := Options{Start: time.Now(), For: time.Second}
+	f, err := newFlow(stream.First(), options)
+	err = cmp.Or(err, ctx.Err())
+	if err != nil {
+		markUnsent(&sample, results.Abandoned, err.Error())
+		return sample
+	}
+	f.schedule = newSchedule(NewTimetable([]Stream{stream}, 0), 0, options)
+	f.sink = func(ended *results.Sample, _ Socket) { sample = *ended }
+	// The dialer would take the caller's deadline for its own, and report it as the target's timeout.
+	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, cancel)()
+	f.run(detached)
+	return sample
+}

@@ -187,23 +187,21 @@ func TestStopWaitsForRequestsInFlight(t *testing.T) {
 }
 
 func TestScheduleThatFellBehindStillOwesItsRequests(t *testing.T) {
-	s := newSchedule(time.Now().Add(-150*time.Minute), 0, 1.0/3600, 0, Share{})
+	hourly := NewTimetable([]Stream{{Rate: 1.0 / 3600}}, 0)
+	s := newSchedule(hourly, 0, Options{Start: time.Now().Add(-150 * time.Minute)})
 	s.stop()
 	for seq := range uint64(3) {
 		due := time.Duration(seq) * time.Hour
-		if _, stop := s.Pace(0, seq); stop {
-			t.Fatalf("request %d was due before the stop, yet is not paced", seq)
-		}
 		if !s.pending(due + time.Second) {
-			t.Errorf("request %d is not pending before it is taken up", seq)
+			t.Errorf("request %d is not pending before it is paced", seq)
 		}
-		if _, _, lag := s.takeUp(); lag < 150*time.Minute-due {
-			t.Errorf("request %d has lag %v", seq, lag)
+		if wait, stop := s.Pace(0, seq); stop || wait > 0 {
+			t.Fatalf("request %d was due before the stop, yet is not paced at once", seq)
 		}
 		if !s.pending(due+time.Second) || s.pending(due-time.Second) {
 			t.Errorf("request %d in flight is not pending from %v on", seq, due)
 		}
-		s.settle(seq)
+		s.finish(seq)
 	}
 	if _, stop := s.Pace(0, 3); !stop || s.pending(100*time.Hour) || s.scheduled() != 3 {
 		t.Errorf("the schedule goes on past its stop: %d scheduled", s.scheduled())

@@ -15,7 +15,7 @@ const (
 // pool holds a keep-alive stream's connections: a fixed number used in turn, so that every pod
 // behind them sees traffic, and extra ones while those are all busy.
 type pool struct {
-	turns   chan *connection // nil stands for one that must be dialed
+	regular chan *connection // the idle ones, in turn; nil stands for one that must be dialed
 	handoff chan *connection // passes an extra connection to a request that is waiting
 	maxWait time.Duration
 
@@ -32,13 +32,13 @@ type lease struct {
 
 func newPool(size int, timeout time.Duration) *pool {
 	p := &pool{
-		turns:   make(chan *connection, size),
+		regular: make(chan *connection, size),
 		handoff: make(chan *connection),
 		// A short timeout must not be used up in the queue.
 		maxWait: min(maxQueueWait, timeout/4),
 	}
 	for range size {
-		p.turns <- nil
+		p.regular <- nil
 	}
 	return p
 }
@@ -46,7 +46,7 @@ func newPool(size int, timeout time.Duration) *pool {
 func (p *pool) acquire() lease {
 	p.closeExtras(extraLifetime)
 	select {
-	case conn := <-p.turns:
+	case conn := <-p.regular:
 		return lease{conn: conn}
 	default:
 	}
@@ -56,7 +56,7 @@ func (p *pool) acquire() lease {
 	timer := time.NewTimer(p.maxWait)
 	defer timer.Stop()
 	select {
-	case conn := <-p.turns:
+	case conn := <-p.regular:
 		return lease{conn: conn, waited: true}
 	case conn := <-p.handoff:
 		return lease{conn: conn, extra: true, waited: true}
@@ -68,7 +68,7 @@ func (p *pool) acquire() lease {
 // release ends a lease. Its connection is nil if that was closed.
 func (p *pool) release(l lease) {
 	if !l.extra {
-		p.turns <- l.conn
+		p.regular <- l.conn
 		return
 	}
 	if l.conn == nil {
@@ -114,8 +114,8 @@ func (p *pool) closeExtras(unusedFor time.Duration) {
 // close must follow the release of every lease.
 func (p *pool) close() {
 	p.closeExtras(0)
-	for range cap(p.turns) {
-		if conn := <-p.turns; conn != nil {
+	for range cap(p.regular) {
+		if conn := <-p.regular; conn != nil {
 			conn.close()
 		}
 	}

@@ -25,12 +25,12 @@ func serveHTTP2(t *testing.T, secure bool, handler http.HandlerFunc) (*httptest.
 	t.Cleanup(server.Close)
 	if server.EnableHTTP2 = secure; secure {
 		server.StartTLS()
-		return server, Stream{URL: server.URL, Protocol: HTTP2, TLS: trusting(server)}
+		return server, Stream{URL: server.URL, Protocol: protocolHTTP2, TLS: trusting(server)}
 	}
 	server.Config.Protocols = new(http.Protocols)
 	server.Config.Protocols.SetUnencryptedHTTP2(true)
 	server.Start()
-	return server, Stream{URL: server.URL, Protocol: HTTP2}
+	return server, Stream{URL: server.URL, Protocol: protocolHTTP2}
 }
 
 func outcomeOf(s results.Sample) string {
@@ -43,7 +43,7 @@ func TestHTTP2CountsEqualTheServersAndAGoAwayIsNoFailure(t *testing.T) {
 		_, stream := serveHTTP2(t, secure, func(w http.ResponseWriter, r *http.Request) {
 			id := r.Header.Get(defaultIDHeader)
 			seen.add(id)
-			switch number, _ := strconv.ParseUint(id[idLength/2:], 16, 64); {
+			switch number, _ := strconv.ParseUint(id[16:], 16, 64); {
 			case r.ProtoMajor != 2:
 				w.WriteHeader(http.StatusHTTPVersionNotSupported)
 			case number%10 == 3:
@@ -91,7 +91,7 @@ func TestAGRPCStatusIsInTheTrailers(t *testing.T) {
 		}
 	})
 	base := stream.URL
-	stream.Protocol, stream.Body = GRPC, []byte{8, 1}
+	stream.Protocol, stream.Body = protocolGRPC, []byte{8, 1}
 	for path, want := range map[string]string{
 		"0": "ok 200", "14": "unattributed 503 status", "99": "unattributed 500 status", "at-once": "unattributed 401 status", "none": "transport 200 malformed",
 	} {
@@ -176,7 +176,7 @@ func TestAWebSocketIsCutOrClosedPolitely(t *testing.T) {
 		"refuses": "unattributed 503 status", "ignores": "unattributed 200 status",
 	} {
 		// Only the cases that wait for a limit get a short one.
-		stream := Stream{URL: server.URL + "/" + ending, Protocol: WebSocket, Body: []byte("hello")}
+		stream := Stream{URL: server.URL + "/" + ending, Protocol: protocolWebSocket, Body: []byte("hello")}
 		stream.Hold, stream.Timeout = patience, patience
 		switch ending {
 		case "lasts":

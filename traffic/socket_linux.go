@@ -32,7 +32,9 @@ func reserveSockets(count int) {
 		return // the load will say what it has run out of
 	}
 	defer unix.Close(probe)
-	if last, err := unix.FcntlInt(uintptr(probe), unix.F_DUPFD_CLOEXEC, int(min(uint64(probe+count), limit.Cur-1))); err == nil {
+	highest := int(min(uint64(probe+count), limit.Cur-1))
+	last, err := unix.FcntlInt(uintptr(probe), unix.F_DUPFD_CLOEXEC, highest)
+	if err == nil {
 		unix.Close(last)
 	}
 }

@@ -1,10 +1,12 @@
-// Package traffic turns streams of HTTP requests into samples.
+// Package traffic turns streams of HTTP requests, and of probes' work, into samples.
 //
 // The load is an open loop: requests fall due on a fixed schedule, whatever became of earlier ones.
 // Each one goes out at most once and yields exactly one sample.
 package traffic
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -14,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/midflight-dev/midflight/results"
 )
 
 const (
@@ -23,10 +27,10 @@ const (
 
 // The protocols. A connection carries one request at a time in all of them.
 const (
-	HTTP1     = "http1"
-	HTTP2     = "http2" // without TLS, by prior knowledge
-	GRPC      = "grpc"  // the body is one message, and a status counts as the HTTP one that it maps to
-	WebSocket = "websocket"
+	protocolHTTP1     = "http1"
+	protocolHTTP2     = "http2" // without TLS, by prior knowledge
+	protocolGRPC      = "grpc"  // the body is one message, and a status counts as the HTTP one that it maps to
+	protocolWebSocket = "websocket"
 )
 
 // Stream is one named flow of requests.
@@ -41,12 +45,13 @@ type Stream struct {
 	Body    []byte
 	// Variants, if there are any, take the place of the method, path and body.
 	Variants []Variant
-	Protocol string // HTTP/1.1 by default
-	// Hold is how long a response with no end of its own is listened to. It is OK if it lasts, or if the server
-	// ends it properly. Its latency is then that of its header, which is all that Timeout bounds.
+	Protocol string // http1, which is the default, http2, grpc or websocket
+	// Hold is how long a response with no end of its own is listened to. It is OK if it lasts and does not go silent,
+	// or if the server ends it properly. Its latency is then that of its header.
 	Hold time.Duration
 	TLS  *TLS    // used if the URL is https
-	Rate float64 // per second
+	Rate float64 // per second, once any ramp is over
+	Ramp results.Ramp
 	// Connections is how many to keep alive and use in turn. With 0, each request dials its own.
 	Connections int
 	// Timeout bounds one request, from when the generator took it up. It is 10 s by default.
@@ -62,7 +67,13 @@ type Stream struct {
 	// RequestIDHeader, X-Request-Id by default, carries a unique ID unless Header gives it a value.
 	// A failure keeps the response's value of it, or else the one sent.
 	RequestIDHeader string
+	// Work, if set, is done in place of each request. Only the name, rate, ramp, timeout and cap then apply.
+	Work Work `json:"-"`
 }
+
+// Work does a probe's work once, within the stream's timeout. It fills in the class, status, identity and failure
+// of a sample. It also gives the latency if it tidies up after its result is in.
+type Work func(ctx context.Context, seq uint64) results.Sample
 
 // Expect is what makes a complete response OK.
 type Expect struct {
@@ -87,25 +98,36 @@ type Rule struct {
 
 // Validate reports what Begin would reject, without touching the network.
 func (s Stream) Validate() error {
-	if err := s.validateLoad(); err != nil {
+	if err := s.validateLimits(); err != nil {
 		return s.named(err)
 	}
-	_, err := newClient(s, time.Time{}, false)
+	_, err := newFlow(s, Options{})
 	return err
 }
 
-func (s Stream) named(err error) error { return fmt.Errorf("stream %q: %w", s.Name, err) }
+func (s Stream) named(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("stream %q: %w", s.Name, err)
+}
 
-// validateResponse checks the settings by which a response is awaited and classed.
-func (s Stream) validateResponse() error {
+// validateSettings checks how a request is numbered, and how its response is awaited and classed.
+func (s Stream) validateSettings() error {
 	if s.Timeout < 0 {
 		return fmt.Errorf("timeout is %v; it must not be negative", s.Timeout)
 	}
-	if !slices.Contains([]string{"", HTTP1, HTTP2, GRPC, WebSocket}, s.Protocol) {
+	if !slices.Contains([]string{"", protocolHTTP1, protocolHTTP2, protocolGRPC, protocolWebSocket}, s.Protocol) {
 		return fmt.Errorf("there is no protocol %q", s.Protocol)
 	}
-	if s.Hold < 0 || (s.Hold == 0 && s.Protocol == WebSocket) {
+	if s.Hold < 0 || (s.Hold == 0 && s.Protocol == protocolWebSocket) {
 		return fmt.Errorf("hold is %v; a WebSocket needs one above 0, and none may be negative", s.Hold)
+	}
+	if err := validateHeaderName(s.idHeader()); err != nil {
+		return fmt.Errorf("request ID header: %w", err)
+	}
+	if s.idHeader() == "Host" || slices.Contains(bodyHeaders, s.idHeader()) {
+		return fmt.Errorf("header %s cannot carry a request ID", s.idHeader())
 	}
 	if s.IdentityHeader != "" {
 		if err := validateHeaderName(s.IdentityHeader); err != nil {
@@ -160,17 +182,18 @@ func validateStatuses(statuses []int) error {
 	return nil
 }
 
-func (s Stream) timeout() time.Duration {
-	if s.Timeout == 0 {
-		return defaultTimeout
-	}
-	return s.Timeout
+func (s Stream) pace() results.Pace { return results.Pace{Rate: s.Rate, Ramp: s.Ramp} }
+
+func (s Stream) timeout() time.Duration { return cmp.Or(s.Timeout, defaultTimeout) }
+
+func (s Stream) idHeader() string {
+	return http.CanonicalHeaderKey(cmp.Or(s.RequestIDHeader, defaultIDHeader))
 }
 
 func (s Stream) inFlightCap() int {
 	if s.MaxInFlight > 0 {
 		return s.MaxInFlight
 	}
-	// The margin covers the burst that follows a pause of the generator.
-	return int(math.Min(s.Rate*(s.timeout().Seconds()+s.Hold.Seconds()+1)+64, inFlightCeiling))
+	// The extra second and the 64 cover the burst that follows a pause of the generator.
+	return int(math.Min(s.pace().Fastest()*(s.timeout().Seconds()+s.Hold.Seconds()+1)+64, inFlightCeiling))
 }

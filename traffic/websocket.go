@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,109 +9,132 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gorilla/websocket"
 )
 
-// pingEvery is how often a held socket is asked for a sign of life. Only that shows a peer that vanished.
+// pingEvery is how often a held socket is asked for a sign of life, which tells a quiet server from a dead one.
 const pingEvery = time.Second
 
-var politeCloses = []int{websocket.CloseNormalClosure, websocket.CloseGoingAway, websocket.CloseNoStatusReceived, websocket.CloseServiceRestart}
+const errNoPong = silenceError("the WebSocket went silent, and answered no ping")
 
-// holdSocket opens a WebSocket, sends the body as one message, and listens for as long as the request is to be held.
-func (c *connection) holdSocket(r *request, seq uint64, kept *bytes.Buffer, keep int64, deadline time.Time) (response, error) {
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+var politeCloses = []int{
+	websocket.CloseNormalClosure, websocket.CloseGoingAway, websocket.CloseNoStatusReceived,
+	websocket.CloseServiceRestart,
+}
+
+// exchangeWebSocket opens a WebSocket, sends the body as one message, and listens until the hold is over.
+func (c *connection) exchangeWebSocket(a *attempt) (response, error) {
+	ctx, cancel := context.WithDeadline(context.Background(), a.deadline)
 	defer cancel()
-	patience := time.Until(deadline)
-	address, header := *r.template.URL, r.template.Header.Clone()
-	address.Scheme, address.User = "ws", nil // any TLS is already under it
-	header.Set("Host", r.template.Host)
-	header.Set(r.idHeader, r.id(seq))
-	dialer := websocket.Dialer{NetDialContext: func(context.Context, string, string) (net.Conn, error) { return c.stream, nil }}
-	socket, opened, err := dialer.DialContext(ctx, address.String(), header)
-	if opened == nil {
-		return response{}, ofSocket(err)
+	address := *a.request.URL
+	address.Scheme = "ws" // any TLS is already under it
+	dialer := websocket.Dialer{NetDialContext: c.dialItself}
+	conn, head, err := dialer.DialContext(ctx, address.String(), a.request.Header)
+	if head == nil {
+		return response{}, webSocketError(err)
 	}
-	defer opened.Body.Close()
-	answer := response{status: opened.StatusCode, header: opened.Header}
+	defer head.Body.Close()
+	answer := response{status: head.StatusCode, header: head.Header}
+	if err != nil && answer.status == http.StatusSwitchingProtocols {
+		return answer, fmt.Errorf("%w: %w", errMalformed, err)
+	}
 	if err != nil {
-		if answer.status == http.StatusSwitchingProtocols {
-			return answer, fmt.Errorf("%w: %w", errMalformed, err)
-		}
-		answer.body, _ = io.ReadAll(opened.Body) // the start of it, already in memory
+		answer.body, _ = io.ReadAll(head.Body) // the library has read the start of it into memory
 		answer.partial = true
 		return answer, nil
 	}
 	answer.opened = time.Now()
-	kept.Reset()
-	err = listen(socket, r, kept, keep, patience)
-	answer.body = kept.Bytes()
+	socket := heldSocket{Conn: conn, hold: a.hold}
+	err = socket.listen(a)
+	answer.body = a.buffers.body.Bytes()
 	closed, isClose := errors.AsType[*websocket.CloseError](err)
 	switch {
 	case err == nil:
+	case isTimeout(err):
+		return answer, errNoPong
 	case !isClose || closed.Code == websocket.CloseAbnormalClosure:
-		return answer, ofSocket(err)
+		return answer, webSocketError(err)
 	case slices.Contains(politeCloses, closed.Code):
-		answer.closedBy = closed.Code
+		answer.closeCode = closed.Code
 	default:
 		answer.status, answer.body = closed.Code, fmt.Appendf(nil, "close code %d: %s", closed.Code, closed.Text)
 	}
 	return answer, nil
 }
 
-// listen returns nil if the socket outlasted the hold.
-func listen(socket *websocket.Conn, r *request, kept *bytes.Buffer, keep int64, patience time.Duration) error {
-	// A write that fails is followed by a read that says why, so the errors of writes are dropped.
-	alive := func(string) error { return socket.SetReadDeadline(time.Now().Add(pingEvery + patience)) }
-	socket.SetPongHandler(alive)
-	if len(r.body) > 0 {
-		_ = socket.SetWriteDeadline(time.Now().Add(patience))
-		_ = socket.WriteMessage(websocket.TextMessage, r.body)
+// heldSocket drops the errors of writes, since a write that fails is followed by a read that says why.
+type heldSocket struct {
+	*websocket.Conn
+	hold *hold
+	// closing is set once the hold is over.
+	closing atomic.Bool
+}
+
+// listen keeps the start of what the server sends. It returns nil if the socket outlasted the hold.
+func (s *heldSocket) listen(a *attempt) error {
+	if a.request.Body != nil {
+		message, _ := io.ReadAll(a.request.Body) // it is in memory
+		_ = s.SetWriteDeadline(time.Now().Add(s.hold.timeout))
+		_ = s.WriteMessage(websocket.TextMessage, message)
 	}
-	var over atomic.Bool
-	ended, pinged := make(chan struct{}), make(chan struct{})
-	defer func() { close(ended); <-pinged }()
-	go func() {
-		defer close(pinged)
-		for hold := time.After(r.hold); ; {
-			select {
-			case <-ended:
-				return
-			case <-time.After(pingEvery):
-				_ = socket.WriteControl(websocket.PingMessage, nil, time.Now().Add(patience))
-			case <-hold:
-				over.Store(true)
-				_ = socket.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseNormalClosure, ""), time.Now().Add(patience))
-				return
-			}
-		}
-	}()
-	for err := alive(""); ; {
-		var message io.Reader
-		if err == nil {
-			_, message, err = socket.NextReader()
-		}
-		// Once we have asked for the end, any sign of the server will do. Silence will not.
-		if over.Load() && (err == nil || !errors.Is(ofSocket(err), os.ErrDeadlineExceeded)) {
+	var pinging sync.WaitGroup
+	defer pinging.Wait()
+	ended := make(chan struct{})
+	defer close(ended)
+	pinging.Go(func() { s.pingThenClose(ended) })
+	s.SetPongHandler(func(string) error { return s.extendDeadline() })
+
+	kept := &a.buffers.body
+	kept.Reset()
+	for {
+		_ = s.extendDeadline() // fails only on a closed connection, which the read reports
+		_, message, err := s.NextReader()
+		// Once the close has been asked for, any sign of the server will do, but silence will not.
+		if s.closing.Load() && !isTimeout(err) {
 			return nil
-		} else if err != nil {
-			return err
 		}
-		if _, err = kept.ReadFrom(io.LimitReader(message, keep-int64(kept.Len()))); err == nil {
-			err = alive("")
+		if err == nil {
+			_, err = kept.ReadFrom(io.LimitReader(message, a.keep-int64(kept.Len())))
+		}
+		if err != nil {
+			return err
 		}
 	}
 }
 
-func ofSocket(err error) error {
-	network, isNetwork := errors.AsType[net.Error](err)
+func (s *heldSocket) extendDeadline() error {
+	return s.SetReadDeadline(time.Now().Add(pingEvery + s.hold.timeout))
+}
+
+func (s *heldSocket) pingThenClose(ended <-chan struct{}) {
+	over := time.After(s.hold.length)
+	for {
+		select {
+		case <-ended:
+			return
+		case <-time.After(pingEvery):
+			_ = s.WriteControl(websocket.PingMessage, nil, time.Now().Add(s.hold.timeout))
+		case <-over:
+			s.closing.Store(true)
+			goodbye := websocket.FormatCloseMessage(websocket.CloseNormalClosure, "")
+			_ = s.WriteControl(websocket.CloseMessage, goodbye, time.Now().Add(s.hold.timeout))
+			return
+		}
+	}
+}
+
+// webSocketError puts the library's errors in the terms of a socket's.
+func webSocketError(err error) error {
+	_, isNetwork := errors.AsType[net.Error](err)
 	_, isClose := errors.AsType[*websocket.CloseError](err)
 	switch {
-	case isNetwork && network.Timeout():
+	case isTimeout(err):
 		return os.ErrDeadlineExceeded
-	case isClose, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+	case isClose, isEOF(err):
 		return io.EOF
 	case isNetwork:
 		return err

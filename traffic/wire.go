@@ -38,35 +38,43 @@ func newWire(tcp *net.TCPConn) (*wire, error) {
 }
 
 func (t *transfer) read(fd uintptr) (done bool) {
-	for t.errno = syscall.EINTR; t.errno == syscall.EINTR; {
+	for {
 		t.count, t.errno = readSocket(fd, t.bytes)
+		if t.errno != syscall.EINTR {
+			return t.errno != syscall.EAGAIN
+		}
 	}
-	return t.errno != syscall.EAGAIN
 }
 
 func (t *transfer) write(fd uintptr) (done bool) {
-	for t.errno = 0; t.count < len(t.bytes) && (t.errno == 0 || t.errno == syscall.EINTR); {
-		var n int
-		if n, t.errno = writeSocket(fd, t.bytes[t.count:]); t.errno == 0 {
+	for t.count < len(t.bytes) {
+		n, errno := writeSocket(fd, t.bytes[t.count:])
+		t.errno = errno
+		if errno == 0 {
 			t.count += n
+		} else if errno != syscall.EINTR {
+			return errno != syscall.EAGAIN
 		}
 	}
-	return t.errno != syscall.EAGAIN
+	return true
 }
 
 func (w *wire) Write(p []byte) (int, error) {
 	w.out = transfer{bytes: p}
 	err := w.raw.Write(w.tryWrite)
-	if w.written += int64(w.out.count); err == nil && w.out.errno != 0 {
+	w.written += int64(w.out.count)
+	if err == nil && w.out.errno != 0 {
 		err = &net.OpError{Op: "write", Net: "tcp", Err: w.out.errno}
 	}
 	return w.out.count, err
 }
 
 func (w *wire) Read(p []byte) (_ int, err error) {
-	if w.in = (transfer{bytes: p}); len(p) == 0 {
+	if len(p) == 0 {
 		return 0, nil
-	} else if w.polling {
+	}
+	w.in = transfer{bytes: p}
+	if w.polling {
 		err = w.raw.Control(w.readOnce)
 	} else {
 		err = w.raw.Read(w.tryRead)
@@ -77,7 +85,8 @@ func (w *wire) Read(p []byte) (_ int, err error) {
 	case w.in.errno == syscall.EAGAIN:
 		return 0, os.ErrDeadlineExceeded
 	case w.in.errno != 0:
-		return 0, &net.OpError{Op: "read", Net: "tcp", Err: w.in.errno} // as net's own, which HTTP/2 looks for after a GOAWAY
+		// HTTP/2 looks for this type after a GOAWAY.
+		return 0, &net.OpError{Op: "read", Net: "tcp", Err: w.in.errno}
 	case w.in.count == 0:
 		return 0, io.EOF
 	}

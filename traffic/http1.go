@@ -1,0 +1,153 @@
+package traffic
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httputil"
+	"net/textproto"
+	"time"
+)
+
+const (
+	// largestSmallBody fits a socket's buffer, so its request is written whole before the response is awaited.
+	largestSmallBody = 8 << 10
+	largeBodyBuffer  = 64 << 10
+	// writeGrace is how long the rest of a request may take to go out once its response is complete.
+	writeGrace = 50 * time.Millisecond
+)
+
+func hasLargeBody(request *http.Request) bool { return request.ContentLength > largestSmallBody }
+
+// exchangeHTTP1 sends a request, once, and reads its response to the end.
+func (c *connection) exchangeHTTP1(a *attempt) (response, error) {
+	if err := c.wire.SetDeadline(a.deadline); err != nil {
+		return response{}, err
+	}
+	c.readBudget = maxHeaderBytes
+	exchange, writtenBefore := c.writeWhileReading, c.wire.written
+	if !hasLargeBody(a.request) {
+		exchange = c.writeThenRead
+		a.buffers.request.Reset()
+		_ = a.request.Write(&a.buffers.request) // the target was written once when it was checked
+	}
+	// Nothing may come between this check and the write: a close in the gap counts as a failure.
+	if c.used && !c.isIdle() {
+		return response{}, errIdleClosed
+	}
+	answer, writeErr, readErr := exchange(a)
+	if c.used && c.wire.written == writtenBefore && isReset(writeErr) {
+		return response{}, errIdleClosed
+	}
+	// The kernel reports a reset only once. If the write got it, the read saw a plain end.
+	if errors.Is(readErr, io.EOF) && isReset(writeErr) {
+		readErr = writeErr
+	}
+	answer.reusable = answer.reusable && writeErr == nil
+	return answer, readErr
+}
+
+// writeThenRead reads even after a failed write, since there may be a complete response, such as a 431.
+func (c *connection) writeThenRead(a *attempt) (answer response, writeErr, readErr error) {
+	_, writeErr = c.stream.Write(a.buffers.request.Bytes())
+	answer, readErr = c.readResponse(a)
+	return answer, writeErr, readErr
+}
+
+// writeWhileReading serves a large body, which a server may answer or echo before it has read it all.
+func (c *connection) writeWhileReading(a *attempt) (answer response, writeErr, readErr error) {
+	written := make(chan error, 1)
+	go func() {
+		buffered := bufio.NewWriterSize(c.stream, largeBodyBuffer)
+		err := a.request.Write(buffered)
+		// Flush repeats the socket's own error, whose type Write may have hidden.
+		written <- cmp.Or(buffered.Flush(), err)
+	}()
+	answer, readErr = c.readResponse(a)
+	answer.ended = time.Now()
+	_ = c.wire.SetWriteDeadline(answer.ended.Add(writeGrace)) // fails only if closed, which ends the write too
+	return answer, <-written, readErr
+}
+
+func (c *connection) readResponse(a *attempt) (response, error) {
+	head, err := c.readHead(a.request) //nolint:bodyclose // closing would only read on
+	if err != nil {
+		return response{}, err
+	}
+	c.readBudget = math.MaxInt64
+	answer := response{status: head.StatusCode, header: head.Header}
+	if a.hold != nil {
+		return c.holdBody(a, head, answer)
+	}
+	if err := c.readBody(a, head, c.bodyOf(head), &answer); err != nil {
+		return answer, err
+	}
+	switched := head.StatusCode == http.StatusSwitchingProtocols
+	answer.reusable = !head.Close && !a.request.Close && !switched && c.readErr == nil
+	return answer, nil
+}
+
+// readHead skips informational responses.
+func (c *connection) readHead(request *http.Request) (*http.Response, error) {
+	for {
+		head, err := http.ReadResponse(c.reader, request)
+		switch {
+		case err != nil:
+			return nil, c.cause(err)
+		case head.StatusCode < http.StatusContinue:
+			return nil, fmt.Errorf("%w: status %03d", errMalformed, head.StatusCode)
+		case head.StatusCode >= http.StatusOK, head.StatusCode == http.StatusSwitchingProtocols:
+			return head, nil
+		}
+	}
+}
+
+func isChunked(head *http.Response) bool {
+	return head.TransferEncoding != nil && head.Body != http.NoBody
+}
+
+// bodyOf leaves a trailer unread, since net/http refuses one that is larger than the reader's buffer.
+func (c *connection) bodyOf(head *http.Response) io.Reader {
+	if isChunked(head) {
+		return httputil.NewChunkedReader(c.reader)
+	}
+	return head.Body
+}
+
+func (c *connection) readBody(a *attempt, head *http.Response, body io.Reader, answer *response) error {
+	err := answer.readBody(body, &a.buffers.body, a.keep)
+	if err == nil && isChunked(head) {
+		c.readBudget = maxHeaderBytes
+		_, err = textproto.NewReader(c.reader).ReadMIMEHeader()
+	}
+	if err != nil {
+		return c.cause(err)
+	}
+	return nil
+}
+
+func (c *connection) holdBody(a *attempt, head *http.Response, answer response) (response, error) {
+	answer.opened = time.Now()
+	// Setting a deadline fails only on a closed connection, which the read reports.
+	_ = c.wire.SetReadDeadline(time.Time{})
+	interrupt := func() { _ = c.wire.SetReadDeadline(answer.opened) }
+	read := func(body io.Reader) error { return c.readBody(a, head, body, &answer) }
+	lasted, err := a.hold.listen(c.bodyOf(head), read, interrupt)
+	// A body that only the closing of its connection ends cannot be told from one that was cut.
+	if !lasted && err == nil && head.ContentLength < 0 && !isChunked(head) {
+		err = c.readErr
+	}
+	return answer, err
+}
+
+// cause tells a connection that failed from a server that does not speak HTTP.
+func (c *connection) cause(parseErr error) error {
+	if c.readErr != nil {
+		return c.readErr
+	}
+	return fmt.Errorf("%w: %w", errMalformed, parseErr)
+}
