@@ -117,7 +117,7 @@ func underWay(outcome *harness.Outcome) (requests int) {
 	const batching = 0.03
 	for i, stream := range outcome.Result.Streams {
 		worst := slices.MaxFunc(stream.Phases, func(a, b results.PhaseResult) int { return cmp.Compare(a.MaxMs, b.MaxMs) }).MaxMs / 1e3
-		requests += int(math.Ceil((2*worst + batching) * outcome.Dir.Run.Streams[i].Rate / float64(outcome.Dir.Run.Agents)))
+		requests += int(math.Ceil((2*worst + batching) * outcome.Dir.Run.Streams[i].Pace().Fastest() / float64(outcome.Dir.Run.Agents)))
 	}
 	return requests
 }

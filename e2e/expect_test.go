@@ -16,11 +16,11 @@ func accounted(t *testing.T, outcome *harness.Outcome) {
 		wantVerdict(t, outcome, results.Inconclusive) // the load never started
 		return
 	}
-	lasted := (outcome.Timeline.LoadEnd - outcome.Timeline.Phases[0].From).Seconds()
+	lasted := outcome.Timeline.LoadEnd - outcome.Timeline.Phases[0].From
 	for i, stream := range outcome.Result.Streams {
-		rate := outcome.Dir.Run.Streams[i].Rate
-		if math.Abs(float64(stream.Scheduled)-rate*lasted) > rate/2+1 {
-			t.Errorf("%s: %d requests were recorded in %.1f s at %v a second", stream.Name, stream.Scheduled, lasted, rate)
+		pace := outcome.Dir.Run.Streams[i].Pace()
+		if math.Abs(float64(stream.Scheduled)-pace.Count(lasted)) > pace.Fastest()/2+1 {
+			t.Errorf("%s: %d requests were recorded in %s at %s", stream.Name, stream.Scheduled, lasted, pace)
 		}
 	}
 }

@@ -49,6 +49,7 @@ func (l *Leg) complete() error {
 		return err
 	}
 	l.completeSoak()
+	l.completeRamps()
 	for prefix, settings := range l.allSettings() {
 		for i, path := range settings.ValuesFiles {
 			layer, err := readValues(within(l.dir, path))

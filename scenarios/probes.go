@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -35,24 +34,25 @@ const idVar = "id"
 // HasID reports whether a text refers to ${{ id }}.
 func HasID(text string) bool { return Expand(text, map[string]string{idVar: ""}) != text }
 
-const highestProbeRate = 200
+const lowestProbeRate, highestProbeRate = 0.001, 200
 
 var probeDefaults = map[string]Stream{
-	// Longer than a webhook's own timeout, so that the API server gets to say what went wrong.
-	results.APIWrite:          {Rate: 2, Timeout: 15 * time.Second},
-	results.ColdWork:          {Rate: 0.2, Timeout: time.Minute},
-	results.AcknowledgedWrite: {Rate: 10, Timeout: DefaultTimeout, Method: http.MethodPost},
+	// This timeout is longer than a webhook's own, so that the API server gets to say what went wrong.
+	results.APIWrite:          {Rate: Rate{To: 2}, Timeout: 15 * time.Second},
+	results.ColdWork:          {Rate: Rate{To: 0.2}, Timeout: time.Minute},
+	results.AcknowledgedWrite: {Rate: Rate{To: 10}, Timeout: DefaultTimeout, Method: http.MethodPost},
 }
 
 func (l *Leg) completeProbes() error {
 	for i := range l.Probes {
 		p, defaults := &l.Probes[i], probeDefaults[l.Probes[i].Kind]
 		p.Name, p.Method, p.Fresh = cmp.Or(p.Name, p.Kind), cmp.Or(p.Method, defaults.Method), true
-		p.Rate, p.Timeout = cmp.Or(p.Rate, defaults.Rate), cmp.Or(p.Timeout, defaults.Timeout)
+		p.Rate.To, p.Timeout = cmp.Or(p.Rate.To, defaults.Rate.To), cmp.Or(p.Timeout, defaults.Timeout)
 		p.Manifest = within(l.dir, p.Manifest)
 		// New work is slow by nature, so the streams' allowance of stalls is not for it.
-		budget := Budget{Transport: l.Budget.Transport, Platform: l.Budget.Platform, Unattributed: l.Budget.Unattributed}
-		if budget = *cmp.Or(p.Budget, &budget); p.Kind == results.ColdWork {
+		inherited := Budget{Transport: l.Budget.Transport, Platform: l.Budget.Platform, Unattributed: l.Budget.Unattributed}
+		budget := *cmp.Or(p.Budget, &inherited)
+		if p.Kind == results.ColdWork {
 			budget.StallOver = cmp.Or(budget.StallOver, p.Timeout)
 		}
 		p.Budget = &budget
@@ -65,33 +65,48 @@ func (l *Leg) completeProbes() error {
 
 func (c *checker) probes() {
 	_, declared := c.leg.Vars[idVar]
-	c.require(!declared || len(c.leg.Probes)+len(c.leg.State.Objects) == 0, "vars", "probes and seeded objects fill in %q themselves, so give the variable another name", idVar)
-	var names []string
+	c.require(!declared || len(c.leg.Probes)+len(c.leg.State.Objects) == 0, "vars",
+		"probes and seeded objects fill in %q themselves, so give the variable another name", idVar)
+	names := map[string]bool{}
 	for _, stream := range c.leg.Streams {
-		names = append(names, stream.Name)
+		names[stream.Name] = true
 	}
 	for i, p := range c.leg.Probes {
-		path := fmt.Sprintf("probes[%d]", i)
+		path, pace := fmt.Sprintf("probes[%d]", i), p.Rate.Pace()
 		c.oneOf(path+".kind", p.Kind, results.APIWrite, results.ColdWork, results.AcknowledgedWrite)
-		c.require(!slices.Contains(names, p.Name), path+".name", "a stream or another probe is named %q; give each its own name", p.Name)
-		names = append(names, p.Name)
-		c.require(p.Rate >= 0.001 && p.Rate <= highestProbeRate, path+".rate", "a probe's rate is from 0.001 to %d a second", highestProbeRate)
-		takes := func(key string, given, needed, allowed bool) {
-			c.require(given || !needed, path, "a probe of kind %s needs %s", p.Kind, key)
-			c.require(!given || needed || allowed, path+"."+key, "a probe of kind %s takes no %s", p.Kind, key)
-		}
-		takes("target", p.Target.Service != "", p.Kind != results.APIWrite, false)
-		takes("manifest", p.Manifest != "", p.Kind != results.AcknowledgedWrite, false)
-		takes("readBack", p.ReadBack != "", p.Kind == results.AcknowledgedWrite, false)
-		takes("vegetaTargets", p.VegetaTargets != "", false, false)
-		takes("update", p.Update != "", false, p.Kind == results.APIWrite)
-		takes("maxGap", p.MaxGap > 0, false, p.Kind == results.ColdWork)
-		c.require(p.MaxGap == 0 || p.MaxGap.Seconds()*p.Rate > 1, path+".maxGap", "attempts are further apart than this gap; raise it, or the rate")
-		c.require(p.ReadBack == "" || strings.HasPrefix(p.ReadBack, "/"), path+".readBack", "readBack is a path of the target, such as /orders")
+		c.require(!names[p.Name], path+".name", "a stream or another probe is named %q; give each its own name", p.Name)
+		names[p.Name] = true
+		c.require(pace.Slowest() >= lowestProbeRate && pace.Fastest() <= highestProbeRate, path+".rate",
+			"a probe's rate is from %v to %d a second", lowestProbeRate, highestProbeRate)
+		c.probeKeys(path, p)
+		c.require(p.MaxGap == 0 || p.MaxGap.Seconds()*pace.Slowest() > 1, path+".maxGap",
+			"attempts are further apart than this gap; raise it, or the rate")
+		c.require(p.ReadBack == "" || strings.HasPrefix(p.ReadBack, "/"), path+".readBack",
+			"readBack is a path of the target, such as /orders")
 		carriesID := HasID(p.Target.Path+p.Body) || (p.Kind == results.ColdWork && HasID(fmt.Sprint(p.Headers)))
-		c.require(carriesID || p.Kind == results.APIWrite, path, "the request must hold ${{ id }}, in its path or body, to tell one attempt from another")
+		c.require(carriesID || p.Kind == results.APIWrite, path,
+			"the request must hold ${{ id }}, in its path or body, to tell one attempt from another")
 		expected, _ := json.Marshal(p.Expect) // it has only text, numbers and patterns
 		c.require(!HasID(string(expected)), path+".expect", "what a probe expects cannot hold ${{ id }}")
 		c.request(path, p.Stream)
+	}
+}
+
+// probeKeys checks that a probe has the keys that its kind needs, and none that it does not take.
+func (c *checker) probeKeys(path string, p Probe) {
+	for _, key := range []struct {
+		name                    string
+		given, needed, optional bool
+	}{
+		{name: "target", given: p.Target.Service != "", needed: p.Kind != results.APIWrite},
+		{name: "manifest", given: p.Manifest != "", needed: p.Kind != results.AcknowledgedWrite},
+		{name: "readBack", given: p.ReadBack != "", needed: p.Kind == results.AcknowledgedWrite},
+		{name: "vegetaTargets", given: p.VegetaTargets != ""},
+		{name: "update", given: p.Update != "", optional: p.Kind == results.APIWrite},
+		{name: "maxGap", given: p.MaxGap > 0, optional: p.Kind == results.ColdWork},
+	} {
+		c.require(key.given || !key.needed, path, "a probe of kind %s needs %s", p.Kind, key.name)
+		c.require(!key.given || key.needed || key.optional, path+"."+key.name,
+			"a probe of kind %s takes no %s", p.Kind, key.name)
 	}
 }

@@ -2,7 +2,6 @@ package scenarios
 
 import (
 	"cmp"
-	"math"
 	"time"
 )
 
@@ -42,7 +41,7 @@ func (l *Leg) completeSoak() {
 		return
 	}
 	for _, stream := range l.Streams {
-		needed := time.Duration(min(math.Ceil(comparedSamples/stream.Rate), longestComparison.Seconds())) * time.Second
+		needed := time.Duration(min(stream.Rate.secondsFor(comparedSamples), longestComparison.Seconds())) * time.Second
 		l.Timing.Baseline, l.Timing.Soak = max(l.Timing.Baseline, needed), max(l.Timing.Soak, needed)
 	}
 }

@@ -29,7 +29,7 @@ type Stream struct {
 	// Hold is how long a WebSocket, or a response with no end of its own, is listened to.
 	Hold time.Duration `yaml:"hold"`
 
-	Rate        float64       `yaml:"rate"`
+	Rate        Rate          `yaml:"rate"`
 	Connections int           `yaml:"connections"`
 	Fresh       bool          `yaml:"fresh"`
 	Timeout     time.Duration `yaml:"timeout"`
@@ -70,57 +70,75 @@ func (l *Leg) completeStream(s *Stream, path string) error {
 	if s.Protocol == "websocket" {
 		s.Hold = cmp.Or(s.Hold, defaultHold)
 	}
-	if s.Hold > 0 && s.Connections > 0 {
-		return l.Errorf(path+".connections", "each request that is held has a connection of its own, so the stream takes no connections")
-	}
 	if s.Protocol == "grpc" {
 		s.Method = cmp.Or(s.Method, http.MethodPost)
 	}
-	s.Fresh, s.VegetaTargets = s.Fresh || s.Hold > 0, within(l.dir, s.VegetaTargets)
-	if s.Fresh && s.Connections > 0 {
-		return l.Errorf(path+".connections", "a fresh stream dials for each request, so it takes no connections")
-	}
-	if _, written := l.source.lines[path+".connections"]; written && !s.Fresh && s.Connections == 0 {
-		return l.Errorf(path+".connections", "connections must be 1 or more; to dial for each request, write fresh: true")
-	}
-	if !s.Fresh {
-		s.Connections = cmp.Or(s.Connections, DefaultConnections)
+	if s.Rate.Over > 0 && s.Rate.From == 0 {
+		return l.Errorf(path+".rate.over", "a ramp needs from, the rate at which it starts")
 	}
 	s.Name = cmp.Or(s.Name, s.Target.Service)
 	s.Method = strings.ToUpper(cmp.Or(s.Method, http.MethodGet))
-	s.Rate = cmp.Or(s.Rate, l.Rate)
+	s.Rate.To = cmp.Or(s.Rate.To, l.Rate)
 	s.Timeout = cmp.Or(s.Timeout, DefaultTimeout)
 	budget := *cmp.Or(s.Budget, &l.Budget)
 	budget.StallOver = cmp.Or(budget.StallOver, DefaultStallOver)
 	s.Budget = &budget
-	if s.BodyFile != "" {
-		if s.Body != "" {
-			return l.Errorf(path+".bodyFile", "a stream takes body or bodyFile, not both")
-		}
-		body, err := readFile(within(l.dir, s.BodyFile))
-		if err != nil {
-			return l.Errorf(path+".bodyFile", "%w", err)
-		}
-		s.Body = string(body)
+	if err := l.completeConnections(s, path+".connections"); err != nil {
+		return err
 	}
+	return l.completeStreamFiles(s, path)
+}
+
+func (l *Leg) completeConnections(s *Stream, path string) error {
+	_, written := l.source.lines[path]
+	s.Fresh = s.Fresh || s.Hold > 0
+	switch {
+	case s.Hold > 0 && s.Connections > 0:
+		return l.Errorf(path, "each request that is held has a connection of its own, so the stream takes no connections")
+	case s.Fresh && s.Connections > 0:
+		return l.Errorf(path, "a fresh stream dials for each request, so it takes no connections")
+	case s.Fresh:
+		return nil
+	case written && s.Connections == 0:
+		return l.Errorf(path, "connections must be 1 or more; to dial for each request, write fresh: true")
+	}
+	s.Connections = cmp.Or(s.Connections, DefaultConnections)
+	return nil
+}
+
+func (l *Leg) completeStreamFiles(s *Stream, path string) error {
+	s.VegetaTargets = within(l.dir, s.VegetaTargets)
 	if s.TLS != nil {
 		for _, file := range []*string{&s.TLS.CAFile, &s.TLS.CertFile, &s.TLS.KeyFile} {
 			*file = within(l.dir, *file)
 		}
 	}
+	if s.BodyFile == "" {
+		return nil
+	}
+	if s.Body != "" {
+		return l.Errorf(path+".bodyFile", "a stream takes body or bodyFile, not both")
+	}
+	body, err := readFile(within(l.dir, s.BodyFile))
+	if err != nil {
+		return l.Errorf(path+".bodyFile", "%w", err)
+	}
+	s.Body = string(body)
 	return nil
 }
 
 func (c *checker) streams() {
 	names := map[string]bool{}
 	for i, s := range c.leg.Streams {
-		path := fmt.Sprintf("streams[%d]", i)
+		path, pace := fmt.Sprintf("streams[%d]", i), s.Rate.Pace()
 		c.require(s.Target.Service != "", path, "a stream needs a target, such as web:80/")
 		c.require(!names[s.Name], path+".name", "there are two streams named %q; give each its own name", s.Name)
 		names[s.Name] = true
-		c.require(s.Rate <= HighestRate, path+".rate", "the rate is over the limit of %d a second", HighestRate)
-		c.require(s.Rate*c.leg.Timing.Baseline.Seconds() >= 1, path+".rate", "at this rate the baseline would hold no request; raise it, or timing.baseline")
-		c.require(s.Connections <= MostConnections, path+".connections", "the connections are over the limit of %d", MostConnections)
+		c.require(pace.Fastest() <= HighestRate, path+".rate", "the rate is over the limit of %d a second", HighestRate)
+		c.require(pace.Count(c.leg.Timing.Baseline) >= 1, path+".rate",
+			"at this rate the baseline would hold no request; raise it, or timing.baseline")
+		c.require(s.Connections <= MostConnections, path+".connections",
+			"the connections are over the limit of %d", MostConnections)
 		c.request(path, s)
 	}
 }
@@ -132,7 +150,8 @@ func (c *checker) request(path string, s Stream) {
 	c.require(httpguts.ValidHostHeader(s.Host), path+".host", "%q is not a host", s.Host)
 	for name, value := range s.Headers {
 		c.headerName(path+".headers."+name, name)
-		c.require(httpguts.ValidHeaderFieldValue(value), path+".headers."+name, "the value of header %s has a line break or a control character", name)
+		c.require(httpguts.ValidHeaderFieldValue(value), path+".headers."+name,
+			"the value of header %s has a line break or a control character", name)
 	}
 	c.headerName(path+".identityHeader", s.IdentityHeader)
 	c.headerName(path+".requestIDHeader", s.RequestIDHeader)
@@ -141,5 +160,7 @@ func (c *checker) request(path string, s Stream) {
 		c.headerName(path+".expect.headers."+name, name)
 		c.text(path+".expect.headers."+name, text)
 	}
-	c.require(s.TLS == nil || (s.TLS.CertFile == "") == (s.TLS.KeyFile == ""), path+".tls", "certFile and keyFile go together")
+	if s.TLS != nil {
+		c.require((s.TLS.CertFile == "") == (s.TLS.KeyFile == ""), path+".tls", "certFile and keyFile go together")
+	}
 }

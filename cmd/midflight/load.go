@@ -58,7 +58,7 @@ func loadCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.Float64Var(&f.Stream.Rate, "rate", scenarios.DefaultRate, "requests a second")
+	flags.Float64Var(&f.Stream.Rate.To, "rate", scenarios.DefaultRate, "requests a second")
 	flags.DurationVar(&f.For, "duration", 10*time.Second, "how long the load lasts; with a COMMAND, only a limit, and only if given")
 	flags.IntVar(&f.Stream.Connections, "connections", scenarios.DefaultConnections, "connections to keep alive; 0 dials for each request")
 	flags.StringVar(&f.Stream.Method, "method", "GET", "the HTTP method")

@@ -91,7 +91,7 @@ func planText(plan results.Run) string {
 		if stream.Connections == 0 {
 			over = "a new connection each"
 		}
-		line("stream  %s  %s %s, %v a second, %s", stream.Name, stream.Method, stream.Target, stream.Rate, over)
+		line("stream  %s  %s %s, %s, %s", stream.Name, stream.Method, stream.Target, stream.Pace(), over)
 	}
 	if plan.Agents > 0 {
 		line("agents  %d, in the release's namespace", plan.Agents)

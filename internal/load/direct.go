@@ -44,8 +44,8 @@ func (d Direct) Run(ctx context.Context, options recording.Options) (*recording.
 	if err != nil {
 		return nil, secrets.Error(err)
 	}
-	if d.While == nil && d.Stream.Rate*d.For.Seconds() < 1 {
-		return nil, fmt.Errorf("%v requests a second for %s is no request at all", d.Stream.Rate, d.For)
+	if pace := d.Stream.Rate.Pace(); d.While == nil && pace.Count(d.For) < 1 {
+		return nil, fmt.Errorf("%v requests a second for %s is no request at all", pace.Rate, d.For)
 	}
 	rec, err := recording.Begin(d.describe(address), secrets, options)
 	if err != nil {

@@ -20,7 +20,9 @@ func (d *Driver) warmProbes(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", planned.Name, err)
 		}
-		probe := probes.Probe{Work: work, Stream: len(d.Plan.Streams) + i, Rate: planned.Rate, Prefix: prefix}
+		probe := probes.Probe{
+			Work: work, Prefix: prefix, Name: planned.Name, Pace: planned.Rate.Pace(), Timeout: planned.Timeout,
+		}
 		if err := d.warmProbe(ctx, planned, probe); err != nil {
 			return err
 		}

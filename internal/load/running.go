@@ -25,9 +25,9 @@ const (
 // Running is traffic on its way into the run directory.
 type Running struct {
 	recording *recording.Recording
-	streams   Generator
-	probes    *probes.Runner
-	routes    *Routes // nil if connections are not traced
+	// generators are the streams' and, if there are any, the probes', which always run on this host.
+	generators []Generator
+	routes     *Routes // nil if connections are not traced
 	// stallOver is the least latency that a stream's budget gates on.
 	stallOver time.Duration
 	stopped   chan struct{}
@@ -58,7 +58,7 @@ type work struct {
 	routes   *Routes
 }
 
-func start(ctx context.Context, rec *recording.Recording, access Access, work work) (_ *Running, err error) {
+func start(ctx context.Context, rec *recording.Recording, access Access, work work) (*Running, error) {
 	r := &Running{recording: rec, stopped: make(chan struct{}), stallOver: math.MaxInt64}
 	for _, stream := range rec.Run.Streams {
 		if stream.Budget.Stalls != nil {
@@ -68,13 +68,38 @@ func start(ctx context.Context, rec *recording.Recording, access Access, work wo
 	if work.routes.hasEndpoints() {
 		r.routes = work.routes
 	}
-	r.streams, err = access.Begin(ctx, Streams{work.requests, rec.Start(), r.routes != nil, r.take})
+	streams, err := access.Begin(ctx, Streams{work.requests, rec.Start(), r.routes != nil, r.take})
 	if err != nil {
 		return nil, err
 	}
-	r.probes = probes.Start(work.probes, rec.Start(), func(sample *results.Sample) { r.take(sample, Socket{}) })
+	r.generators = []Generator{streams}
+	if err := r.startProbes(work.probes, len(work.requests)); err != nil {
+		streams.Stop(ctx)
+		return nil, err
+	}
 	r.flushing.Go(r.flushUntilStopped)
 	return r, nil
+}
+
+// startProbes numbers the probes' samples from the first index that the streams leave free.
+func (r *Running) startProbes(all []probes.Probe, firstIndex int) error {
+	if len(all) == 0 {
+		return nil
+	}
+	var streams []traffic.Stream
+	for _, probe := range all {
+		streams = append(streams, probe.Stream())
+	}
+	take := func(sample *results.Sample, _ traffic.Socket) {
+		sample.Stream += firstIndex
+		r.take(sample, Socket{})
+	}
+	load, err := traffic.Begin(streams, traffic.Options{Start: r.recording.Start(), Sink: take})
+	if err != nil {
+		return err
+	}
+	r.generators = append(r.generators, load)
+	return nil
 }
 
 func (r *Running) take(sample *results.Sample, socket Socket) {
@@ -143,21 +168,22 @@ func (r *Running) Progress() Progress {
 
 // Pending reports whether a request or a probe that was due before a time has yet to end.
 func (r *Running) Pending(dueBefore time.Duration) bool {
-	return r.streams.Pending(dueBefore) || r.probes.Pending(dueBefore)
+	return slices.ContainsFunc(r.generators, func(g Generator) bool { return g.Pending(dueBefore) })
 }
 
 // stop ends the schedule, and returns when every request has been recorded.
 func (r *Running) stop(ctx context.Context) {
 	ended := r.recording.Now()
-	patient, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	graceful, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(graceOnInterrupt, abandon) })()
-	var attempted []int64
+	scheduled := make([][]int64, len(r.generators))
 	var stopping sync.WaitGroup
-	stopping.Go(func() { attempted = r.probes.Stop(patient) })
-	scheduled := r.streams.Stop(patient)
+	for i, generator := range r.generators {
+		stopping.Go(func() { scheduled[i] = generator.Stop(graceful) })
+	}
 	stopping.Wait()
 	close(r.stopped)
 	r.flushing.Wait()
-	r.recording.Event(results.Event{At: ended, LoadEnd: &results.LoadEnd{Scheduled: append(scheduled, attempted...)}})
+	r.recording.Event(results.Event{At: ended, LoadEnd: &results.LoadEnd{Scheduled: slices.Concat(scheduled...)}})
 }

@@ -27,7 +27,7 @@ func (b *builder) buildStreams(context.Context) error {
 		if err != nil {
 			return b.Leg.Errorf(path, "%w", err)
 		}
-		if float64(len(request.Variants)) > stream.Rate*b.Leg.Timing.Baseline.Seconds() {
+		if float64(len(request.Variants)) > stream.Rate.Pace().Count(b.Leg.Timing.Baseline) {
 			return b.Leg.Errorf(path+".vegetaTargets", "the baseline would not try all %d requests on the old release; "+
 				"raise the rate, or timing.baseline", len(request.Variants))
 		}
@@ -89,7 +89,7 @@ func BuildRequest(from scenarios.Stream, url string, rules []scenarios.Rule) (st
 	stream = traffic.Stream{
 		Name: from.Name, URL: url, Method: from.Method, Header: http.Header{}, Body: []byte(from.Body),
 		Protocol: from.Protocol, Hold: from.Hold,
-		Rate: from.Rate, Connections: from.Connections, Timeout: from.Timeout,
+		Rate: from.Rate.To, Ramp: from.Rate.Pace().Ramp, Connections: from.Connections, Timeout: from.Timeout,
 		IdentityHeader: from.IdentityHeader, RequestIDHeader: from.RequestIDHeader,
 		Expect: traffic.Expect{
 			Status: statusCodes(from.Expect.Status), Body: from.Expect.Body.Pattern(), Header: map[string]*regexp.Regexp{},
@@ -172,7 +172,7 @@ func (b *builder) describeStreams() (all []results.Stream) {
 func DescribeStream(stream scenarios.Stream) results.Stream {
 	return results.Stream{
 		Name: stream.Name, Method: stream.Method, Target: stream.Target.String(), Protocol: stream.Protocol,
-		Rate: stream.Rate, Connections: stream.Connections, Timeout: stream.Timeout, Hold: stream.Hold,
-		Budget: *DescribeBudget(stream.Budget),
+		Rate: stream.Rate.To, Ramp: stream.Rate.Pace().Ramp, Connections: stream.Connections,
+		Timeout: stream.Timeout, Hold: stream.Hold, Budget: *DescribeBudget(stream.Budget),
 	}
 }

@@ -12,13 +12,11 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/traffic"
 )
 
@@ -84,39 +82,6 @@ func TestAWriteThatGotNoAnswerMayGoEitherWay(t *testing.T) {
 			cancel()
 		})
 	}
-}
-
-type slow time.Duration
-
-func (s slow) Attempt(ctx context.Context, _ string) results.Sample {
-	select {
-	case <-time.After(time.Duration(s)):
-		return results.Sample{Class: results.OK}
-	case <-ctx.Done():
-		return results.Sample{Class: results.Transport}
-	}
-}
-
-func TestAttemptsKeepToTheScheduleAndAreAllAccountedFor(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var mu sync.Mutex
-		ledgers := map[int]*results.Ledger{3: {}, 4: {}}
-		runner := Start([]Probe{{Work: slow(3 * time.Second), Stream: 3, Rate: 2}, {Work: slow(time.Hour), Stream: 4, Rate: 1}}, time.Now(), func(s *results.Sample) {
-			mu.Lock()
-			defer mu.Unlock()
-			ledgers[s.Stream].Add(s.Class, 1)
-		})
-		time.Sleep(4900 * time.Millisecond)
-		if !runner.Pending(time.Second) {
-			t.Error("nothing is pending")
-		}
-		patience, cancel := context.WithTimeout(t.Context(), 10*time.Second)
-		defer cancel()
-		scheduled := runner.Stop(patience)
-		if !slices.Equal(scheduled, []int64{10, 5}) || ledgers[3].OK != 10 || ledgers[4].Unsent != 5 || runner.Pending(time.Hour) {
-			t.Errorf("scheduled %v, with %+v and %+v", scheduled, ledgers[3], ledgers[4])
-		}
-	})
 }
 
 func TestClassesOfAPIErrors(t *testing.T) {
