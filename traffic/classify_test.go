@@ -38,6 +38,10 @@ func TestClasses(t *testing.T) {
 		{Header: "X-By", Component: "other"},
 	}}
 	versioned := Stream{Expect: Expect{Header: map[string]*regexp.Regexp{"x-version": re("^2?$")}}}
+	nested := `{"error":{"code":"no route"}}`
+	executor := "X-By: executor\r\n"
+	endsWell := Stream{Expect: Expect{Body: re("end")}}
+	redirected := Stream{Expect: Expect{Status: []int{302}}}
 	large := strings.Repeat("a", maxBodyKept-3)
 	for name, test := range map[string]struct {
 		stream      Stream
@@ -55,25 +59,27 @@ func TestClasses(t *testing.T) {
 		"cut header":         {Stream{}, "HTTP/1.1 200 OK\r\nServ", "transport 0 eof"},
 		"not HTTP":           {Stream{}, "SSH-2.0\r\n", "transport 0 malformed"},
 		"endless header":     {Stream{}, reply(200, "X-Pad: "+large+large+"\r\n", ""), "transport 0 malformed"},
-		"expected redirect":  {Stream{Expect: Expect{Status: []int{302}}}, reply(302, "Location: /\r\n", ""), "ok 302"},
-		"unexpected 200":     {Stream{Expect: Expect{Status: []int{302}}}, okResponse, "unattributed 200 status"},
+		"expected redirect":  {redirected, reply(302, "Location: /\r\n", ""), "ok 302"},
+		"bad location":       {redirected, reply(302, "Location: /100%\r\n", ""), "ok 302"},
+		"unexpected 200":     {redirected, okResponse, "unattributed 200 status"},
 		"right header":       {versioned, reply(200, "X-Version: 1\r\nX-Version: 2\r\n", ""), "ok 200"},
 		"wrong header":       {versioned, reply(200, "X-Version: 1\r\n", ""), "unattributed 200 header"},
 		"absent header":      {versioned, okResponse, "unattributed 200 header"},
-		"match in first MiB": {Stream{Expect: Expect{Body: re("end")}}, reply(200, "", large+"end..."), "ok 200"},
-		"match beyond it":    {Stream{Expect: Expect{Body: re("end")}}, reply(200, "", large+"...end"), "unattributed 200 body"},
-		"ok before platform": {ruled, reply(200, "X-By: executor\r\n", ""), "ok 200"},
-		"transport first":    {ruled, strings.TrimSuffix(reply(500, "X-By: executor\r\n", "ab"), "b"), "transport 500 truncated"},
-		"nested reason":      {ruled, reply(500, "X-By: executor\r\n", `{"error":{"code":"no route"}}`), "platform 500 status executor no route"},
-		"numeric reason":     {ruled, reply(500, "X-By: executor\r\n", `{"error.code":7}`), "platform 500 status executor 7"},
-		"reason not JSON":    {ruled, reply(500, "X-By: executor\r\n", "oops"), "platform 500 status executor unknown"},
+		"match in first MiB": {endsWell, reply(200, "", large+"end..."), "ok 200"},
+		"match beyond it":    {endsWell, reply(200, "", large+"...end"), "unattributed 200 body"},
+		"ok before platform": {ruled, reply(200, executor, ""), "ok 200"},
+		"transport first":    {ruled, strings.TrimSuffix(reply(500, executor, "ab"), "b"), "transport 500 truncated"},
+		"nested reason":      {ruled, reply(500, executor, nested), "platform 500 status executor no route"},
+		"numeric reason":     {ruled, reply(500, executor, `{"error.code":7}`), "platform 500 status executor 7"},
+		"reason not JSON":    {ruled, reply(500, executor, "oops"), "platform 500 status executor unknown"},
 		"rule on body":       {ruled, reply(502, "", "no route"), "platform 502 status router unrouted"},
-		"status misses rule": {ruled, reply(502, "X-By: executor\r\n", ""), "platform 502 status other"},
+		"status misses rule": {ruled, reply(502, executor, ""), "platform 502 status other"},
 		"value misses rule":  {ruled, reply(500, "X-By: cache\r\n", ""), "platform 500 status other"},
 		"no rule":            {ruled, reply(500, "", ""), "unattributed 500 status"},
 	} {
 		s := probeReply(t, test.stream, test.reply)
-		if got := strings.TrimSpace(fmt.Sprintln(s.Class, s.Status, s.Failure.Kind, s.Failure.Component, s.Failure.Reason)); got != test.want {
+		got := strings.TrimSpace(fmt.Sprintln(outcomeOf(s), s.Failure.Component, s.Failure.Reason))
+		if got != test.want {
 			t.Errorf("%s: got %q, want %q (%s)", name, got, test.want, s.Failure.Detail)
 		}
 	}
@@ -115,8 +121,14 @@ func TestDialErrors(t *testing.T) {
 		{system(syscall.EADDRNOTAVAIL), "unsent out-of-files-or-ports " + syscall.EADDRNOTAVAIL.Error()},
 		{os.ErrDeadlineExceeded, "transport timeout timed out"},
 		{&net.DNSError{Name: "shop.test", Err: "no such host"}, "transport dns no such host"},
-		{&net.DNSError{Err: "read udp [::1]:4021->127.0.0.1:53: i/o timeout", IsTimeout: true}, "transport dns read udp: i/o timeout"},
-		{&net.DNSError{Err: "dial udp 127.0.0.1:53: socket: too many open files"}, "unsent out-of-files-or-ports too many open files"},
+		{
+			&net.DNSError{Err: "read udp [::1]:4021->127.0.0.1:53: i/o timeout", IsTimeout: true},
+			"transport dns read udp: i/o timeout",
+		},
+		{
+			&net.DNSError{Err: "dial udp 127.0.0.1:53: socket: too many open files"},
+			"unsent out-of-files-or-ports too many open files",
+		},
 	} {
 		class, f := classifyError(&net.OpError{Op: "dial", Net: "tcp", Err: test.err}, results.Dialing, "")
 		if got := fmt.Sprintf("%s %s %s", class, f.Kind, f.Detail); got != test.want {
@@ -130,6 +142,8 @@ func TestBadStreamsAreRejected(t *testing.T) {
 	for want, spoil := range map[string]func(*Stream){
 		"rate is 0":                func(s *Stream) { s.Rate = 0 },
 		"rate is NaN":              func(s *Stream) { s.Rate = math.NaN() },
+		"rate is -5":               func(s *Stream) { s.Ramp = results.Ramp{From: -5, Over: time.Second} },
+		"ramp lasts -1s":           func(s *Stream) { s.Ramp = results.Ramp{From: 5, Over: -time.Second} },
 		"connections is -1":        func(s *Stream) { s.Connections = -1 },
 		"cap is 99999":             func(s *Stream) { s.MaxInFlight = 99999 },
 		"timeout is -1s":           func(s *Stream) { s.Timeout = -time.Second },
@@ -153,7 +167,8 @@ func TestBadStreamsAreRejected(t *testing.T) {
 		spoil(&stream)
 		_, err := Begin([]Stream{stream}, Options{For: 1, Sink: func(*results.Sample, Socket) {}})
 		for _, err := range []error{err, stream.Validate()} {
-			if text := fmt.Sprint(err); !strings.Contains(text, want) || !strings.Contains(text, `"web"`) || strings.Contains(text, "secret") {
+			text := fmt.Sprint(err)
+			if !strings.Contains(text, want) || !strings.Contains(text, `"web"`) || strings.Contains(text, "secret") {
 				t.Errorf("got %q, want %q", text, want)
 			}
 		}

@@ -50,46 +50,50 @@ func awaitReadable(t *testing.T, p *pool) {
 	})
 }
 
+// ending is how a server ends an idle connection. conn is tcp, or TLS over it.
+type ending func(tcp *net.TCPConn, conn net.Conn)
+
 func TestIdleCloseIsNoFailure(t *testing.T) {
-	serverTLS, clientTLS := testTLS()
-	endings := map[string]func(tcp *net.TCPConn, conn net.Conn){
+	for name, end := range map[string]ending{
 		"close":       func(_ *net.TCPConn, conn net.Conn) { conn.Close() },
 		"bare close":  func(tcp *net.TCPConn, _ net.Conn) { tcp.Close() },
 		"reset":       func(tcp *net.TCPConn, _ net.Conn) { _ = tcp.SetLinger(0) },
 		"unasked 408": func(_ *net.TCPConn, conn net.Conn) { fmt.Fprint(conn, "HTTP/1.1 408 Request Timeout\r\n\r\n") },
-	}
-	for name, end := range endings {
+	} {
 		for _, scheme := range []string{"http", "https"} {
-			t.Run(scheme+" "+name, func(t *testing.T) {
-				idle := make(chan struct{})
-				var seen atomic.Int64
-				address := serveRaw(t, func(tcp *net.TCPConn) {
-					var conn net.Conn = tcp
-					if scheme == "https" {
-						conn = tls.Server(tcp, serverTLS)
-					}
-					for i := 0; i < 2 && awaitRequest(conn); i++ {
-						seen.Add(1)
-						fmt.Fprint(conn, okResponse)
-					}
-					<-idle
-					end(tcp, conn)
-				})
-				c, send := newSender(t, Stream{URL: scheme + "://example.com", Address: address, TLS: clientTLS, Connections: 1})
-				for dial := uint64(1); dial <= 5; dial++ {
-					for _, reused := range []bool{false, true} {
-						if s := send(); s.Class != results.OK || s.Conn != dial || s.Reused != reused {
-							t.Fatalf("want OK on dial %d, reused %v; got %+v", dial, reused, s)
-						}
-					}
-					idle <- struct{}{}
-					awaitReadable(t, c.pool)
-				}
-				if seen.Load() != 10 {
-					t.Errorf("the server saw %d requests, want 10", seen.Load())
-				}
-			})
+			t.Run(scheme+" "+name, func(t *testing.T) { testIdleClose(t, scheme, end) })
 		}
+	}
+}
+
+func testIdleClose(t *testing.T, scheme string, end ending) {
+	serverTLS, clientTLS := testTLS()
+	idle := make(chan struct{})
+	var seen atomic.Int64
+	address := serveRaw(t, func(tcp *net.TCPConn) {
+		var conn net.Conn = tcp
+		if scheme == "https" {
+			conn = tls.Server(tcp, serverTLS)
+		}
+		for i := 0; i < 2 && awaitRequest(conn); i++ {
+			seen.Add(1)
+			fmt.Fprint(conn, okResponse)
+		}
+		<-idle
+		end(tcp, conn)
+	})
+	c, send := newSender(t, Stream{URL: scheme + "://example.com", Address: address, TLS: clientTLS, Connections: 1})
+	for dial := uint64(1); dial <= 5; dial++ {
+		for _, reused := range []bool{false, true} {
+			if s := send(); s.Class != results.OK || s.Conn != dial || s.Reused != reused {
+				t.Fatalf("want OK on dial %d, reused %v; got %+v", dial, reused, s)
+			}
+		}
+		idle <- struct{}{}
+		awaitReadable(t, c.pool)
+	}
+	if seen.Load() != 10 {
+		t.Errorf("the server saw %d requests, want 10", seen.Load())
 	}
 }
 
@@ -201,7 +205,8 @@ func TestRequestArrivesAsGiven(t *testing.T) {
 	}
 	r := <-arrived
 	user, password, _ := r.BasicAuth()
-	got := fmt.Sprintln(r.Proto, r.Method, r.RequestURI, r.Host, r.TLS.ServerName, r.Header["X-Tier"], user, password, len(r.Header.Get("X-Trace")))
+	got := fmt.Sprintln(r.Proto, r.Method, r.RequestURI, r.Host, r.TLS.ServerName, r.Header["X-Tier"],
+		user, password, len(r.Header.Get("X-Trace")))
 	if want := "HTTP/1.1 PUT /a%2Fb?q=1 shop.test example.com [gold new] ann pw 32\n"; got != want {
 		t.Errorf("got %swant %s", got, want)
 	}
@@ -229,7 +234,8 @@ func TestEarlyAnswerToALargeBodyCounts(t *testing.T) {
 		fmt.Fprint(conn, "HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n")
 		<-t.Context().Done()
 	})
-	_, send := newSender(t, Stream{URL: "http://" + address, Method: http.MethodPost, Body: make([]byte, 32<<20), Connections: 1})
+	large := make([]byte, 32<<20)
+	_, send := newSender(t, Stream{URL: "http://" + address, Method: http.MethodPost, Body: large, Connections: 1})
 	for dial := uint64(1); dial <= 2; dial++ {
 		if s := send(); s.Class != results.Unattributed || s.Status != http.StatusRequestEntityTooLarge || s.Conn != dial {
 			t.Errorf("want a 413 on dial %d, got %+v", dial, s)
@@ -257,14 +263,15 @@ func TestHandshakeFailures(t *testing.T) {
 		})
 	}
 	for name, test := range map[string]struct {
-		stream Stream
+		url    string
+		server *tls.Config
 		stage  results.Stage
 		detail string
 	}{
-		"wrong name":     {Stream{URL: "https://shop.test", Address: shake(serverTLS), TLS: clientTLS}, results.Handshake, "not shop.test"},
-		"no client cert": {Stream{URL: "https://example.com", Address: shake(demanding), TLS: clientTLS}, results.Awaiting, "certificate required"},
+		"wrong name":     {"https://shop.test", serverTLS, results.Handshake, "not shop.test"},
+		"no client cert": {"https://example.com", demanding, results.Awaiting, "certificate required"},
 	} {
-		f := Probe(t.Context(), test.stream).Failure
+		f := Probe(t.Context(), Stream{URL: test.url, Address: shake(test.server), TLS: clientTLS}).Failure
 		if f.Kind != results.TLS || f.Stage != test.stage || !strings.Contains(f.Detail, test.detail) {
 			t.Errorf("%s: got %+v", name, f)
 		}

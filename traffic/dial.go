@@ -16,15 +16,15 @@ import (
 const (
 	lowestPort = 16384
 	portCount  = 65536 - lowestPort
-	// Ports in use come in long runs, left by an earlier load. After a few misses the search
-	// takes strides, and enough of them to cross the whole range.
+	// An earlier load leaves long runs of ports in use. After portSteps misses the search therefore
+	// skips portStride at a time, for long enough to cross the whole range.
 	portSteps    = 16
 	portStride   = 97
 	portAttempts = portSteps + 2*portCount/portStride
 )
 
-// portsTaken is shared by every load of the process. A port then comes round as seldom as it can,
-// and meets no stale conntrack entry of its last use.
+// portsTaken is shared by every load of the process, so that a port is reused as late as possible
+// and meets no stale conntrack entry.
 var (
 	portsTaken atomic.Uint64
 	portOrigin = rand.Uint64N(portCount)

@@ -14,8 +14,8 @@ import (
 
 func TestTracedPorts(t *testing.T) {
 	server := startSpoiler(t, spoiler.Every(1))
-	r := begin(t, Options{For: 100 * time.Millisecond, TracePorts: true},
-		Stream{URL: "http://" + refusingAddress(t) + "/?token=secret", Rate: 200}, Stream{URL: server.URL, Rate: 200}).finish(t)
+	refusing, serving := Stream{URL: "http://" + refusingAddress(t), Rate: 200}, Stream{URL: server.URL, Rate: 200}
+	r := begin(t, Options{For: 100 * time.Millisecond, TracePorts: true}, refusing, serving).finish(t)
 	ports, clients := map[uint16]bool{}, server.Tally().ByClient
 	for i, s := range r.samples {
 		socket := r.sockets[i]
@@ -23,7 +23,9 @@ func TestTracedPorts(t *testing.T) {
 			t.Errorf("socket %+v for %+v", socket, s)
 		}
 		ports[socket.Port] = true
-		refused := results.Failure{Kind: results.Refused, Stage: results.Dialing, Detail: "connection refused", RequestID: s.Failure.RequestID}
+		refused := results.Failure{
+			Kind: results.Refused, Stage: results.Dialing, Detail: "connection refused", RequestID: s.Failure.RequestID,
+		}
 		if s.Stream == 0 && (s.Failure != refused || s.Conn == 0) {
 			t.Errorf("want a refused dial, got %+v", s)
 		}

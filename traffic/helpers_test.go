@@ -80,7 +80,8 @@ func (r *recording) stop(ctx context.Context, t *testing.T) []int64 {
 	seen := map[[2]uint64]bool{}
 	for _, s := range r.samples {
 		key := [2]uint64{uint64(s.Stream), s.Seq}
-		if seen[key] || s.Seq >= uint64(scheduled[s.Stream]) {
+		share := r.flows[s.Stream].schedule.share
+		if seen[key] || s.Seq >= share.Seq(uint64(scheduled[s.Stream])) {
 			t.Errorf("sample is repeated or was never scheduled: %+v", s)
 		}
 		seen[key] = true

@@ -2,10 +2,12 @@ package traffic
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,25 +16,20 @@ import (
 	"github.com/midflight-dev/midflight/results"
 )
 
+// spoiledOutcomes gives the class, status, kind, stage, component and reason to which each spoil must come.
+var spoiledOutcomes = map[spoiler.Spoil]string{
+	spoiler.None:       "ok 200",
+	spoiler.Reset:      "transport 0 reset await",
+	spoiler.Close:      "transport 0 eof await",
+	spoiler.Truncate:   "transport 200 truncated read",
+	spoiler.Hang:       "transport 0 timeout await",
+	spoiler.Attributed: "platform 503 status read " + spoiler.Component + " " + spoiler.Reason,
+	spoiler.BareError:  "unattributed 500 status read",
+	spoiler.Redirect:   "unattributed 302 status read",
+	spoiler.WrongBody:  "unattributed 200 body read",
+}
+
 func TestCountsEqualTheServers(t *testing.T) {
-	type outcome struct {
-		class             results.Class
-		kind              results.Kind
-		stage             results.Stage
-		status            int
-		component, reason string
-	}
-	outcomes := map[spoiler.Spoil]outcome{
-		spoiler.None:       {results.OK, "", "", 200, "", ""},
-		spoiler.Reset:      {results.Transport, results.Reset, results.Awaiting, 0, "", ""},
-		spoiler.Close:      {results.Transport, results.EOF, results.Awaiting, 0, "", ""},
-		spoiler.Truncate:   {results.Transport, results.Truncated, results.Reading, 200, "", ""},
-		spoiler.Hang:       {results.Transport, results.Timeout, results.Awaiting, 0, "", ""},
-		spoiler.Attributed: {results.Platform, results.WrongStatus, results.Reading, 503, spoiler.Component, spoiler.Reason},
-		spoiler.BareError:  {results.Unattributed, results.WrongStatus, results.Reading, 500, "", ""},
-		spoiler.Redirect:   {results.Unattributed, results.WrongStatus, results.Reading, 302, "", ""},
-		spoiler.WrongBody:  {results.Unattributed, results.WrongBody, results.Reading, 200, "", ""},
-	}
 	// Each spoil gets a different count, so that two swapped outcomes cannot cancel out.
 	var spoils []spoiler.Spoil
 	for i, spoil := range spoiler.All() {
@@ -54,38 +51,38 @@ func TestCountsEqualTheServers(t *testing.T) {
 		}
 	}
 	r := begin(t, Options{For: 1500 * time.Millisecond, TracePorts: true}, streams...).finish(t)
-
 	for i, stream := range streams {
-		tally := servers[i].Tally()
-		if tally.Requests != 180 || len(tally.ByID) != 180 || len(tally.BySpoil) != len(outcomes) {
-			t.Errorf("%s: the server saw %d requests with %d IDs, want 180 of each: %v", stream.Name, tally.Requests, len(tally.ByID), tally.BySpoil)
+		own := slices.DeleteFunc(slices.Clone(r.samples), func(s results.Sample) bool { return s.Stream != i })
+		t.Run(stream.Name, func(t *testing.T) { compareWithServer(t, stream, own, servers[i].Tally()) })
+	}
+}
+
+func compareWithServer(t *testing.T, stream Stream, samples []results.Sample, tally spoiler.Tally) {
+	if tally.Requests != 180 || len(tally.ByID) != 180 || len(tally.BySpoil) != len(spoiledOutcomes) {
+		t.Errorf("the server saw %d requests with %d IDs, want 180: %v", tally.Requests, len(tally.ByID), tally.BySpoil)
+	}
+	want, got := map[string]int{}, map[string]int{}
+	for spoil, n := range tally.BySpoil {
+		want[spoiledOutcomes[spoil]] = n
+	}
+	diedReused := 0
+	for _, s := range samples {
+		got[strings.TrimSpace(fmt.Sprintln(outcomeOf(s), s.Failure.Stage, s.Failure.Component, s.Failure.Reason))]++
+		if s.Failed() && tally.ByID[s.Failure.RequestID] != 1 {
+			t.Errorf("the server did not see ID %q once", s.Failure.RequestID)
 		}
-		want, got := map[outcome]int{}, map[outcome]int{}
-		for spoil, n := range tally.BySpoil {
-			want[outcomes[spoil]] = n
+		if s.Reused && s.Identity != spoiler.Identity {
+			t.Errorf("no identity on a reused connection: %+v", s)
 		}
-		diedReused := 0
-		for _, s := range r.samples {
-			if s.Stream != i {
-				continue
-			}
-			got[outcome{s.Class, s.Failure.Kind, s.Failure.Stage, s.Status, s.Failure.Component, s.Failure.Reason}]++
-			if s.Failed() && tally.ByID[s.Failure.RequestID] != 1 {
-				t.Errorf("%s: the server did not see ID %q once", stream.Name, s.Failure.RequestID)
-			}
-			if s.Reused && s.Identity != spoiler.Identity {
-				t.Errorf("%s: no identity on a reused connection: %+v", stream.Name, s)
-			}
-			if s.Reused && s.Class == results.Transport {
-				diedReused++
-			}
+		if s.Reused && s.Class == results.Transport {
+			diedReused++
 		}
-		if !maps.Equal(got, want) {
-			t.Errorf("%s:\n got %v\nwant %v", stream.Name, got, want)
-		}
-		if (diedReused > 0) != (stream.Connections > 0) {
-			t.Errorf("%s: %d requests died on a reused connection", stream.Name, diedReused)
-		}
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("\n got %v\nwant %v", got, want)
+	}
+	if (diedReused > 0) != (stream.Connections > 0) {
+		t.Errorf("%d requests died on a reused connection", diedReused)
 	}
 }
 
@@ -154,11 +151,14 @@ func TestCapGivesUnsentAndCancelAbandons(t *testing.T) {
 	var ended atomic.Int64
 	options := Options{For: 100 * time.Millisecond, Sink: func(*results.Sample, Socket) { ended.Add(1) }}
 	r := begin(t, options, Stream{URL: server.URL, Rate: 200, Connections: 1, MaxInFlight: 3, Timeout: time.Hour})
-	eventually(t, "3 hang and 17 are turned away", func() bool { return ended.Load() == 17 && server.Tally().Requests == 3 })
+	eventually(t, "3 hang and 17 are turned away", func() bool {
+		return ended.Load() == 17 && server.Tally().Requests == 3
+	})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	r.stop(ctx, t)
-	if over, cut := r.count(results.Unsent, results.OverCap), r.count(results.Unsent, results.Abandoned); over != 17 || cut != 3 {
+	over, cut := r.count(results.Unsent, results.OverCap), r.count(results.Unsent, results.Abandoned)
+	if over != 17 || cut != 3 {
 		t.Errorf("%d over the cap and %d abandoned, want 17 and 3", over, cut)
 	}
 }

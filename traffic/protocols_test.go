@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -23,7 +24,8 @@ import (
 func serveHTTP2(t *testing.T, secure bool, handler http.HandlerFunc) (*httptest.Server, Stream) {
 	server := httptest.NewUnstartedServer(handler)
 	t.Cleanup(server.Close)
-	if server.EnableHTTP2 = secure; secure {
+	server.EnableHTTP2 = secure
+	if secure {
 		server.StartTLS()
 		return server, Stream{URL: server.URL, Protocol: protocolHTTP2, TLS: trusting(server)}
 	}
@@ -43,7 +45,8 @@ func TestHTTP2CountsEqualTheServersAndAGoAwayIsNoFailure(t *testing.T) {
 		_, stream := serveHTTP2(t, secure, func(w http.ResponseWriter, r *http.Request) {
 			id := r.Header.Get(defaultIDHeader)
 			seen.add(id)
-			switch number, _ := strconv.ParseUint(id[16:], 16, 64); {
+			number, _ := strconv.ParseUint(id[len(id)/2:], 16, 64)
+			switch {
 			case r.ProtoMajor != 2:
 				w.WriteHeader(http.StatusHTTPVersionNotSupported)
 			case number%10 == 3:
@@ -61,7 +64,8 @@ func TestHTTP2CountsEqualTheServersAndAGoAwayIsNoFailure(t *testing.T) {
 		for _, s := range begin(t, Options{For: 500 * time.Millisecond}, stream).finish(t).samples {
 			got[outcomeOf(s)]++
 		}
-		if want := map[string]int{"ok 200": 160, "transport 0 reset": 20, "transport 200 truncated": 20}; !maps.Equal(got, want) {
+		want := map[string]int{"ok 200": 160, "transport 0 reset": 20, "transport 200 truncated": 20}
+		if !maps.Equal(got, want) {
 			t.Errorf("TLS %t: got %v, want %v", secure, got, want)
 		}
 		ids := seen.counts()
@@ -79,8 +83,9 @@ func TestHTTP2CountsEqualTheServersAndAGoAwayIsNoFailure(t *testing.T) {
 func TestAGRPCStatusIsInTheTrailers(t *testing.T) {
 	_, stream := serveHTTP2(t, false, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
+		isGRPC := r.Header.Get("Content-Type") == "application/grpc" && r.Header.Get("Te") == "trailers"
 		switch code := strings.TrimPrefix(r.URL.Path, "/"); {
-		case string(body) != "\x00\x00\x00\x00\x02\x08\x01" || r.Header.Get("Content-Type") != "application/grpc" || r.Header.Get("Te") != "trailers":
+		case !isGRPC || string(body) != "\x00\x00\x00\x00\x02\x08\x01":
 			w.WriteHeader(http.StatusUnsupportedMediaType)
 		case code == "at-once":
 			w.Header().Set("Grpc-Status", "16")
@@ -93,10 +98,12 @@ func TestAGRPCStatusIsInTheTrailers(t *testing.T) {
 	base := stream.URL
 	stream.Protocol, stream.Body = protocolGRPC, []byte{8, 1}
 	for path, want := range map[string]string{
-		"0": "ok 200", "14": "unattributed 503 status", "99": "unattributed 500 status", "at-once": "unattributed 401 status", "none": "transport 200 malformed",
+		"0": "ok 200", "14": "unattributed 503 status", "99": "unattributed 500 status",
+		"at-once": "unattributed 401 status", "none": "transport 200 malformed",
 	} {
-		if stream.URL = base + "/" + path; outcomeOf(Probe(t.Context(), stream)) != want {
-			t.Errorf("%s: got %+v, want %s", path, Probe(t.Context(), stream), want)
+		stream.URL = base + "/" + path
+		if got := Probe(t.Context(), stream); outcomeOf(got) != want {
+			t.Errorf("%s: got %+v, want %s", path, got, want)
 		}
 	}
 }
@@ -142,12 +149,14 @@ func TestAHeldBodyThatOnlyAClosingEndsWasCut(t *testing.T) {
 		}
 		conn.Close()
 	})
-	if got := Probe(t.Context(), Stream{URL: "http://" + address, Hold: time.Minute}); outcomeOf(got) != "transport 200 truncated" {
+	got := Probe(t.Context(), Stream{URL: "http://" + address, Hold: time.Minute})
+	if outcomeOf(got) != "transport 200 truncated" {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestAWebSocketIsCutOrClosedPolitely(t *testing.T) {
+	t.Parallel()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ending := strings.TrimPrefix(r.URL.Path, "/")
 		if ending == "refuses" || ending == "ignores" {
@@ -172,7 +181,8 @@ func TestAWebSocketIsCutOrClosedPolitely(t *testing.T) {
 	}))
 	defer server.Close()
 	for ending, want := range map[string]string{
-		"lasts": "ok 101", "1001": "ok 1001", "1011": "unattributed 1011 status", "cut": "transport 101 truncated", "silent": "transport 101 timeout",
+		"lasts": "ok 101", "1001": "ok 1001", "1011": "unattributed 1011 status",
+		"cut": "transport 101 truncated", "silent": "transport 101 timeout",
 		"refuses": "unattributed 503 status", "ignores": "unattributed 200 status",
 	} {
 		// Only the cases that wait for a limit get a short one.
@@ -193,24 +203,28 @@ func TestAWebSocketIsCutOrClosedPolitely(t *testing.T) {
 
 func TestVegetasTargetsAreSentInTurn(t *testing.T) {
 	for format, text := range map[string]string{
-		"http": "\xef\xbb\xbf# two\r\nGET https://elsewhere.example/a?b=1\r\nx-team: red\r\n\r\nPOST http://elsewhere.example/c\r\n@my body\r\n",
-		"json": `{"method":"GET","url":"https://elsewhere.example/a?b=1","header":{"x-team":["red"]}}` + "\n" + `{"method":"POST","url":"http://elsewhere.example/c","body":"b3JkZXI="}`,
+		"http": "\xef\xbb\xbf# two\r\nGET https://elsewhere.example/a?b=1\r\nx-team: red\r\n\r\n" +
+			"POST http://elsewhere.example/c\r\n@my body\r\n",
+		"json": `{"method":"GET","url":"https://elsewhere.example/a?b=1","header":{"x-team":["red"]}}` + "\n" +
+			`{"method":"POST","url":"http://elsewhere.example/c","body":"b3JkZXI="}`,
 	} {
 		dir := t.TempDir()
-		if os.WriteFile(filepath.Join(dir, "targets"), []byte(text), 0o600) != nil || os.WriteFile(filepath.Join(dir, "my body"), []byte("order"), 0o600) != nil {
-			t.Fatal("the files could not be written")
+		files := fstest.MapFS{"targets": {Data: []byte(text)}, "my body": {Data: []byte("order")}}
+		if err := os.CopyFS(dir, files); err != nil {
+			t.Fatal(err)
 		}
 		variants, err := ReadTargets(filepath.Join(dir, "targets"))
 		if err != nil {
 			t.Fatal(err)
 		}
 		var seen counter
-		server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		url := serve(t, func(_ http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			seen.add(fmt.Sprint(r.Method, " ", r.RequestURI, " ", r.Header["X-Team"], " ", string(body)))
-		}))
-		begin(t, Options{For: 100 * time.Millisecond}, Stream{URL: server.URL + "/unused", Header: http.Header{"X-Team": {"blue"}}, Variants: variants, Rate: 100, Connections: 1}).finish(t)
-		server.Close()
+		})
+		begin(t, Options{For: 100 * time.Millisecond}, Stream{
+			URL: url + "/unused", Header: http.Header{"X-Team": {"blue"}}, Variants: variants, Rate: 100, Connections: 1,
+		}).finish(t)
 		got := seen.counts()
 		if want := map[string]int{"GET /a?b=1 [red] ": 5, "POST /c [blue] order": 5}; !maps.Equal(got, want) {
 			t.Errorf("%s: got %v", format, got)

@@ -1,35 +1,40 @@
 package traffic
 
 import (
-	"net/http"
-	"net/http/httptest"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	vegeta "github.com/tsenart/vegeta/v12/lib"
 
 	"github.com/midflight-dev/midflight/results"
 )
 
 func TestAShareThatIsFarBehindDoesNotBurst(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	defer server.Close()
-	var samples []results.Sample
-	load, err := Begin([]Stream{{URL: server.URL, Rate: 100, Connections: 4}}, Options{
-		Start: time.Now().Add(-5 * time.Second), For: 6 * time.Second, Share: Share{Index: 1, Of: 4},
-		Sink: func(s *results.Sample, _ Socket) { samples = append(samples, *s) },
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	<-load.Done()
-	ok := 0
-	for _, s := range samples {
-		if s.Seq%4 != 1 || s.Due != time.Duration(s.Seq)*10*time.Millisecond || (s.Due < 4*time.Second && s.Failure.Kind != results.TooLate) {
-			t.Fatalf("it sent %+v", s)
-		} else if s.Class == results.OK {
-			ok++
+	synctest.Test(t, func(t *testing.T) {
+		options := Options{Start: time.Now().Add(-5 * time.Second), For: 6 * time.Second, Share: Share{Index: 1, Of: 4}}
+		r := begin(t, options, Stream{Work: working(0), Rate: 100}).finish(t)
+		for _, s := range r.samples {
+			tooLate := s.Failure.Kind == results.TooLate
+			if s.Seq%4 != 1 || s.Due != time.Duration(s.Seq)*10*time.Millisecond || tooLate != (s.Due < 4*time.Second) {
+				t.Fatalf("it sent %+v", s)
+			}
 		}
-	}
-	if len(samples) != 150 || ok == 0 {
-		t.Errorf("it has %d samples, and %d are ok", len(samples), ok)
+		if ok := r.count(results.OK, ""); len(r.samples) != 150 || ok != 50 {
+			t.Errorf("it has %d samples, and %d are ok", len(r.samples), ok)
+		}
+	})
+}
+
+func TestAShareHasTheTargetsOfItsOwnRequests(t *testing.T) {
+	all := []vegeta.Target{{URL: "a"}, {URL: "b"}, {URL: "c"}, {URL: "d"}}
+	for share, want := range map[Share]string{{}: "abcd", {Index: 1, Of: 2}: "bdbd", {Index: 2, Of: 3}: "cbad"} {
+		got := ""
+		for _, target := range share.targets(all) {
+			got += target.URL
+		}
+		if got != want {
+			t.Errorf("%+v has %s, want %s", share, got, want)
+		}
 	}
 }

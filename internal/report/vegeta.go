@@ -2,31 +2,18 @@ package report
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"sort"
 	"strconv"
-	"time"
+
+	vegeta "github.com/tsenart/vegeta/v12/lib"
 
 	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/results"
 )
-
-// vegetaResult is a line of vegeta's JSON encoding.
-type vegetaResult struct {
-	Attack    string        `json:"attack"`
-	Seq       uint64        `json:"seq"`
-	Code      int           `json:"code"`
-	Timestamp time.Time     `json:"timestamp"`
-	Latency   time.Duration `json:"latency"`
-	Error     string        `json:"error"`
-	Method    string        `json:"method"`
-	URL       string        `json:"url"`
-	Headers   http.Header   `json:"headers,omitempty"`
-}
 
 // Vegeta writes every request that was sent, in vegeta's JSON encoding, with an attack for each stream.
 // Vegeta takes the codes 200 to 399 for success. Where the class disagrees, the code is 0 for a failure
@@ -40,13 +27,13 @@ func Vegeta(w io.Writer, j *judge.Judgement) error {
 			sent[s.Stream].add(s.Seq)
 		}
 	})
-	streams := make([]vegetaResult, len(run.Streams))
+	streams := make([]vegeta.Result, len(run.Streams))
 	for i, stream := range run.Streams {
 		sent[i].number()
-		streams[i] = vegetaResult{Attack: inert(stream.Name), Method: inert(stream.Method), URL: inert(stream.Target)}
+		streams[i] = vegeta.Result{Attack: inert(stream.Name), Method: inert(stream.Method), URL: inert(stream.Target)}
 	}
 	buffer := bufio.NewWriter(w)
-	out := json.NewEncoder(buffer)
+	encode := vegeta.NewJSONEncoder(buffer)
 	var err error
 	damage := j.Dir.Samples(func(s *results.Sample) {
 		rank, counted := sent[s.Stream].rank(s.Seq)
@@ -55,11 +42,12 @@ func Vegeta(w io.Writer, j *judge.Judgement) error {
 		}
 		line := streams[s.Stream]
 		line.Seq, line.Timestamp, line.Latency = rank, run.Started.Add(s.Due), s.Latency
-		line.Code, line.Error = vegetaOutcome(s)
-		if line.Code != s.Status {
+		code, failure := vegetaOutcome(s)
+		line.Code, line.Error = uint16(code), failure
+		if code != s.Status {
 			line.Headers = http.Header{"Midflight-Status": {strconv.Itoa(s.Status)}}
 		}
-		err = out.Encode(&line)
+		err = encode(&line)
 	})
 	if err != nil {
 		return err

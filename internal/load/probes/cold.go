@@ -14,7 +14,7 @@ import (
 	"github.com/midflight-dev/midflight/traffic"
 )
 
-const askEvery = 250 * time.Millisecond
+const retryEvery = 250 * time.Millisecond
 
 // ColdWork creates objects, and times how long it is until a request for them is served.
 type ColdWork struct {
@@ -24,7 +24,7 @@ type ColdWork struct {
 	Request traffic.Stream
 }
 
-// Attempt keeps trying, as someone who waits for it would. It fails with the last answer that it got.
+// Attempt keeps trying, as a user who waits for the work would. It fails with the last answer that it got.
 func (c ColdWork) Attempt(ctx context.Context, id string) results.Sample {
 	defer c.tidy(ctx, id)
 	began := time.Now()
@@ -37,36 +37,44 @@ func (c ColdWork) Attempt(ctx context.Context, id string) results.Sample {
 
 func (c ColdWork) untilServed(ctx context.Context, id string) results.Sample {
 	for i := range c.manifests {
-		// A try that seemed to fail may have gone through.
-		for {
-			_, err := c.create(ctx, i, id)
-			if err == nil || apierrors.IsAlreadyExists(err) {
-				break
-			}
-			if apply.Refused(err) || !pause(ctx) {
-				return classify("create", id, err)
-			}
+		if err := c.createWithRetries(ctx, i, id); err != nil {
+			return classify("create", id, err)
 		}
 	}
 	last := results.Sample{Class: results.Transport, Failure: results.Failure{
-		Kind: results.Timeout, Stage: results.Awaiting, RequestID: id, Detail: fmt.Sprintf("no answer within %s", c.Request.Timeout),
+		Kind: results.Timeout, Stage: results.Awaiting, RequestID: id,
+		Detail: fmt.Sprintf("no answer within %s", c.Request.Timeout),
 	}}
 	for {
 		sample := c.Send(ctx, requestFor(c.Request, id))
 		if sample.Class == results.OK || ctx.Err() == nil {
 			last = sample
 		}
-		if sample.Class == results.OK || sample.Failure.Kind == results.AgentLost || !pause(ctx) {
+		if sample.Class == results.OK || sample.Failure.Kind == results.AgentLost || !waitToRetry(ctx) {
 			return last
 		}
 	}
 }
 
-func pause(ctx context.Context) bool {
+func (c ColdWork) createWithRetries(ctx context.Context, i int, id string) error {
+	for {
+		_, err := c.create(ctx, i, id)
+		// A try that seemed to fail may have gone through.
+		if err == nil || apierrors.IsAlreadyExists(err) {
+			return nil
+		}
+		if apply.Refused(err) || !waitToRetry(ctx) {
+			return err
+		}
+	}
+}
+
+// waitToRetry returns false if ctx ends first.
+func waitToRetry(ctx context.Context) bool {
 	select {
 	case <-ctx.Done():
 		return false
-	case <-time.After(askEvery):
+	case <-time.After(retryEvery):
 		return true
 	}
 }
@@ -76,6 +84,7 @@ func requestFor(request traffic.Stream, id string) traffic.Stream {
 	for name := range request.Header {
 		header.Set(name, scenarios.Expand(request.Header.Get(name), vars))
 	}
-	request.URL, request.Body, request.Header = scenarios.Expand(request.URL, vars), []byte(scenarios.Expand(string(request.Body), vars)), header
+	request.URL, request.Header = scenarios.Expand(request.URL, vars), header
+	request.Body = []byte(scenarios.Expand(string(request.Body), vars))
 	return request
 }

@@ -1,16 +1,9 @@
 package probes
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"maps"
-	"net/http"
 	"slices"
-	"strings"
-	"syscall"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/midflight-dev/midflight/internal/kube/apply"
-	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -34,7 +26,9 @@ type Objects struct {
 }
 
 // Locate finds where each manifest goes.
-func Locate(ctx context.Context, client *apply.Objects, manifests []*unstructured.Unstructured, run string) (*Objects, error) {
+func Locate(
+	ctx context.Context, client *apply.Objects, manifests []*unstructured.Unstructured, run string,
+) (*Objects, error) {
 	o := &Objects{manifests: manifests, run: run}
 	for _, manifest := range manifests {
 		resource, err := client.Resource(ctx, manifest)
@@ -95,101 +89,35 @@ func (o *Objects) tidy(ctx context.Context, id string) {
 
 // Sweep deletes whatever the run's attempts left behind, and gives finalizers a while.
 func (o *Objects) Sweep(ctx context.Context) error {
-	patience, cancel := context.WithTimeout(ctx, apply.FinalizersLimit)
+	finalizing, cancel := context.WithTimeout(ctx, apply.FinalizersLimit)
 	defer cancel()
 	for _, resource := range slices.Backward(o.resources) {
-		for again := true; again; {
-			left, err := resource.List(ctx, metav1.ListOptions{LabelSelector: Label + "=" + o.run})
-			if apierrors.IsNotFound(err) {
-				break
-			} else if err != nil {
+		for {
+			found, err := o.removeAll(ctx, resource)
+			if err != nil {
 				return err
 			}
-			for _, object := range left.Items {
-				if err := remove(ctx, resource, object.GetName(), object.GetUID()); err != nil {
-					return err
-				}
+			if !found || !waitToRetry(finalizing) {
+				break
 			}
-			again = len(left.Items) > 0 && pause(patience)
 		}
 	}
 	return nil
 }
 
-// APIWrite creates, updates and deletes objects, and tries nothing twice.
-type APIWrite struct {
-	*Objects
-	// Update is a merge patch.
-	Update  string
-	Timeout time.Duration
-}
-
-// Attempt does all three. The first to fail is the attempt's failure.
-func (w APIWrite) Attempt(ctx context.Context, id string) results.Sample {
-	timed, cancel := context.WithTimeout(ctx, w.Timeout)
-	defer cancel()
-	began := time.Now()
-	verb, err := w.cycle(timed, id)
-	if err == nil {
-		return results.Sample{Class: results.OK, Status: http.StatusOK}
+// removeAll deletes the run's objects of one resource, and reports whether there were any.
+func (o *Objects) removeAll(ctx context.Context, resource apply.Resource) (found bool, err error) {
+	left, err := resource.List(ctx, metav1.ListOptions{LabelSelector: Label + "=" + o.run})
+	if apierrors.IsNotFound(err) {
+		return false, nil
 	}
-	sample := classify(verb, id, err)
-	sample.Latency = time.Since(began)
-	w.tidy(ctx, id)
-	return sample
-}
-
-func (w APIWrite) cycle(ctx context.Context, id string) (verb string, err error) {
-	patch := scenarios.Expand(cmp.Or(w.Update, `{"metadata":{"annotations":{"`+Label+`":"updated"}}}`), withID(id))
-	made := make([]types.UID, len(w.manifests))
-	for i := range w.manifests {
-		if made[i], err = w.create(ctx, i, id); err != nil {
-			return "create", err
+	if err != nil {
+		return false, err
+	}
+	for _, object := range left.Items {
+		if err := remove(ctx, resource, object.GetName(), object.GetUID()); err != nil {
+			return true, err
 		}
 	}
-	for i, resource := range w.resources {
-		if _, err := resource.Patch(ctx, w.name(i, id), types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "midflight"}); err != nil {
-			return "update", err
-		}
-	}
-	for i, resource := range slices.Backward(w.resources) {
-		err = cmp.Or(err, remove(ctx, resource, w.name(i, id), made[i]))
-	}
-	return "delete", err
-}
-
-const longestDetail = 512
-
-// classify lays what a webhook or the API server itself did to the platform.
-func classify(verb, id string, err error) results.Sample {
-	text := fmt.Sprintf("%s: %v", verb, err)
-	failure := results.Failure{Detail: strings.ToValidUTF8(text[:min(len(text), longestDetail)], ""), RequestID: id, Stage: results.Awaiting}
-	answer, answered := errors.AsType[*apierrors.StatusError](err)
-	if !answered {
-		switch {
-		case errors.Is(err, context.DeadlineExceeded):
-			failure.Kind = results.Timeout
-		case errors.Is(err, syscall.ECONNREFUSED):
-			failure.Kind, failure.Stage = results.Refused, results.Dialing
-		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-			failure.Kind = results.EOF
-		default:
-			failure.Kind = results.Reset
-		}
-		return results.Sample{Class: results.Transport, Failure: failure}
-	}
-	status, class := int(answer.ErrStatus.Code), results.Platform
-	switch failure.Kind, failure.Stage = results.WrongStatus, results.Reading; {
-	case strings.Contains(text, "denied the request"):
-		failure.Component, failure.Reason = "webhook", "denied"
-	case strings.Contains(text, "webhook") && strings.Contains(text, "x509"):
-		failure.Component, failure.Reason = "webhook", "untrusted"
-	case strings.Contains(text, "failed calling webhook"), strings.Contains(text, "conversion webhook for"):
-		failure.Component, failure.Reason = "webhook", "unreachable"
-	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests:
-		failure.Component, failure.Reason = "apiserver", string(answer.ErrStatus.Reason)
-	default:
-		class = results.Unattributed
-	}
-	return results.Sample{Class: class, Status: status, Failure: failure}
+	return len(left.Items) > 0, nil
 }

@@ -47,7 +47,8 @@ func forgetful(t *testing.T) *httptest.Server {
 		if !mishandled {
 			count = 1
 		}
-		if stored = append(stored, slices.Repeat([]string{string(body)}, count)...); string(body) == "p-3" || string(body) == "p-4" {
+		stored = append(stored, slices.Repeat([]string{string(body)}, count)...)
+		if string(body) == "p-3" || string(body) == "p-4" {
 			panic(http.ErrAbortHandler)
 		}
 	}))
@@ -62,7 +63,8 @@ func TestAWriteThatGotNoAnswerMayGoEitherWay(t *testing.T) {
 			t.Parallel()
 			server := forgetful(t)
 			writes := &Writes{Way: Direct, Prefix: "p-", ReadBack: readBack, Request: traffic.Stream{
-				URL: "http://store/orders", Address: server.Listener.Addr().String(), Method: http.MethodPost, Body: []byte("${{ id }}"), Timeout: 5 * time.Second,
+				URL: "http://store/orders", Address: server.Listener.Addr().String(), Method: http.MethodPost,
+				Body: []byte("${{ id }}"), Timeout: 5 * time.Second,
 			}}
 			writes.Attempt(t.Context(), "p-w1-x")
 			if err := writes.Calibrate(t.Context(), "p-w1-x"); err != nil {
@@ -89,14 +91,15 @@ func TestClassesOfAPIErrors(t *testing.T) {
 	for want, err := range map[string]error{
 		"transport timeout":                   fmt.Errorf("Post: %w", context.DeadlineExceeded),
 		"transport refused":                   syscall.ECONNREFUSED,
-		"platform status webhook unreachable": internal(`failed calling webhook "w": no endpoints available for service "s"`),
-		"platform status webhook untrusted":   internal(`failed calling webhook "w": tls: x509: certificate signed by unknown authority`),
+		"platform status webhook unreachable": internal(`failed calling webhook "w": no endpoints available`),
+		"platform status webhook untrusted":   internal(`failed calling webhook "w": x509: unknown authority`),
 		"platform status webhook denied":      apierrors.NewBadRequest(`admission webhook "w" denied the request: no`),
 		"platform status apiserver Timeout":   apierrors.NewTimeoutError("slow", 1),
 		"unattributed status":                 apierrors.NewNotFound(schema.GroupResource{}, "a"),
 	} {
 		s := classify("create", "id", err)
-		if got := strings.TrimSpace(fmt.Sprintf("%s %s %s %s", s.Class, s.Failure.Kind, s.Failure.Component, s.Failure.Reason)); got != want {
+		got := strings.TrimSpace(fmt.Sprintln(s.Class, s.Failure.Kind, s.Failure.Component, s.Failure.Reason))
+		if got != want {
 			t.Errorf("%v: got %q, want %q", err, got, want)
 		}
 	}
