@@ -26,31 +26,35 @@ func TestTheDocsScenariosLoadAndTheirLinksLead(t *testing.T) {
 		t.Fatal("there are no docs: ", err)
 	}
 	for _, page := range append(pages, "README.md", "CHANGELOG.md", "CONTRIBUTING.md") {
-		text, err := os.ReadFile(page)
-		if err != nil {
+		checkScenarios(t, page)
+		checkLinks(t, page)
+	}
+}
+
+func checkScenarios(t *testing.T, page string) {
+	for _, block := range yamlBlock.FindAllStringSubmatch(read(page), -1) {
+		path := filepath.Join(t.TempDir(), "scenario.yaml")
+		if err := os.WriteFile(path, []byte(block[1]), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		for _, block := range yamlBlock.FindAllStringSubmatch(string(text), -1) {
-			path := filepath.Join(t.TempDir(), "scenario.yaml")
-			if err := os.WriteFile(path, []byte(block[1]), 0o600); err != nil {
-				t.Fatal(err)
-			}
-			// A block may show only the keys that its page is about.
-			flags := scenarios.Flags{NoLoad: true}
-			if !strings.Contains("\n"+block[1], "\nto:") {
-				flags.To = "./chart"
-			}
-			if _, err := scenarios.Load(path, flags); err != nil {
-				t.Errorf("%s: %v\n%s", page, err, block[1])
-			}
+		// A block may show only the keys that its page is about.
+		flags := scenarios.Flags{NoLoad: true}
+		if !strings.Contains("\n"+block[1], "\nto:") {
+			flags.To = "./chart"
 		}
-		for _, link := range localLink.FindAllStringSubmatch(string(text), -1) {
-			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
-			if _, err := os.Stat(target); err != nil {
-				t.Errorf("%s: %v", page, err)
-			} else if link[2] != "" && !slices.Contains(anchorsOf(target), link[2]) {
-				t.Errorf("%s: %s has no heading for #%s", page, target, link[2])
-			}
+		if _, err := scenarios.Load(path, flags); err != nil {
+			t.Errorf("%s: %v\n%s", page, err, block[1])
+		}
+	}
+}
+
+func checkLinks(t *testing.T, page string) {
+	for _, link := range localLink.FindAllStringSubmatch(read(page), -1) {
+		target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
+		if _, err := os.Stat(target); err != nil {
+			t.Errorf("%s: %v", page, err)
+		} else if link[2] != "" && !slices.Contains(anchorsOf(target), link[2]) {
+			t.Errorf("%s: %s has no heading for #%s", page, target, link[2])
 		}
 	}
 }

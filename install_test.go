@@ -32,7 +32,8 @@ func actionAround(t *testing.T, midflight string) (*exec.Cmd, func(name string) 
 	standIn(t, in("midflight"), midflight)
 	standIn(t, in("gh"), `cat "$5" >"$0.body"; [ "$GH_TOKEN" = secret ] || echo "no token" >"$0.body"; exit 1`)
 	action := exec.Command("scripts/action", in("midflight"))
-	action.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"), "GITHUB_OUTPUT="+in("output"), "GITHUB_STEP_SUMMARY="+in("summary"),
+	action.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"), "GITHUB_OUTPUT="+in("output"),
+		"GITHUB_STEP_SUMMARY="+in("summary"),
 		"INPUT_ARGS='my scenario.yaml'\n--set a=$(id);* -n", "INPUT_OUT=my run", "INPUT_TOKEN=secret", "PULL_REQUEST=7")
 	return action, in
 }
@@ -40,26 +41,34 @@ func actionAround(t *testing.T, midflight string) (*exec.Cmd, func(name string) 
 func TestTheActionDoesNotPassWithNoRunAndLetsACancelledOneCleanUp(t *testing.T) {
 	for _, midflight := range []string{
 		`[ "$1" = run ]`,
-		`[ "$1" = run ] || { cat "$0.cleaned"; exit; }; trap 'sleep 0.2; echo done >"$0.cleaned"; exit 3' TERM; sleep 0.5; kill -INT $PPID; for i in $(seq 100); do sleep 0.1; done`,
+		`[ "$1" = run ] || { cat "$0.cleaned"; exit; }; trap 'sleep 0.2; echo done >"$0.cleaned"; exit 3' TERM; ` +
+			`sleep 0.5; kill -INT $PPID; for i in $(seq 100); do sleep 0.1; done`,
 	} {
 		action, in := actionAround(t, midflight)
 		said, _ := action.CombinedOutput()
-		if cleaned := read(in("summary")) == "done\n"; action.ProcessState.ExitCode() != 3 || read(in("output")) != "verdict=inconclusive\n" || cleaned != strings.Contains(midflight, "trap") {
-			t.Errorf("it exited %d with %q and %q: %s", action.ProcessState.ExitCode(), read(in("output")), read(in("summary")), said)
+		if cleaned := read(in("summary")) == "done\n"; action.ProcessState.ExitCode() != 3 ||
+			read(in("output")) != "verdict=inconclusive\n" || cleaned != strings.Contains(midflight, "trap") {
+			t.Errorf("it exited %d with %q and %q: %s",
+				action.ProcessState.ExitCode(), read(in("output")), read(in("summary")), said)
 		}
 	}
 }
 
 func TestTheActionPostsEveryVerdictAndExitsAsTheRunDid(t *testing.T) {
-	for code, want := range [][2]string{{"pass", "# report"}, {"fail", "# report"}, {"bad-input", "no run to report"}, {"inconclusive", "# report"}} {
+	for code, want := range [][2]string{
+		{"pass", "# report"}, {"fail", "# report"}, {"bad-input", "no run to report"}, {"inconclusive", "# report"},
+	} {
 		action, in := actionAround(t, fmt.Sprintf(`[ "$1" = run ] && exit %d; echo "# report$INPUT_TOKEN"`, code))
-		if said, _ := action.CombinedOutput(); action.ProcessState.ExitCode() != code || read(in("output")) != "verdict="+want[0]+"\n" {
+		if said, _ := action.CombinedOutput(); action.ProcessState.ExitCode() != code ||
+			read(in("output")) != "verdict="+want[0]+"\n" {
 			t.Errorf("after exit %d it exited %d with %q: %s", code, action.ProcessState.ExitCode(), read(in("output")), said)
 		}
-		if args := read(in("midflight.args")); !strings.HasPrefix(args, "run\nmy scenario.yaml\n--set\na=$(id);*\n-n\n--out\nmy run\n") {
+		if args := read(in("midflight.args")); !strings.HasPrefix(args,
+			"run\nmy scenario.yaml\n--set\na=$(id);*\n-n\n--out\nmy run\n") {
 			t.Errorf("midflight was given %q", args)
 		}
-		if summary := read(in("summary")); !strings.Contains(summary, want[1]) || strings.Contains(summary, "secret") || read(in("gh.body")) != summary {
+		if summary := read(in("summary")); !strings.Contains(summary, want[1]) || strings.Contains(summary, "secret") ||
+			read(in("gh.body")) != summary {
 			t.Errorf("after exit %d the summary is %q, and the comment %q", code, summary, read(in("gh.body")))
 		}
 	}
@@ -72,7 +81,10 @@ func TestThePluginRefusesAFlagThatHelmHasTaken(t *testing.T) {
 	if err := os.CopyFS(filepath.Join(dir, "scripts"), os.DirFS("scripts")); err != nil {
 		t.Fatal(err)
 	}
-	for typed, want := range map[string]int{"--node-image,a": 3, "--set,a=-n": 3, "--kubeconfig,prod": 2, "--namespace=shop": 2, "-n,shop": 2, "--kube-context,prod": 2} {
+	for typed, want := range map[string]int{
+		"--node-image,a": 3, "--set,a=-n": 3, "--kubeconfig,prod": 2, "--namespace=shop": 2, "-n,shop": 2,
+		"--kube-context,prod": 2,
+	} {
 		helm := exec.Command(filepath.Join(dir, "helm"), strings.Split("midflight,run,"+typed, ",")...)
 		if said, _ := helm.CombinedOutput(); helm.ProcessState.ExitCode() != want {
 			t.Errorf("with %s it exited %d, want %d: %s", typed, helm.ProcessState.ExitCode(), want, said)

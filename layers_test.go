@@ -59,32 +59,39 @@ func rowOf(pkg string) int {
 
 func TestImportsPointDownwards(t *testing.T) {
 	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && path != "." && (strings.ContainsAny(entry.Name()[:1], "._") || entry.Name() == "testdata" || path == "e2e") {
-			return filepath.SkipDir
-		}
-		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+		if err != nil || path == "." {
 			return err
 		}
-		pkg := filepath.ToSlash(filepath.Dir(path))
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
-		if err != nil || rowOf(pkg) < 0 {
-			t.Errorf("%s is in no row, or does not parse: %v", path, err)
-			return nil
-		}
-		for _, spec := range file.Imports {
-			imported := strings.Trim(spec.Path.Value, `"`)
-			if own, isOurs := strings.CutPrefix(imported, module); isOurs && rowOf(own) >= rowOf(pkg) {
-				t.Errorf("%s imports %s, which is not below it", path, own)
-			}
-			for library, allowed := range users {
-				if strings.HasPrefix(imported, library) && !slices.Contains(allowed, pkg) {
-					t.Errorf("%s imports %s, which is for %v alone", path, imported, allowed)
-				}
-			}
+		isHidden := strings.ContainsAny(entry.Name()[:1], "._")
+		switch {
+		case entry.IsDir() && (isHidden || entry.Name() == "testdata" || path == "e2e"):
+			return filepath.SkipDir
+		case strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go"):
+			checkImports(t, path)
 		}
 		return nil
 	})
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func checkImports(t *testing.T, path string) {
+	pkg := filepath.ToSlash(filepath.Dir(path))
+	file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+	if err != nil || rowOf(pkg) < 0 {
+		t.Errorf("%s is in no row, or does not parse: %v", path, err)
+		return
+	}
+	for _, spec := range file.Imports {
+		imported := strings.Trim(spec.Path.Value, `"`)
+		if own, isOurs := strings.CutPrefix(imported, module); isOurs && rowOf(own) >= rowOf(pkg) {
+			t.Errorf("%s imports %s, which is not below it", path, own)
+		}
+		for library, allowed := range users {
+			if strings.HasPrefix(imported, library) && !slices.Contains(allowed, pkg) {
+				t.Errorf("%s imports %s, which is for %v alone", path, imported, allowed)
+			}
+		}
 	}
 }

@@ -50,8 +50,10 @@ func travels(want ...string) func(*testing.T, *harness.Outcome) {
 
 func TestPaths(t *testing.T) {
 	expected := map[string]expectation{
-		"rollback": {quick: true, check: travels("baseline 1.1.0", "upgrade 1.1.0>1.2.0", "rollback 1.2.0>1.1.0", "upgrade 1.1.0>1.2.0")},
-		"chain":    {check: travels("baseline 1.0.0", "upgrade 1.0.0>1.1.0", "upgrade 1.1.0>1.2.0")},
+		"rollback": {
+			quick: true, check: travels("baseline 1.1.0", "upgrade 1.1.0>1.2.0", "rollback 1.2.0>1.1.0", "upgrade 1.1.0>1.2.0"),
+		},
+		"chain": {check: travels("baseline 1.0.0", "upgrade 1.0.0>1.1.0", "upgrade 1.1.0>1.2.0")},
 		"restart": {check: func(t *testing.T, outcome *harness.Outcome) {
 			wantVerdict(t, outcome, results.Fail)
 			for _, incident := range outcome.Result.Incidents {
@@ -69,7 +71,8 @@ func TestPaths(t *testing.T) {
 		}},
 		"old-backend": {check: func(t *testing.T, outcome *harness.Outcome) {
 			wantFinding(t, outcome, "skew-held", "Release/", "web had only old pods")
-			diagnosis{results.Unattributed, cause.VersionSkew, proxy, next, results.ByConntrack, "one release before"}.check(t, outcome)
+			diagnosis{results.Unattributed, cause.VersionSkew, proxy, next, results.ByConntrack,
+				"one release before"}.check(t, outcome)
 			if skew := outcome.Result.Streams[0].Phases[2]; skew.Name != results.PhaseSkew || skew.OK > 0 {
 				t.Errorf("want every request of the skew to fail: %+v", skew)
 			}
@@ -117,7 +120,8 @@ func stalled(t *testing.T, outcome *harness.Outcome) {
 
 func podsMade(least int) func(*testing.T, *harness.Outcome) {
 	return func(t *testing.T, outcome *harness.Outcome) {
-		if pods := slices.DeleteFunc(slices.Clone(outcome.Timeline.Pods), func(pod *timeline.PodLife) bool { return pod.Batch }); len(pods) < least {
+		isBatch := func(pod *timeline.PodLife) bool { return pod.Batch }
+		if pods := slices.DeleteFunc(slices.Clone(outcome.Timeline.Pods), isBatch); len(pods) < least {
 			t.Errorf("%d pods were made, want %d or more", len(pods), least)
 		}
 	}
@@ -152,7 +156,9 @@ var faultLegs = map[string]expectation{
 	"kill-pod": {quick: true, check: survived(true)},
 	"delete-pod": {check: survived(false, passes, podsMade(5), func(t *testing.T, outcome *harness.Outcome) {
 		allPodsAreTheCharts(t, outcome)
-		if !slices.ContainsFunc(outcome.Dir.Events, func(e results.Event) bool { return e.Hook != nil && e.Hook.Name == "migration" }) {
+		if !slices.ContainsFunc(outcome.Dir.Events, func(e results.Event) bool {
+			return e.Hook != nil && e.Hook.Name == "migration"
+		}) {
 			t.Error("the hook was not recorded")
 		}
 	})},

@@ -69,7 +69,8 @@ func (in installed) leftNoCluster(output string) {
 	if name == nil {
 		in.Fatalf("no cluster was made:\n%s", output)
 	}
-	if left, err := exec.Command("docker", "ps", "-aq", "--filter", "name="+name[1]).Output(); err != nil || len(left) > 0 {
+	if left, err := exec.Command("docker", "ps", "-aq", "--filter", "name="+name[1]).Output(); err != nil ||
+		len(left) > 0 {
 		in.Errorf("containers of %s are left: %s %v", name[1], left, err)
 	}
 }
@@ -79,7 +80,8 @@ func TestDemo(t *testing.T) {
 	in.leftNoCluster(in.run(0, "demo", "--out", out))
 	for leg, code := range map[string]int{"abrupt": 1, "sound": 0} {
 		saved, err := os.ReadFile(filepath.Join(out, leg, "result.json"))
-		if judged := in.run(code, "judge", filepath.Join(out, leg), "--output", "json"); err != nil || judged != string(saved) {
+		if judged := in.run(code, "judge", filepath.Join(out, leg), "--output", "json"); err != nil ||
+			judged != string(saved) {
 			t.Errorf("judge gives another result for %s than the run did (%v):\n%s\n%s", leg, err, judged, saved)
 		}
 	}
@@ -99,11 +101,13 @@ func TestInterrupt(t *testing.T) {
 	}
 	var output strings.Builder
 	for lines, sent := bufio.NewScanner(progress), false; lines.Scan(); {
-		if output.WriteString(lines.Text() + "\n"); !sent && strings.Contains(lines.Text(), "/8 soak for") {
+		output.WriteString(lines.Text() + "\n")
+		if !sent && isStep(lines.Text(), "soak for") {
 			sent = command.Process.Signal(os.Interrupt) == nil
 		}
 	}
-	if _ = command.Wait(); command.ProcessState.ExitCode() != 3 {
+	_ = command.Wait()
+	if command.ProcessState.ExitCode() != 3 {
 		t.Fatalf("it exited %d, want 3:\n%s", command.ProcessState.ExitCode(), &output)
 	}
 	in.leftNoCluster(output.String())
@@ -115,7 +119,8 @@ func TestInterrupt(t *testing.T) {
 	if !strings.Contains(strings.Join(result.Reasons, "\n"), "interrupted") || result.Access[0].Via != "published-port" {
 		t.Errorf("the reasons are %q, and the way in %+v", result.Reasons, result.Access)
 	}
-	if main := mainIncident(result); main.Cause != cause.KeepAliveNotDrained || main.Link != results.ByHeader || !strings.HasPrefix(main.Pod, "web-") {
+	if main := mainIncident(result); main.Cause != cause.KeepAliveNotDrained || main.Link != results.ByHeader ||
+		!strings.HasPrefix(main.Pod, "web-") {
 		t.Errorf("the main incident is %+v", main)
 	}
 }
@@ -184,7 +189,10 @@ func TestDemoInstalledFromAClone(t *testing.T) {
 	checkout, err := filepath.Abs("..")
 	must(t, err)
 	in, clone := installed{t, t.TempDir()}, filepath.Join(t.TempDir(), "a clone")
-	for _, command := range []*exec.Cmd{exec.Command("git", "clone", "file://"+checkout, clone), exec.Command("go", "install", "-C", clone, "./cmd/midflight")} {
+	for _, command := range []*exec.Cmd{
+		exec.Command("git", "clone", "file://"+checkout, clone),
+		exec.Command("go", "install", "-C", clone, "./cmd/midflight"),
+	} {
 		command.Env = append(os.Environ(), "GOBIN="+in.dir)
 		if said, err := command.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, said)
@@ -193,3 +201,6 @@ func TestDemoInstalledFromAClone(t *testing.T) {
 	must(t, os.RemoveAll(clone))
 	in.leftNoCluster(in.run(0, "demo", "--out", runDir(t)))
 }
+
+// isStep tells the progress line of a step that has begun from the plan's list of steps.
+func isStep(line, title string) bool { return regexp.MustCompile(`\d+/\d+ ` + title).MatchString(line) }

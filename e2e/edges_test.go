@@ -48,7 +48,8 @@ func TestEdges(t *testing.T) {
 		}},
 		"old-release-broken": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
 			wantVerdict(t, outcome, results.Inconclusive)
-			if reasons := strings.Join(outcome.Result.Reasons, "\n"); !strings.Contains(reasons, "did not install") || !strings.Contains(reasons, "ErrImageNeverPull") {
+			if reasons := strings.Join(outcome.Result.Reasons, "\n"); !strings.Contains(reasons, "did not install") ||
+				!strings.Contains(reasons, "ErrImageNeverPull") {
 				t.Errorf("the reasons do not name the missing image: %s", reasons)
 			}
 		}},
@@ -71,7 +72,9 @@ var predictions = map[string]check{
 	"surge-conflict":     finds("rollout-stuck", "Deployment/web", "free ports"),
 	"leader-deadlock":    finds("rollout-stuck", "Deployment/web", "is not Ready"),
 	"old-pods-undrained": breaks("transport failure"),
-	"no-readiness-probe": diagnosis{results.Unattributed, cause.ReadyTooEarly, web, next, results.ByConntrack, "Add a readiness probe"}.check,
+	"no-readiness-probe": diagnosis{
+		results.Unattributed, cause.ReadyTooEarly, web, next, results.ByConntrack, "Add a readiness probe",
+	}.check,
 	"replicas-reset": func(t *testing.T, outcome *harness.Outcome) {
 		if lowest := *outcome.Result.Streams[0].LowestReady; lowest != 1 {
 			t.Errorf("three pods fell to %d, want 1", lowest)

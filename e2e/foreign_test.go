@@ -13,9 +13,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/e2e-framework/klient/k8s/resources"
+	"sigs.k8s.io/e2e-framework/klient/wait"
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/goimage"
@@ -43,10 +44,12 @@ func tenant(t *testing.T, cluster *clusters.Cluster) (namespace, kubeconfig stri
 	_, err = client.CoreV1().ServiceAccounts(namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: name}, options)
 	must(t, err)
 	_, err = client.RbacV1().RoleBindings(namespace).Create(ctx, &rbacv1.RoleBinding{
-		ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "edit"}, Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Name: name.Name}},
+		ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "edit"},
+		Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Name: name.Name}},
 	}, options)
 	must(t, err)
-	token, err := client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, name.Name, &authenticationv1.TokenRequest{}, options)
+	token, err := client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, name.Name, &authenticationv1.TokenRequest{},
+		options)
 	must(t, err)
 	config, err := clientcmd.LoadFromFile(cluster.Kubeconfig())
 	must(t, err)
@@ -69,19 +72,24 @@ func TestAgentsOnSomeoneElsesCluster(t *testing.T) {
 		t.Errorf("with no image it said:\n%s", said)
 	}
 	in.run(0, "agent-image", image, "--out", "agent.tar")
-	must(t, goimage.Build(ctx, "../scenarios/reference/app", "midflight.local/tenant-shop:1.2.0", nil, filepath.Join(in.dir, "shop.tar")))
+	must(t, goimage.Build(ctx, "../scenarios/reference/app", "midflight.local/tenant-shop:1.2.0", nil,
+		filepath.Join(in.dir, "shop.tar")))
 	for _, archive := range []string{"agent.tar", "shop.tar"} {
 		must(t, cluster.LoadImage(ctx, filepath.Join(in.dir, archive)))
 	}
 	run = append(run, "--agent-image", image)
 	t.Log(in.run(0, append(run, "--out", runDir(t))...))
 
+	objects, err := resources.New(cluster.RESTConfig())
+	must(t, err)
 	awaitAgents := func(what string, holds func([]corev1.Pod) bool) {
 		t.Helper()
-		if err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-			pods, err := cluster.Client().CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: "midflight.dev/agents"})
+		err := wait.For(func(ctx context.Context) (bool, error) {
+			var pods corev1.PodList
+			err := objects.WithNamespace(namespace).List(ctx, &pods, resources.WithLabelSelector("midflight.dev/agents"))
 			return err == nil && holds(pods.Items), err
-		}); err != nil {
+		}, wait.WithTimeout(time.Minute), wait.WithInterval(250*time.Millisecond))
+		if err != nil {
 			t.Fatalf("the agents have not %s: %v", what, err)
 		}
 	}
@@ -92,7 +100,7 @@ func TestAgentsOnSomeoneElsesCluster(t *testing.T) {
 	progress, err := command.StderrPipe()
 	must(t, err)
 	must(t, command.Start())
-	for lines := bufio.NewScanner(progress); lines.Scan() && !strings.Contains(lines.Text(), "5/8 upgrade to"); {
+	for lines := bufio.NewScanner(progress); lines.Scan() && !isStep(lines.Text(), "upgrade to"); {
 		t.Log(lines.Text())
 	}
 	must(t, command.Process.Kill())
@@ -100,7 +108,8 @@ func TestAgentsOnSomeoneElsesCluster(t *testing.T) {
 	awaitAgents("stopped by themselves", func(pods []corev1.Pod) bool {
 		stopped := 0
 		for _, pod := range pods {
-			if exit := pod.Status.ContainerStatuses[0].State.Terminated; exit != nil && strings.Contains(exit.Message, "the harness has not been heard for 10s") {
+			if exit := pod.Status.ContainerStatuses[0].State.Terminated; exit != nil &&
+				strings.Contains(exit.Message, "the harness has not been heard for 10s") {
 				stopped++
 			}
 		}

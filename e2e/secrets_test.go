@@ -23,7 +23,8 @@ func TestNoSecretLeavesARun(t *testing.T) {
 		fmt.Fprint(w, "{apiVersion: v1, kind: Secret, metadata: {name: outside}, stringData: {SAY_OUTSIDE: MARKER-outside}}")
 	}))
 	defer manifests.Close()
-	legs, err := scenarios.Load("testdata/secrets/secrets.yaml", scenarios.Flags{Vars: []string{"manifests=" + manifests.URL}})
+	legs, err := scenarios.Load("testdata/secrets/secrets.yaml",
+		scenarios.Flags{Vars: []string{"manifests=" + manifests.URL}})
 	if err != nil {
 		t.Fatal(err)
 	}

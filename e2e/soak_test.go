@@ -26,7 +26,8 @@ func finds(name, object, inMessage string, more ...check) check {
 func breaks(inReason string, more ...check) check {
 	return func(t *testing.T, outcome *harness.Outcome) {
 		t.Helper()
-		if wantVerdict(t, outcome, results.Fail); !strings.Contains(strings.Join(outcome.Result.Reasons, "\n"), inReason) {
+		wantVerdict(t, outcome, results.Fail)
+		if !strings.Contains(strings.Join(outcome.Result.Reasons, "\n"), inReason) {
 			t.Errorf("no reason says %q: %q", inReason, outcome.Result.Reasons)
 		}
 		for _, each := range more {
@@ -49,7 +50,8 @@ func withTwins(defects map[string]check, quick ...string) func(string) expectati
 					t.Errorf("the twin has a finding: %+v", f)
 				}
 			}
-			if soak := outcome.Result.Soak; outcome.Result.Rollback != nil || (soak != nil && soak.WatchedSeconds < soak.PlannedSeconds) {
+			if soak := outcome.Result.Soak; outcome.Result.Rollback != nil ||
+				(soak != nil && soak.WatchedSeconds < soak.PlannedSeconds) {
 				t.Errorf("the twin was cut short: %+v, %+v", soak, outcome.Result.Rollback)
 			}
 		}}
@@ -72,7 +74,8 @@ func rolledBack(t *testing.T, outcome *harness.Outcome) {
 
 func TestSoak(t *testing.T) {
 	testLegs(t, "builtin:soak", withTwins(map[string]check{
-		"crash-rolled-back": finds("restarts", "Pod/web-", "nil map", stoppedEarly, rolledBack, also("min-ready-unset", "Deployment/web", "")),
+		"crash-rolled-back": finds("restarts", "Pod/web-", "nil map", stoppedEarly, rolledBack,
+			also("min-ready-unset", "Deployment/web", "")),
 		"stuck-rolled-back": finds("rollout-stuck", "Deployment/web", "ErrImageNeverPull", rolledBack),
 		"crash-loop":        finds("crash-loop", "Pod/web-", "3 times", stoppedEarly),
 		"oom-killed":        finds("oom-killed", "Pod/web-", "out of memory", stoppedEarly),

@@ -172,7 +172,8 @@ func claim(dir string) error {
 func folderOf(key string) (folder *Folder, run string) {
 	run = "."
 	for range FolderDepth + 1 {
-		if folder = reserved.folders[key]; folder != nil {
+		folder = reserved.folders[key]
+		if folder != nil {
 			return folder, run
 		}
 		key, run = filepath.Dir(key), filepath.Join(filepath.Base(key), run)

@@ -21,8 +21,10 @@ func randomSamples(seed uint64, count int) []Sample {
 	samples := make([]Sample, count)
 	for i := range samples {
 		s := Sample{
-			Stream: random.IntN(2), Seq: uint64(i + random.IntN(3)), Due: time.Duration(i)*time.Millisecond + micros(9), Lag: micros(500), Queued: micros(2), Latency: micros(1e7),
-			Class: classCodes[random.IntN(len(classCodes))], Status: random.IntN(3) * 250, Conn: random.Uint64N(9), Reused: random.IntN(2) == 0,
+			Stream: random.IntN(2), Seq: uint64(i + random.IntN(3)), Due: time.Duration(i)*time.Millisecond + micros(9),
+			Lag: micros(500), Queued: micros(2), Latency: micros(1e7),
+			Class: classCodes[random.IntN(len(classCodes))], Status: random.IntN(3) * 250, Conn: random.Uint64N(9),
+			Reused:  random.IntN(2) == 0,
 			Backend: strings.Repeat("10.0.0.1", random.IntN(2)), Identity: fmt.Sprint("pod-", random.IntN(3)),
 		}
 		if s.Class != OK {
@@ -82,7 +84,8 @@ func TestDamageCostsOnlyWhatFollowsIt(t *testing.T) {
 		path := record(t, want)
 		for _, file := range []string{samplesFile, eventsFile} {
 			content, err := os.ReadFile(filepath.Join(path, file))
-			if err = errors.Join(err, os.WriteFile(filepath.Join(path, file), damage(content), 0o600)); err != nil {
+			err = errors.Join(err, os.WriteFile(filepath.Join(path, file), damage(content), 0o600))
+			if err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -98,7 +101,8 @@ func TestDamageCostsOnlyWhatFollowsIt(t *testing.T) {
 
 func TestARunIsNeverOverwritten(t *testing.T) {
 	path := record(t, randomSamples(3, 5))
-	if _, err := Create(path, Run{}, &redact.Secrets{}); err == nil || CheckFree(path) == nil || !strings.Contains(err.Error(), "already holds a run") {
+	if _, err := Create(path, Run{}, &redact.Secrets{}); err == nil || CheckFree(path) == nil ||
+		!strings.Contains(err.Error(), "already holds a run") {
 		t.Errorf("got %v", err)
 	}
 	if _, got, err := readAll(t, path); len(got) != 5 || err != nil {
@@ -121,7 +125,10 @@ func TestOpenSaysWhatIsWrong(t *testing.T) {
 func TestASteadyStreamTakesUnder16BytesARequest(t *testing.T) {
 	samples := randomSamples(4, 10_000)
 	for i, s := range samples {
-		samples[i] = Sample{Seq: uint64(i), Due: time.Duration(i) * 200 * time.Microsecond, Lag: s.Lag, Latency: s.Latency, Class: OK, Status: 200, Conn: s.Conn, Backend: s.Backend, Identity: s.Identity}
+		samples[i] = Sample{
+			Seq: uint64(i), Due: time.Duration(i) * 200 * time.Microsecond, Lag: s.Lag, Latency: s.Latency, Class: OK,
+			Status: 200, Conn: s.Conn, Backend: s.Backend, Identity: s.Identity,
+		}
 	}
 	info, err := os.Stat(filepath.Join(record(t, samples), samplesFile))
 	if err != nil || info.Size() > 16*int64(len(samples)) {

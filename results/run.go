@@ -27,7 +27,8 @@ type Run struct {
 	Streams []Stream       `json:"streams"`
 	Faults  []PlannedFault `json:"faults,omitempty"`
 	Rules   Rules          `json:"rules"`
-	// Agents is how many pods sent the load, if it came from inside the cluster. Request n of a stream is agent n % Agents's.
+	// Agents is how many pods sent the load, if it came from inside the cluster.
+	// Request n of a stream is agent n % Agents's.
 	Agents int `json:"agents,omitempty"`
 	// Alterations names what the scenario changed on the old release, beyond its values.
 	Alterations []string `json:"alterations,omitempty"`

@@ -64,13 +64,16 @@ func Create(dir string, run Run, mask Masker) (*Writer, error) {
 		return nil, err
 	}
 	_, err = file.Write(append(header, '\n'))
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return nil, fmt.Errorf("writing %s: %w", runFile, err)
 	}
-	if w.samples, err = w.create(samplesFile); err != nil {
+	w.samples, err = w.create(samplesFile)
+	if err != nil {
 		return nil, err
 	}
-	if w.events, err = w.create(eventsFile); err != nil {
+	w.events, err = w.create(eventsFile)
+	if err != nil {
 		return nil, errors.Join(err, w.samples.Close())
 	}
 	go w.flushOnTime()
@@ -113,7 +116,8 @@ func (w *Writer) Event(e Event) Event {
 	line, err := json.Marshal(e.masked(w.mask))
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.keep(err); w.err == nil {
+	w.keep(err)
+	if w.err == nil {
 		_, err = w.events.Write(append(line, '\n'))
 		w.keep(err)
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"math"
 	"reflect"
@@ -71,7 +72,7 @@ func longhand(node *yaml.Node, key string) *yaml.Node {
 	if node.Kind != yaml.ScalarNode || isNull(node) {
 		return node
 	}
-	return &yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Value: key, Line: node.Line}, node}}
+	return underKey(key, node)
 }
 
 func needMapping(node *yaml.Node, path string) error {
@@ -89,18 +90,25 @@ func decodeValues(node *yaml.Node, into *Values, path string) error {
 	return nil
 }
 
+// keyedFields yields the fields that a scenario can set, by their keys.
+func keyedFields(structType reflect.Type) iter.Seq2[string, reflect.StructField] {
+	return func(yield func(string, reflect.StructField) bool) {
+		for _, field := range reflect.VisibleFields(structType) {
+			key := field.Tag.Get("yaml")
+			if key != "" && key != "-" && !field.Anonymous && !yield(key, field) {
+				return
+			}
+		}
+	}
+}
+
 func (s source) decodeStruct(node *yaml.Node, into reflect.Value, path string) error {
 	if err := needMapping(node, path); err != nil {
 		return err
 	}
-	fields := map[string][]int{}
-	for _, field := range reflect.VisibleFields(into.Type()) {
-		if key := field.Tag.Get("yaml"); key != "" && key != "-" && !field.Anonymous {
-			fields[key] = field.Index
-		}
-	}
+	fields := maps.Collect(keyedFields(into.Type()))
 	for key, value := range pairs(node) {
-		index, known := fields[key.Value]
+		field, known := fields[key.Value]
 		if !known {
 			choices, where := slices.Collect(maps.Keys(fields)), " in "+path
 			if path == "" {
@@ -110,7 +118,7 @@ func (s source) decodeStruct(node *yaml.Node, into reflect.Value, path string) e
 		}
 		child := strings.TrimPrefix(path+"."+key.Value, ".")
 		s.lines[child] = key.Line
-		if err := s.decode(value, into.FieldByIndex(index), child); err != nil {
+		if err := s.decode(value, into.FieldByIndex(field.Index), child); err != nil {
 			return err
 		}
 	}
@@ -200,13 +208,15 @@ func setScalar(into reflect.Value, text string) error {
 	return nil
 }
 
-// Errorf returns an error about the setting at a path, such as streams[0].target, with its file and line if it has them.
+// Errorf returns an error about the setting at a path, such as streams[0].target, with any file and line.
 func (l *Leg) Errorf(path, format string, args ...any) error {
 	err := fmt.Errorf(format, args...)
 	for path != "" {
-		if line := l.source.lines[path]; line > 0 {
+		line, isSet := l.source.lines[path]
+		switch {
+		case line > 0:
 			return fmt.Errorf("%s:%d: %w", l.source.file, line, err)
-		} else if _, fromFlag := l.source.lines[path]; fromFlag {
+		case isSet: // by a flag
 			return err
 		}
 		path = path[:max(0, strings.LastIndexAny(path, ".["))]

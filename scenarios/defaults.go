@@ -28,7 +28,9 @@ func newLeg(name, dir string) *Leg {
 		Agents:  Agents{Patience: time.Minute},
 		Checks:  Checks{MinExposed: 20, Window: time.Minute},
 		State:   State{Within: 30 * time.Second},
-		Timing:  Timing{Baseline: 5 * time.Second, Settle: 5 * time.Second, Timeout: 5 * time.Minute, StuckAfter: 30 * time.Second},
+		Timing: Timing{
+			Baseline: 5 * time.Second, Settle: 5 * time.Second, Timeout: 5 * time.Minute, StuckAfter: 30 * time.Second,
+		},
 	}
 }
 
@@ -94,7 +96,8 @@ func (l *Leg) expandTargets() {
 			name = strings.TrimSuffix(target.String(), "/")
 		}
 		// A name must show neither a query nor anything from the environment.
-		if slices.ContainsFunc(l.fromEnv, func(secret string) bool { return name != target.Service && strings.Contains(name, secret) }) {
+		holds := func(secret string) bool { return strings.Contains(name, secret) }
+		if name != target.Service && slices.ContainsFunc(l.fromEnv, holds) {
 			name = fmt.Sprintf("%s#%d", target.Service, i+1)
 		} else if len(byText[target.String()]) > 1 {
 			name = fmt.Sprintf("%s#%d", name, i+1)

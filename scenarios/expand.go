@@ -54,7 +54,8 @@ func (e *expander) expand(node *yaml.Node, path keyPath) (*yaml.Node, error) {
 			childPath = path.child(expanded.Content[i-1].Value)
 		}
 		var err error
-		if expanded.Content[i], err = e.expand(child, childPath); err != nil {
+		expanded.Content[i], err = e.expand(child, childPath)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -21,7 +21,9 @@ type definitions map[string]schemaNode
 
 func (d definitions) of(t reflect.Type) schemaNode {
 	orVariable := func(kind string) schemaNode {
-		return schemaNode{"type": []string{kind, "string", "null"}, "pattern": `\$\{\{|^[-+.\deE]+$|^(?:true|false|True|False|yes|no|on|off)$`}
+		return schemaNode{
+			"type": []string{kind, "string", "null"}, "pattern": `\$\{\{|^[-+.\deE]+$|^(?:true|false|True|False|yes|no|on|off)$`,
+		}
 	}
 	scalar := schemaNode{"type": []string{"string", "number", "boolean", "null"}}
 	if t.Kind() == reflect.Pointer {
@@ -62,10 +64,8 @@ func (d definitions) ofStruct(t reflect.Type) schemaNode {
 	if _, short := reflect.New(t).Interface().(shorthand); short {
 		kinds = append(kinds, "string", "number")
 	}
-	for _, field := range reflect.VisibleFields(t) {
-		if key := field.Tag.Get("yaml"); key != "" && key != "-" && !field.Anonymous {
-			properties[key] = d.of(field.Type)
-		}
+	for key, field := range keyedFields(t) {
+		properties[key] = d.of(field.Type)
 	}
 	return schemaNode{"type": kinds, "properties": properties, "additionalProperties": false}
 }
@@ -84,7 +84,8 @@ func generateSchema() string {
 		Values     map[string]Values `yaml:"values"`
 	}{}))
 	top := maps.Clone(keys)
-	top[legsKey], top[optionsKey] = schemaNode{"type": "array", "items": leg}, schemaNode{"type": "object", "additionalProperties": leg}
+	top[legsKey], top[optionsKey] = schemaNode{"type": "array", "items": leg},
+		schemaNode{"type": "object", "additionalProperties": leg}
 	text, _ := json.MarshalIndent(schemaNode{
 		"$schema": "http://json-schema.org/draft-07/schema#", "title": "A midflight scenario",
 		"type": "object", "properties": top, "additionalProperties": false, "definitions": d,
@@ -118,7 +119,9 @@ func TestTheJSONSchemaIsThatOfTheTypes(t *testing.T) {
 			t.Errorf("builtin:%s: %v %v", name, err, validate(text))
 		}
 	}
-	for _, bad := range []string{"timming: {}", "timing: {settle: 5}", "rate: fast", "legs: [{name: a, streams: [{targte: b}]}]", "matrix: {form: []}"} {
+	for _, bad := range []string{
+		"timming: {}", "timing: {settle: 5}", "rate: fast", "legs: [{name: a, streams: [{targte: b}]}]", "matrix: {form: []}",
+	} {
 		if validate([]byte(bad)) == nil {
 			t.Errorf("the schema accepts %s", bad)
 		}

@@ -2,7 +2,6 @@ package scenarios
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -11,9 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/midflight-dev/midflight/internal/helmvalues"
 	"github.com/midflight-dev/midflight/internal/redact"
-	"github.com/midflight-dev/midflight/internal/suggest"
 )
 
 // Load reads a scenario file, lays the flags over it, and returns its legs, checked and with defaults filled in.
@@ -25,7 +22,8 @@ func Load(path string, flags Flags) ([]*Leg, error) {
 		return nil, err
 	}
 	if path != "" {
-		if text, err = readFile(file); err != nil {
+		text, err = readFile(file)
+		if err != nil {
 			return nil, fmt.Errorf("reading the scenario: %w", err)
 		}
 	}
@@ -35,7 +33,8 @@ func Load(path string, flags Flags) ([]*Leg, error) {
 	}
 	source := sourceFile{File: path, With: flags.With}
 	if file == path && path != "" {
-		if source.File, err = filepath.Abs(path); err != nil {
+		source.File, err = filepath.Abs(path)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -104,111 +103,6 @@ func whereFrom(path string, err error) error {
 	return inFile(path, err)
 }
 
-type legNode struct {
-	name string
-	base string // the name before the matrix added to it
-	root *yaml.Node
-	// surprises are those of the whole file.
-	surprises []helmvalues.Surprise
-}
-
-// legOverlays returns the whole YAML of each chosen leg: the scenario, then the leg, then the chosen options,
-// then its cell of the matrix.
-func legOverlays(text []byte, flags Flags) ([]legNode, error) {
-	root, surprises, err := parseScenario(text)
-	if err != nil {
-		return nil, err
-	}
-	options, err := chosenOptions(take(root, optionsKey), flags.With)
-	if err != nil {
-		return nil, err
-	}
-	legs, err := namedLegs(take(root, legsKey))
-	if err != nil {
-		return nil, err
-	}
-	for i, leg := range legs {
-		legs[i].root = overlay(root, leg.root, atRoot)
-		for _, option := range options {
-			legs[i].root = overlay(legs[i].root, option, atRoot)
-		}
-	}
-	if legs, err = multiply(legs, flags); err != nil {
-		return nil, err
-	}
-	for i := range legs {
-		legs[i].surprises = surprises
-	}
-	return chosenLegs(legs, flags.Legs)
-}
-
-func chosenOptions(node *yaml.Node, names []string) ([]*yaml.Node, error) {
-	all := map[string]*yaml.Node{}
-	if node != nil {
-		if err := needMapping(node, optionsKey); err != nil {
-			return nil, err
-		}
-		for key, option := range pairs(node) {
-			if err := needMapping(option, "option "+key.Value); err != nil {
-				return nil, err
-			}
-			all[key.Value] = option
-		}
-	}
-	var chosen []*yaml.Node
-	for _, name := range names {
-		if all[name] == nil {
-			return nil, fmt.Errorf("there is no option %q; %s", name, suggest.Instead(name, slices.Collect(maps.Keys(all))))
-		}
-		chosen = append(chosen, all[name])
-	}
-	return chosen, nil
-}
-
-func namedLegs(node *yaml.Node) ([]legNode, error) {
-	if node != nil && (node.Kind != yaml.SequenceNode || len(node.Content) == 0) {
-		return nil, errorAt(node, "legs needs a list of at least one leg")
-	}
-	var legs []legNode
-	var names []string
-	if node == nil {
-		legs = []legNode{{root: &yaml.Node{Kind: yaml.MappingNode}}}
-		node = &yaml.Node{}
-	}
-	for _, item := range node.Content {
-		if err := needMapping(item, "a leg"); err != nil {
-			return nil, err
-		}
-		name := take(item, "name")
-		if name == nil || !plainName.MatchString(name.Value) {
-			return nil, errorAt(item, "a leg needs a name of letters, digits, dots, dashes and underscores")
-		}
-		if slices.Contains(names, name.Value) {
-			return nil, errorAt(name, "there are two legs named %q", name.Value)
-		}
-		names = append(names, name.Value)
-		legs = append(legs, legNode{name: name.Value, base: name.Value, root: item})
-	}
-	return legs, nil
-}
-
-func chosenLegs(legs []legNode, wanted []string) ([]legNode, error) {
-	var names []string
-	for _, leg := range legs {
-		names = append(names, leg.base, leg.name)
-	}
-	slices.Sort(names)
-	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
-	for _, name := range wanted {
-		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("there is no leg %q; %s", name, suggest.Instead(name, names))
-		}
-	}
-	return slices.DeleteFunc(legs, func(leg legNode) bool {
-		return len(wanted) > 0 && !slices.Contains(wanted, leg.name) && !slices.Contains(wanted, leg.base)
-	}), nil
-}
-
 // startOfPaths returns the folder that dir: names, or else the file's own, and its name if it is a built-in's.
 func startOfPaths(path string, node *yaml.Node) (dir, builtin string, err error) {
 	dir = filepath.Dir(path)
@@ -217,12 +111,14 @@ func startOfPaths(path string, node *yaml.Node) (dir, builtin string, err error)
 	case node.Kind != yaml.ScalarNode:
 		return "", "", errorAt(node, "dir needs a folder, found %s", describe(node))
 	case strings.HasPrefix(node.Value, builtinPrefix):
-		if path, err = locate(node.Value); err != nil {
+		path, err = locate(node.Value)
+		if err != nil {
 			return "", "", errorAt(node, "%v", err)
 		}
 		dir, builtin = filepath.Dir(path), node.Value
 	default:
-		if dir = within(dir, node.Value); !isFolder(dir) {
+		dir = within(dir, node.Value)
+		if !isFolder(dir) {
 			return "", "", errorAt(node, "dir: %s is not a folder", dir)
 		}
 	}
@@ -259,7 +155,7 @@ func decodeLeg(path string, node legNode, flags Flags, fill *substitution) (*Leg
 	if err := flags.setVars(fill.vars); err != nil {
 		return nil, err
 	}
-	root, err := fill.apply(node.root, false)
+	root, err := fill.apply(node.root, scope{})
 	if err != nil {
 		return nil, err
 	}
@@ -270,7 +166,8 @@ func decodeLeg(path string, node legNode, flags Flags, fill *substitution) (*Leg
 		return nil, err
 	}
 	for name := range fill.vars {
-		if leg.Vars[name], err = fill.lookup(name, true, nil); err != nil {
+		leg.Vars[name], err = fill.lookup(name, scope{release: true}, nil)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -304,7 +201,8 @@ func (l *Leg) decodeOverride(node *yaml.Node, fill *substitution) (err error) {
 		return err
 	}
 	for i := 1; i < len(node.Content); i += 2 {
-		if node.Content[i], err = fill.apply(node.Content[i], false); err != nil {
+		node.Content[i], err = fill.apply(node.Content[i], scope{})
+		if err != nil {
 			return err
 		}
 	}

@@ -53,26 +53,39 @@ func TestBadInputNamesFileLineAndCause(t *testing.T) {
 		{minimal + "before:\n  - {apply: a, run: b}", `s.yaml:4: a step takes exactly one of`},
 		{minimal + "legs:\n  - name: a\n  - name: a", `s.yaml:5: there are two legs named "a"`},
 		{minimal + "legs:\n  - name: a\n    gaet: false", `s.yaml:5: unknown key "gaet"; did you mean "gate"?`},
-		{minimal + "metrics:\n  - {name: m, class: transport, streams: [web/frsh]}", `s.yaml:4: metrics[0].streams[0] cannot be "web/frsh"; did you mean "web/fresh"?`},
+		{
+			minimal + "metrics:\n  - {name: m, class: transport, streams: [web/frsh]}",
+			`s.yaml:4: metrics[0].streams[0] cannot be "web/frsh"; did you mean "web/fresh"?`,
+		},
 		{minimal + "attribution:\n  - {component: x}", `s.yaml:4: a rule needs a header, a status or a body`},
 		{minimal + "path: [rollback]", `s.yaml:3: a rollback needs a hop before it`},
 		{minimal + "path:\n  - upgrade\n  - configure", `s.yaml:5: configure needs values`},
 		{minimal + "path:\n  - hold: {old: [web]}", `s.yaml:4: a hold needs for:`},
-		{minimal + "faults:\n  - kil-pod@half-rolled", `s.yaml:4: a fault's kind cannot be "kil-pod"; did you mean "kill-pod"?`},
+		{
+			minimal + "faults:\n  - kil-pod@half-rolled",
+			`s.yaml:4: a fault's kind cannot be "kil-pod"; did you mean "kill-pod"?`,
+		},
 		{minimal + "faults:\n  - kill-pod", `s.yaml:4: a fault needs an event`},
 		{minimal + "faults:\n  - interrupt-helm@helm-returned", `s.yaml:4: once Helm has returned`},
 		{minimal + "cluster: {nodes: 1}\nfaults:\n  - stop-node@half-rolled", `s.yaml:5: stop-node needs a worker node`},
 		{"to: ./chart\ntargets: [web]", `s.yaml:2: targets[0]: "web" is not a target`},
 		{"to: ./chart\nstreams:\n  target: web:80", `s.yaml:3: streams needs a list`},
 		{"to: ./chart\nstreams:\n  - target: web:80\n    connections: 0", `s.yaml:4: connections must be 1 or more`},
-		{"to: ./chart\nstreams:\n  - target: web:80\n    expect: {body: {matches: '('}}", `s.yaml:4: streams[0].expect.body.matches: error parsing regexp`},
+		{
+			"to: ./chart\nstreams:\n  - target: web:80\n    expect: {body: {matches: '('}}",
+			`s.yaml:4: streams[0].expect.body.matches: error parsing regexp`,
+		},
 		{"to: ./chart\nstreams:\n  - target: web:80\n  - target: web:81", `s.yaml:4: there are two streams named "web"`},
-		{"to: ./chart\nstreams:\n  - target: web:80\n    headers: {A: \"x\\ny\"}", `s.yaml:4: the value of header A has a line break`},
+		{
+			"to: ./chart\nstreams:\n  - target: web:80\n    headers: {A: \"x\\ny\"}",
+			`s.yaml:4: the value of header A has a line break`,
+		},
 		{"to: ./chart", `no load to send`},
 		{"", `no candidate chart`},
 		{"- a", `s.yaml:1: expected keys and values, found a list`},
 		{minimal + "values: " + strings.Repeat("{a: ", 100) + strings.Repeat("}", 100), `nested more than 64 deep`},
-		{minimal + "values:\n  a: &a [1,1,1,1,1,1,1,1]\n  b: &b [*a,*a,*a,*a,*a,*a,*a,*a]\n  c: &c [*b,*b,*b,*b,*b,*b,*b,*b]\n  d: &d [*c,*c,*c,*c,*c,*c,*c,*c]\n" +
+		{minimal + "values:\n  a: &a [1,1,1,1,1,1,1,1]\n  b: &b [*a,*a,*a,*a,*a,*a,*a,*a]\n  c: &c " +
+			"[*b,*b,*b,*b,*b,*b,*b,*b]\n  d: &d [*c,*c,*c,*c,*c,*c,*c,*c]\n" +
 			"  e: &e [*d,*d,*d,*d,*d,*d,*d,*d]\n  f: &f [*e,*e,*e,*e,*e,*e,*e,*e]\n", `over the limit of 200000 values`},
 		{minimal + "#" + strings.Repeat("x", largestFile), `over the limit of 4 MiB`},
 	} {
@@ -84,7 +97,8 @@ func TestBadInputNamesFileLineAndCause(t *testing.T) {
 }
 
 func TestBadFlagsDoNotPointAtTheFile(t *testing.T) {
-	path := write(t, t.TempDir(), "s.yaml", minimal+"namespace: fine\nvars: {tag: x}\noptions: {drain: {}}\nlegs: [{name: n-1}]")
+	path := write(t, t.TempDir(), "s.yaml",
+		minimal+"namespace: fine\nvars: {tag: x}\noptions: {drain: {}}\nlegs: [{name: n-1}]")
 	for want, flags := range map[string]Flags{
 		`"Not_Fine" is not a namespace; use lower-case letters, digits and dashes`:         {Namespace: "Not_Fine"},
 		`--target: "web" is not a target; write SERVICE:PORT/PATH, such as web:80/healthz`: {Targets: []string{"web"}},
@@ -100,7 +114,8 @@ func TestBadFlagsDoNotPointAtTheFile(t *testing.T) {
 }
 
 func TestFlagsAloneGiveTwoStreamsForEachTarget(t *testing.T) {
-	legs, err := Load("", Flags{To: "./chart", Targets: []string{"web:80/a?x=1", "web:80/b", "api.other:http"}, PlatformHeader: "X-By"})
+	legs, err := Load("",
+		Flags{To: "./chart", Targets: []string{"web:80/a?x=1", "web:80/b", "api.other:http"}, PlatformHeader: "X-By"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -111,7 +126,9 @@ func TestFlagsAloneGiveTwoStreamsForEachTarget(t *testing.T) {
 			t.Errorf("stream %+v", stream)
 		}
 	}
-	want := []string{"web:80/a/keep-alive", "web:80/a/fresh", "web:80/b/keep-alive", "web:80/b/fresh", "api/keep-alive", "api/fresh"}
+	want := []string{
+		"web:80/a/keep-alive", "web:80/a/fresh", "web:80/b/keep-alive", "web:80/b/fresh", "api/keep-alive", "api/fresh",
+	}
 	if !reflect.DeepEqual(names, want) || legs[0].From.Chart != "N-1" || legs[0].Attribution[0].Header != "X-By" {
 		t.Errorf("got the streams %q in %+v", names, legs[0])
 	}
@@ -138,18 +155,21 @@ options:
     from: {set: [b=2]}
 `, Flags{With: []string{"more"}})
 	one, two := legs[0], legs[1]
-	if !one.Gate || one.From.Chart != "N-1" || len(one.Values["list"].([]any)) != 2 || one.Streams[0].Name != "web/keep-alive" {
+	if !one.Gate || one.From.Chart != "N-1" || len(one.Values["list"].([]any)) != 2 ||
+		one.Streams[0].Name != "web/keep-alive" {
 		t.Errorf("the second leg leaked into the first: %+v", one)
 	}
 	wantValues := Values{"list": []any{3.0}, "keep": true, "images": []any{"z"}}
-	if two.Gate || two.From.Chart != "N-2" || !reflect.DeepEqual(two.From.Set, []string{"a=1", "b=2"}) || !reflect.DeepEqual(two.Values, wantValues) || len(two.Streams) != 2 {
+	if two.Gate || two.From.Chart != "N-2" || !reflect.DeepEqual(two.From.Set, []string{"a=1", "b=2"}) ||
+		!reflect.DeepEqual(two.Values, wantValues) || len(two.Streams) != 2 {
 		t.Errorf("got %+v", two)
 	}
 }
 
 func TestVariablesStayText(t *testing.T) {
 	t.Setenv("MIDFLIGHT_TOKEN", "a: b, ${{ c }}")
-	leg := load(t, minimal+"vars: {x: plain}\nvalues:\n  a: ${{ x }}\n  b: ${{ env.MIDFLIGHT_TOKEN }}\n  c: ${HOME}", Flags{Vars: []string{"x=yes"}})[0]
+	leg := load(t, minimal+"vars: {x: plain}\nvalues:\n  a: ${{ x }}\n  b: ${{ env.MIDFLIGHT_TOKEN }}\n  c: ${HOME}",
+		Flags{Vars: []string{"x=yes"}})[0]
 	if want := (Values{"a": "yes", "b": "a: b, ${{ c }}", "c": "${HOME}"}); !reflect.DeepEqual(leg.Values, want) {
 		t.Errorf("got %#v", leg.Values)
 	}
@@ -159,7 +179,9 @@ func TestVariablesStayText(t *testing.T) {
 }
 
 func TestAllowance(t *testing.T) {
-	for text, want := range map[string]Allowance{"0": {}, "3": {Count: 3}, "0.1%": {Ratio: 0.001}, "0.7%": {Ratio: 0.007}, "0.25": {Ratio: 0.25}, "100%": {Ratio: 1}} {
+	for text, want := range map[string]Allowance{
+		"0": {}, "3": {Count: 3}, "0.1%": {Ratio: 0.001}, "0.7%": {Ratio: 0.007}, "0.25": {Ratio: 0.25}, "100%": {Ratio: 1},
+	} {
 		var got Allowance
 		if err := got.UnmarshalText([]byte(text)); err != nil || got != want {
 			t.Errorf("%s: got %+v, %v", text, got, err)
@@ -185,7 +207,8 @@ func FuzzScenario(f *testing.F) {
 			t.Errorf("the error does not name the file: %v", err)
 		}
 		for _, leg := range legs {
-			if plan, err := leg.Plan(make([]Chart, len(leg.Refs())), "ns"); err == nil && !slices.ContainsFunc(plan.Steps, func(s Step) bool { return s.Kind == Drain }) {
+			if plan, err := leg.Plan(make([]Chart, len(leg.Refs())), "ns"); err == nil &&
+				!slices.ContainsFunc(plan.Steps, func(s Step) bool { return s.Kind == Drain }) {
 				t.Errorf("the plan never drains: %+v", plan.Steps)
 			}
 		}

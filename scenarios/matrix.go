@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,10 +47,7 @@ func multiply(legs []legNode, flags Flags) ([]legNode, error) {
 		}
 		for _, cell := range cells {
 			if names[cell.name] {
-				if matrix == nil {
-					matrix = leg.root
-				}
-				return nil, errorAt(matrix, "with the matrix, there are two legs named %q", cell.name)
+				return nil, errorAt(cmp.Or(matrix, leg.root), "with the matrix, there are two legs named %q", cell.name)
 			}
 			all = append(all, cell)
 			names[cell.name] = true
@@ -61,7 +59,8 @@ func multiply(legs []legNode, flags Flags) ([]legNode, error) {
 func cross(legs []legNode, axis []choice) (cells []legNode) {
 	for _, leg := range legs {
 		for _, each := range axis {
-			cells = append(cells, legNode{name: strings.TrimPrefix(leg.name+"_"+each.name, "_"), base: leg.base, root: overlay(leg.root, each.settings, atRoot)})
+			name := strings.TrimPrefix(leg.name+"_"+each.name, "_")
+			cells = append(cells, legNode{name: name, base: leg.base, root: overlay(leg.root, each.settings, atRoot)})
 		}
 	}
 	return cells
@@ -117,7 +116,7 @@ func listAxis(node *yaml.Node, axis, setting string) (choices []choice, err erro
 			return nil, errorAt(item, "matrix.%s needs versions, found %s", axis, describe(item))
 		}
 		outer, inner, _ := strings.Cut(setting, ".")
-		choices = append(choices, choice{name, longhandAt(outer, longhandAt(inner, item))})
+		choices = append(choices, choice{name, underKey(outer, underKey(inner, item))})
 	}
 	return choices, nil
 }
@@ -133,12 +132,7 @@ func valuesAxis(node *yaml.Node) (choices []choice, err error) {
 		if err := needMapping(values, "matrix.values."+name.Value); err != nil {
 			return nil, err
 		}
-		choices = append(choices, choice{name.Value, longhandAt("values", values)})
+		choices = append(choices, choice{name.Value, underKey("values", values)})
 	}
 	return choices, nil
-}
-
-// longhandAt puts a value under a key on the value's own line, so that an error points at the matrix.
-func longhandAt(key string, value *yaml.Node) *yaml.Node {
-	return &yaml.Node{Kind: yaml.MappingNode, Line: value.Line, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Value: key, Line: value.Line}, value}}
 }

@@ -24,7 +24,8 @@ func TestAMatrixMultipliesEachLeg(t *testing.T) {
 		}
 		return names
 	}
-	if all := names(Flags{}); len(all) != 9 || all[0] != "plain_N-1_v1.33.1_small" || all[8] != "once" || !slices.Equal(names(Flags{Legs: []string{"plain"}}), all[:8]) {
+	if all := names(Flags{}); len(all) != 9 || all[0] != "plain_N-1_v1.33.1_small" || all[8] != "once" ||
+		!slices.Equal(names(Flags{Legs: []string{"plain"}}), all[:8]) {
 		t.Errorf("the legs are %q", all)
 	}
 	if got := names(Flags{From: "1.0.0", Legs: []string{"plain"}}); len(got) != 4 || got[0] != "plain_v1.33.1_small" {
@@ -32,10 +33,12 @@ func TestAMatrixMultipliesEachLeg(t *testing.T) {
 	}
 	legs := load(t, matrixed, Flags{Legs: []string{"plain_N-2_v1.34.3_ha"}})
 	leg, web := legs[0], legs[0].Values["web"].(Values)
-	if len(legs) != 1 || leg.From.Chart != "N-2" || len(leg.From.Set) != 1 || leg.Cluster.Kubernetes != "v1.34.3" || web["replicas"] != 5.0 || web["image"] != "shop" {
+	if len(legs) != 1 || leg.From.Chart != "N-2" || len(leg.From.Set) != 1 || leg.Cluster.Kubernetes != "v1.34.3" ||
+		web["replicas"] != 5.0 || web["image"] != "shop" {
 		t.Errorf("the cell is %+v", leg)
 	}
-	if got := load(t, minimal+"matrix: {from: ['https://me:hunter22@example.com/shop@1.2']}", Flags{})[0].Name; got != "shop-1.2" {
+	if got := load(t, minimal+"matrix: {from: ['https://me:hunter22@example.com/shop@1.2']}",
+		Flags{})[0].Name; got != "shop-1.2" {
 		t.Errorf("a URL is named %q", got)
 	}
 }
@@ -50,11 +53,13 @@ func TestABadMatrixNamesFileAndLine(t *testing.T) {
 		"matrix:\n  kubernetes:\n  - v1.34.3\n  - v1.33": `s.yaml:6: "v1.33" is not a full Kubernetes version`,
 		"matrix:\n  values: [a]":                         "s.yaml:4: matrix.values needs keys and values",
 		"matrix:\n  values: {../up: {}}":                 "s.yaml:4: values in a matrix need a name",
-		"matrix:\n  from: [" + strings.Repeat("a,", 20) + "]\n  kubernetes: [" + strings.Repeat("b,", 20) + "]": "s.yaml:4: the matrix makes more than 256 legs",
+		"matrix:\n  from: [" + strings.Repeat("a,", 20) + "]\n  kubernetes: [" + strings.Repeat("b,", 20) +
+			"]": "s.yaml:4: the matrix makes more than 256 legs",
 		"dir: ./absent":        "s.yaml:3: dir: ",
 		"overrides: {sett: a}": `s.yaml:3: unknown key "sett" in overrides`,
 	} {
-		if _, err := Load(write(t, t.TempDir(), "s.yaml", minimal+text), Flags{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Load(write(t, t.TempDir(), "s.yaml", minimal+text), Flags{}); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}

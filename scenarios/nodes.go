@@ -111,9 +111,9 @@ func encode(value reflect.Value) *yaml.Node {
 		return encode(value.Elem())
 	case reflect.Struct:
 		node := mappingNode()
-		for _, field := range reflect.VisibleFields(value.Type()) {
-			if key := field.Tag.Get("yaml"); key != "" && key != "-" && !field.Anonymous && !value.FieldByIndex(field.Index).IsZero() {
-				setKey(node, key, encode(value.FieldByIndex(field.Index)))
+		for key, field := range keyedFields(value.Type()) {
+			if child := value.FieldByIndex(field.Index); !child.IsZero() {
+				setKey(node, key, encode(child))
 			}
 		}
 		return node
@@ -179,4 +179,10 @@ func eachScalar(node *yaml.Node, path []string, visit func(*yaml.Node, []string)
 		}
 		return true
 	})
+}
+
+// underKey puts a value under a key on the value's own line, so that an error points at where it was written.
+func underKey(key string, value *yaml.Node) *yaml.Node {
+	keyNode := &yaml.Node{Kind: yaml.ScalarNode, Value: key, Line: value.Line}
+	return &yaml.Node{Kind: yaml.MappingNode, Line: value.Line, Content: []*yaml.Node{keyNode, value}}
 }

@@ -24,7 +24,9 @@ const (
 var addedTo = []string{"before", "after", "images", "set", "valuesFiles"}
 
 // shortKeys gives the field that a plain value stands for, under the keys of a leg that take one.
-var shortKeys = map[string]string{"from": Stop{}.shortField(), "to": Stop{}.shortField(), "agents": Agents{}.shortField()}
+var shortKeys = map[string]string{
+	"from": Stop{}.shortField(), "to": Stop{}.shortField(), "agents": Agents{}.shortField(),
+}
 
 // level is where in a scenario a mapping is.
 type level int

@@ -86,7 +86,7 @@ func (l *Leg) stops() []stop {
 	return stops
 }
 
-// completePath gives a leg with no path its one upgrade, and moves the leg's own faults to its first hop.
+// completePath gives a leg with no path the default one, and moves the leg's own faults to its first hop.
 func (l *Leg) completePath() {
 	if len(l.Path) == 0 {
 		l.Path, l.restartsAfter = []Hop{{}}, !l.thereAndBack
@@ -95,7 +95,8 @@ func (l *Leg) completePath() {
 		l.Path = append(l.Path, Hop{Do: doRollback}, Hop{})
 	}
 	for i, fault := range l.Faults {
-		l.source.lines[fmt.Sprintf("path[0].faults[%d]", len(l.Path[0].Faults))] = l.source.lines[fmt.Sprintf("faults[%d]", i)]
+		moved := fmt.Sprintf("path[0].faults[%d]", len(l.Path[0].Faults))
+		l.source.lines[moved] = l.source.lines[fmt.Sprintf("faults[%d]", i)]
 		l.Path[0].Faults = append(l.Path[0].Faults, fault)
 	}
 	l.Faults = nil
@@ -119,15 +120,18 @@ func (c *checker) path() {
 		hasValues := len(hop.Values)+len(hop.Set)+len(hop.ValuesFiles) > 0
 		c.require(hop.Chart == "" || hop.Do == doUpgrade, path+".chart", "only an upgrade takes a chart")
 		c.require(hop.Do != doRollback || i > 0, path, "a rollback needs a hop before it")
-		c.require(hop.Do != doRollback || i == 0 || c.leg.Path[i-1].Do != doRestart, path, "Helm does not know of a restart, so it cannot roll one back")
+		c.require(hop.Do != doRollback || i == 0 || c.leg.Path[i-1].Do != doRestart, path,
+			"Helm does not know of a restart, so it cannot roll one back")
 		c.require(hop.Do != doConfigure || hasValues, path, "configure needs values, set or valuesFiles")
 		c.require(!hasValues || hop.Do == doUpgrade || hop.Do == doConfigure, path, "a %s takes no values", hop.Do)
 		if hold := hop.Hold; hold != nil {
 			c.require(hold.For >= time.Second, path+".hold", "a hold needs for: and a time of 1s or more")
 			c.require(hop.Do != doRestart, path+".hold", "a restart has one release, so there is no skew to hold")
 			for _, name := range slices.Concat(hold.Mixed, hold.Old) {
-				c.require(dnsName.MatchString(name) && strings.Count(name, ".") <= 1, path+".hold", "%q is not a Deployment; write NAME or NAME.NAMESPACE", name)
-				c.require(!slices.Contains(hold.Mixed, name) || !slices.Contains(hold.Old, name), path+".hold", "%s cannot be both mixed and old", name)
+				c.require(dnsName.MatchString(name) && strings.Count(name, ".") <= 1, path+".hold",
+					"%q is not a Deployment; write NAME or NAME.NAMESPACE", name)
+				c.require(!slices.Contains(hold.Mixed, name) || !slices.Contains(hold.Old, name), path+".hold",
+					"%s cannot be both mixed and old", name)
 			}
 		}
 		for j, fault := range hop.Faults {

@@ -186,7 +186,10 @@ func (l *Leg) installSteps(label string, before, after []Step) []Step {
 	}
 	return append(steps,
 		Step{Kind: Warm, Title: "wait until every stream is served"},
-		Step{Kind: Baseline, For: l.Timing.Baseline, Title: fmt.Sprintf("start the load, and hold a baseline for %s", l.Timing.Baseline)})
+		Step{
+			Kind: Baseline, For: l.Timing.Baseline,
+			Title: fmt.Sprintf("start the load, and hold a baseline for %s", l.Timing.Baseline),
+		})
 }
 
 func (l *Leg) hopSteps(hop *Hop, label string, before, after []Step) []Step {
@@ -212,13 +215,18 @@ func (l *Leg) hopSteps(hop *Hop, label string, before, after []Step) []Step {
 		}
 	}
 	steps := slices.Concat(before, moves, after,
-		[]Step{{Kind: Converge, For: l.Timing.Settle, Title: fmt.Sprintf("wait until the old pods are gone and all has been still for %s", l.Timing.Settle)}})
+		[]Step{{
+			Kind: Converge, For: l.Timing.Settle,
+			Title: fmt.Sprintf("wait until the old pods are gone and all has been still for %s", l.Timing.Settle),
+		}})
 	steps[0].BeginsRoll = true
 	return steps
 }
 
 func (l *Leg) planStop(stop stop, chart Chart, plan *Plan) PlannedStop {
-	own := map[string]string{"version": chart.Version, "appVersion": chart.AppVersion, "release": plan.Release, "namespace": plan.Namespace}
+	own := map[string]string{
+		"version": chart.Version, "appVersion": chart.AppVersion, "release": plan.Release, "namespace": plan.Namespace,
+	}
 	if chart.Dir != "" {
 		own["chartDir"] = chart.Dir
 	}
@@ -237,7 +245,8 @@ func (l *Leg) planStop(stop stop, chart Chart, plan *Plan) PlannedStop {
 			planned.Layers, overrides = append(planned.Layers, overrides...), nil
 		}
 		planned.Layers = append(planned.Layers, settings.files...)
-		planned.Layers = append(planned.Layers, Layer{Values: ExpandValues(settings.Values, own), Set: expandAll(settings.Set, own)})
+		planned.Layers = append(planned.Layers,
+			Layer{Values: ExpandValues(settings.Values, own), Set: expandAll(settings.Set, own)})
 		for i, image := range settings.Images {
 			image.Name, image.Go = imagePath(l.dir, Expand(image.Name, own)), within(l.dir, Expand(image.Go, own))
 			image.Env = maps.Clone(image.Env)

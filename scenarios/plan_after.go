@@ -14,7 +14,9 @@ func (l *Leg) withState(steps []Step, stop int) []Step {
 	}
 	seed := func(moment, when string) []Step {
 		first, reached := l.candidateHop()
-		wanted := slices.ContainsFunc(l.State.Objects, func(s Seed) bool { return len(s.At) == 0 || slices.Contains(s.At, moment) })
+		wanted := slices.ContainsFunc(l.State.Objects, func(s Seed) bool {
+			return len(s.At) == 0 || slices.Contains(s.At, moment)
+		})
 		if !wanted || (moment != SeedOld && (!reached || stop != first+1)) {
 			return nil
 		}
@@ -28,7 +30,8 @@ func (l *Leg) withState(steps []Step, stop int) []Step {
 	if hold := before(HoldSkew); hold >= 0 {
 		steps = slices.Insert(steps, hold, seed(SeedSkew, "during the skew")...)
 	}
-	return slices.Concat(steps, seed(SeedNew, "under the candidate"), []Step{{Kind: Inspect, Title: "inspect the stored state"}})
+	return slices.Concat(steps, seed(SeedNew, "under the candidate"),
+		[]Step{{Kind: Inspect, Title: "inspect the stored state"}})
 }
 
 // lastSteps are those after the last hop, which began at the chart given.
@@ -40,7 +43,10 @@ func (l *Leg) lastSteps(previous Chart) (steps []Step) {
 		}
 	}
 	if l.OnBreach == RollBackOnBreach {
-		steps = append(steps, Step{Kind: Recover, For: l.Timing.Settle, Title: fmt.Sprintf("if the budget is lost, roll back to %s %s", previous.Name, previous.Version)})
+		steps = append(steps, Step{
+			Kind: Recover, For: l.Timing.Settle,
+			Title: fmt.Sprintf("if the budget is lost, roll back to %s %s", previous.Name, previous.Version),
+		})
 	}
 	steps = append(steps, Step{Kind: Drain, Title: "stop the load, and let requests in flight end"})
 	if slices.ContainsFunc(l.Probes, func(p Probe) bool { return p.Kind == results.AcknowledgedWrite }) {
@@ -48,7 +54,8 @@ func (l *Leg) lastSteps(previous Chart) (steps []Step) {
 	}
 	_, reached := l.candidateHop()
 	if reached && slices.ContainsFunc(l.State.Databases, func(d Database) bool { return !d.SkipFreshInstall }) {
-		steps = append(steps, Step{Kind: CompareFresh, Title: "install the candidate afresh, and compare its schema with the upgraded one"})
+		steps = append(steps,
+			Step{Kind: CompareFresh, Title: "install the candidate afresh, and compare its schema with the upgraded one"})
 	}
 	return steps
 }

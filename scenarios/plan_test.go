@@ -16,7 +16,10 @@ func planOf(t *testing.T, leg *Leg) *Plan {
 	t.Helper()
 	var charts []Chart
 	for i := range leg.Refs() {
-		charts = append(charts, Chart{Name: "Shop_App", Version: fmt.Sprintf("1.%d.0", i), AppVersion: fmt.Sprintf("v2.%d.0", i), Dir: fmt.Sprintf("/charts/%d", i)})
+		charts = append(charts, Chart{
+			Name: "Shop_App", Version: fmt.Sprintf("1.%d.0", i), AppVersion: fmt.Sprintf("v2.%d.0", i),
+			Dir: fmt.Sprintf("/charts/%d", i),
+		})
 	}
 	plan, err := leg.Plan(charts, "fresh")
 	if err != nil {
@@ -31,11 +34,13 @@ func TestGoldenPlans(t *testing.T) {
 		scenario string
 		flags    Flags
 	}{
-		"flags":         {"", Flags{To: "./chart", Targets: []string{"web:80/"}, Soak: 90e9}},
-		"path":          {"testdata/path.yaml", Flags{Rollback: true, Faults: []string{"kill-pod@half-rolled"}}},
-		"state":         {"testdata/state.yaml", Flags{}},
-		"fission":       {"builtin:fission", Flags{Legs: []string{"n-1"}}},
-		"fission-local": {"builtin:fission", Flags{Legs: []string{"n-2"}, With: []string{"local-candidate", "local-releases", "router-drain"}}},
+		"flags":   {"", Flags{To: "./chart", Targets: []string{"web:80/"}, Soak: 90e9}},
+		"path":    {"testdata/path.yaml", Flags{Rollback: true, Faults: []string{"kill-pod@half-rolled"}}},
+		"state":   {"testdata/state.yaml", Flags{}},
+		"fission": {"builtin:fission", Flags{Legs: []string{"n-1"}}},
+		"fission-local": {
+			"builtin:fission", Flags{Legs: []string{"n-2"}, With: []string{"local-candidate", "local-releases", "router-drain"}},
+		},
 	} {
 		legs, err := Load(c.scenario, c.flags)
 		if err != nil {
@@ -49,7 +54,8 @@ func TestGoldenPlans(t *testing.T) {
 			}
 		}
 		for i, step := range plan.Steps {
-			got += strings.TrimSpace(fmt.Sprintf("%d [stop %d, roll %t] %s %s", i+1, step.Stop, step.BeginsRoll, step.Title, strings.TrimPrefix(step.Action.Apply, step.Dir))) + "\n"
+			got += strings.TrimSpace(fmt.Sprintf("%d [stop %d, roll %t] %s %s",
+				i+1, step.Stop, step.BeginsRoll, step.Title, strings.TrimPrefix(step.Action.Apply, step.Dir))) + "\n"
 		}
 		golden := filepath.Join("testdata", name+".plan")
 		if *update {
@@ -62,7 +68,8 @@ func TestGoldenPlans(t *testing.T) {
 }
 
 func TestEachReleaseGetsItsOwnValuesLastTheFlags(t *testing.T) {
-	leg := load(t, "targets: [web:80/]\nvalues: {tag: '${{ appVersion }}'}\nto: {chart: ./chart, set: ['v=${{ version }}']}", Flags{Set: []string{"flag=1"}})[0]
+	leg := load(t, "targets: [web:80/]\nvalues: {tag: '${{ appVersion }}'}\nto: {chart: ./chart, set: ['v=${{ version "+
+		"}}']}", Flags{Set: []string{"flag=1"}})[0]
 	want := []Layer{
 		{Values: Values{"tag": "v2.1.0"}, Set: []string{}}, {Values: Values{}, Set: []string{"v=1.1.0"}},
 		{Set: []string{"flag=1"}}, {Values: Values{}, Set: []string{}},
@@ -78,7 +85,8 @@ func TestEachReleaseGetsItsOwnValuesLastTheFlags(t *testing.T) {
 
 func TestChartDirNeedsAFolder(t *testing.T) {
 	leg := load(t, minimal+"before:\n  - apply: ${{ chartDir }}/crds", Flags{})[0]
-	if _, err := leg.Plan(make([]Chart, 2), "ns"); err == nil || !strings.Contains(err.Error(), "s.yaml:4: chartDir needs") {
+	if _, err := leg.Plan(make([]Chart, 2), "ns"); err == nil ||
+		!strings.Contains(err.Error(), "s.yaml:4: chartDir needs") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -56,12 +56,15 @@ func (r Replay) Load(path string, versions []string, note func(string)) (*Leg, e
 		return nil, fmt.Errorf("%s has %d legs, and a run has one", path, len(legs))
 	}
 	root, dir := legs[0].root, r.Dir
-	if saved := valueAt(root, dirKey); dir == "" && saved != nil && !strings.HasPrefix(saved.Value, builtinPrefix) && !isFolder(saved.Value) {
-		note(fmt.Sprintf("%s is not on this machine, so relative paths start at the working directory; --dir names another", saved.Value))
+	saved := valueAt(root, dirKey)
+	if dir == "" && saved != nil && !strings.HasPrefix(saved.Value, builtinPrefix) && !isFolder(saved.Value) {
+		note(fmt.Sprintf("%s is not on this machine, so relative paths start at the working directory; --dir names another",
+			saved.Value))
 		dir = "."
 	}
 	if dir != "" {
-		if dir, err = filepath.Abs(dir); err != nil || !isFolder(dir) {
+		dir, err = filepath.Abs(dir)
+		if err != nil || !isFolder(dir) {
 			return nil, fmt.Errorf("--dir: %s is not a folder", r.Dir)
 		}
 		setKey(root, dirKey, textNode(dir))
@@ -140,7 +143,8 @@ func pinned(ref Ref, version string) string {
 	case missing == nil && info.IsDir() && !exists(filepath.Join(within(ref.Dir, ref.Chart), "Chart.yaml")):
 		return ref.Chart + "@" + version
 	// One chart on disk, the candidate, an archive, or an OCI tag or digest.
-	case missing == nil, ref.Chart == "N", strings.HasSuffix(last, ".tgz"), strings.HasSuffix(last, ".tar.gz"), strings.Contains(last, ":"):
+	case missing == nil, ref.Chart == "N", strings.HasSuffix(last, ".tgz"), strings.HasSuffix(last, ".tar.gz"),
+		strings.Contains(last, ":"):
 		return ref.Chart
 	}
 	return source + "@" + version

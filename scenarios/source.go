@@ -89,7 +89,8 @@ func (r Replay) readFromSource(saved legNode, dir string) (source sourceFile, er
 		source.File, dir = r.Scenario, "."
 	}
 	if !strings.HasPrefix(source.File, builtinPrefix) {
-		if source.File, err = filepath.Abs(within(dir, source.File)); err != nil {
+		source.File, err = filepath.Abs(within(dir, source.File))
+		if err != nil {
 			return source, err
 		}
 	}

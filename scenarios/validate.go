@@ -59,7 +59,8 @@ func (c *checker) named(path, value string, names map[string]bool) {
 }
 
 func (c *checker) namespace(path, value string) {
-	c.require(value == "" || dnsLabel.MatchString(value), path, "%q is not a namespace; use lower-case letters, digits and dashes", value)
+	c.require(value == "" || dnsLabel.MatchString(value), path,
+		"%q is not a namespace; use lower-case letters, digits and dashes", value)
 }
 
 func (c *checker) headerName(path, name string) {
@@ -67,7 +68,8 @@ func (c *checker) headerName(path, name string) {
 }
 
 func (c *checker) text(path string, text Text) {
-	c.require(count(text.Contains != nil, text.Equals != nil, text.Matches != nil) <= 1, path, "%s takes one of contains, equals and matches", path)
+	c.require(count(text.Contains != nil, text.Equals != nil, text.Matches != nil) <= 1, path,
+		"%s takes one of contains, equals and matches", path)
 }
 
 func count(conditions ...bool) int {
@@ -77,7 +79,8 @@ func count(conditions ...bool) int {
 func (l *Leg) validate() error {
 	c := &checker{leg: l}
 	c.require(l.To.Chart != "", "to", "no candidate chart: give --to, or to: in a scenario")
-	c.require(len(l.Streams) > 0 || l.noLoad, "streams", "no load to send: give --target SERVICE:PORT/PATH, or targets: or streams: in a scenario")
+	c.require(len(l.Streams) > 0 || l.noLoad, "streams",
+		"no load to send: give --target SERVICE:PORT/PATH, or targets: or streams: in a scenario")
 	c.require(l.Release == "" || (dnsName.MatchString(l.Release) && len(l.Release) <= 53), "release",
 		"%q is not a release name; use up to 53 lower-case letters, digits and dashes", l.Release)
 	c.namespace("namespace", l.Namespace)
@@ -89,8 +92,10 @@ func (l *Leg) validate() error {
 	c.cluster()
 	c.budgets()
 	c.require(l.Timing.Baseline >= time.Second, "timing.baseline", "the baseline must last 1s or more")
-	c.require(l.Timing.Settle >= time.Second, "timing.settle", "the settle period must last 1s or more, since routes change up to a second after pods do")
-	c.require(l.Timing.Timeout > l.Timing.Settle, "timing.timeout", "the timeout must be longer than the settle period of %s", l.Timing.Settle)
+	c.require(l.Timing.Settle >= time.Second, "timing.settle",
+		"the settle period must last 1s or more, since routes change up to a second after pods do")
+	c.require(l.Timing.Timeout > l.Timing.Settle, "timing.timeout",
+		"the timeout must be longer than the settle period of %s", l.Timing.Settle)
 	c.require(l.Timing.StuckAfter >= time.Second, "timing.stuckAfter", "stuckAfter must be 1s or more")
 	c.require(l.Checks.MinExposed >= 1, "checks.minExposed", "minExposed must be 1 or more")
 	for prefix, settings := range l.allSettings() {
@@ -122,10 +127,12 @@ func (c *checker) settings(prefix string, settings *Settings) {
 func (c *checker) actions(list string, actions []Action) {
 	for i, action := range actions {
 		path := fmt.Sprintf("%s[%d]", list, i)
-		c.require(count(action.Apply != "", action.Patch != nil, len(action.Run) > 0) == 1, path, "a step takes exactly one of apply, patch and run")
+		c.require(count(action.Apply != "", action.Patch != nil, len(action.Run) > 0) == 1, path,
+			"a step takes exactly one of apply, patch and run")
 		c.namespace(path+".namespace", action.Namespace)
 		if patch := action.Patch; patch != nil {
-			c.require(strings.Count(patch.Object, "/") == 1, path+".patch.object", "a patch needs an object such as deployment/web")
+			c.require(strings.Count(patch.Object, "/") == 1, path+".patch.object",
+				"a patch needs an object such as deployment/web")
 			c.require(patch.With != "", path+".patch", "a patch needs with: and the change to make")
 			c.oneOf(path+".patch.type", cmp.Or(patch.Type, "strategic"), "strategic", "merge", "json")
 		}
@@ -142,7 +149,8 @@ func (c *checker) commands() {
 func (c *checker) attribution() {
 	for i, rule := range c.leg.Attribution {
 		path := fmt.Sprintf("attribution[%d]", i)
-		c.require(rule.Header != "" || len(rule.Status) > 0 || rule.Body.Pattern() != nil, path, "a rule needs a header, a status or a body to match")
+		c.require(rule.Header != "" || len(rule.Status) > 0 || rule.Body.Pattern() != nil, path,
+			"a rule needs a header, a status or a body to match")
 		c.require(rule.Header != "" || rule.Value.Pattern() == nil, path+".value", "value needs a header to look in")
 		c.require(rule.Header != "" || rule.Component != "", path, "a rule with no header needs a component")
 		c.headerName(path+".header", rule.Header)
@@ -155,7 +163,8 @@ func (c *checker) survivorsAndMetrics() {
 	survivors, streams, metrics := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for i, survivor := range c.leg.Checks.Survivors {
 		path := fmt.Sprintf("checks.survivors[%d]", i)
-		c.require(survivor.Name != "" && len(survivor.Labels) > 0, path, "a survivor needs a name, and labels that choose its pods")
+		c.require(survivor.Name != "" && len(survivor.Labels) > 0, path,
+			"a survivor needs a name, and labels that choose its pods")
 		c.require(!survivors[survivor.Name], path, "there are two survivors named %q", survivor.Name)
 		c.namespace(path+".namespace", survivor.Namespace)
 		survivors[survivor.Name] = true
@@ -170,7 +179,8 @@ func (c *checker) survivorsAndMetrics() {
 		path := fmt.Sprintf("metrics[%d]", i)
 		c.require(metric.Name != "" && !metrics[metric.Name], path, "a metric needs a name of its own")
 		metrics[metric.Name] = true
-		c.require((metric.Survivor != "") != (len(metric.Streams) > 0), path, "a metric takes either streams and a class, or a survivor")
+		c.require((metric.Survivor != "") != (len(metric.Streams) > 0), path,
+			"a metric takes either streams and a class, or a survivor")
 		if metric.Survivor != "" {
 			c.named(path+".survivor", metric.Survivor, survivors)
 			continue

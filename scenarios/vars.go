@@ -61,18 +61,27 @@ type substitution struct {
 	vars map[string]string
 	// fromEnv collects what the environment supplied, which is treated as secret.
 	fromEnv []string
-	steps   int
-	// inProbe is true while a probe is being filled in, which alone may use idVar.
-	inProbe bool
+	// expanded counts the bytes that have been filled in, with a charge for each reference.
+	expanded int
 }
 
-// releaseKeys hold the settings that go with a release, which alone may use releaseVars.
-var releaseKeys = append([]string{"vars", "values"}, addedTo...)
+// scope is which of the variables that are filled in later a part of a scenario may use.
+type scope struct{ release, probe bool }
 
-func (s *substitution) apply(node *yaml.Node, perRelease bool) (*yaml.Node, error) {
+// releaseKeys hold the settings that go with a release, which alone may use releaseVars.
+var releaseKeys = append([]string{"vars", "values", "commands"}, addedTo...)
+
+func (s scope) under(key string) scope {
+	return scope{
+		release: s.release || slices.Contains(releaseKeys, key),
+		probe:   s.probe || (key == "probes" && !s.release),
+	}
+}
+
+func (s *substitution) apply(node *yaml.Node, allowed scope) (_ *yaml.Node, err error) {
 	out := *node
 	if node.Kind == yaml.ScalarNode {
-		text, err := s.fill(node.Value, perRelease, nil)
+		text, err := s.fill(node.Value, allowed, nil)
 		if err != nil {
 			return nil, errorAt(node, "%v", err)
 		}
@@ -83,47 +92,40 @@ func (s *substitution) apply(node *yaml.Node, perRelease bool) (*yaml.Node, erro
 	}
 	out.Content = slices.Clone(node.Content)
 	for i, child := range node.Content {
-		allowed := perRelease
-		if node.Kind == yaml.MappingNode {
-			if i%2 == 0 {
-				continue
-			}
-			if node.Content[i-1].Value == "probes" && !perRelease && !s.inProbe {
-				s.inProbe = true
-				filled, err := s.apply(child, false)
-				if out.Content[i], s.inProbe = filled, false; err != nil {
-					return nil, err
-				}
-				continue
-			}
-			allowed = allowed || slices.Contains(releaseKeys, node.Content[i-1].Value)
+		switch {
+		case node.Kind != yaml.MappingNode:
+			out.Content[i], err = s.apply(child, allowed)
+		case i%2 == 1:
+			out.Content[i], err = s.apply(child, allowed.under(node.Content[i-1].Value))
 		}
-		var err error
-		if out.Content[i], err = s.apply(child, allowed); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
 	return &out, nil
 }
 
-func (s *substitution) fill(text string, perRelease bool, within []string) (string, error) {
+// fill is given the variables whose values the text lies within, so that it can tell a cycle.
+func (s *substitution) fill(text string, allowed scope, within []string) (string, error) {
+	const chargePerReference = 64
 	var out strings.Builder
 	done := 0
 	for _, at := range reference.FindAllStringSubmatchIndex(text, -1) {
-		value, err := s.lookup(text[at[2]:at[3]], perRelease, within)
+		value, err := s.lookup(text[at[2]:at[3]], allowed, within)
 		if err != nil {
 			return "", err
 		}
 		out.WriteString(text[done:at[0]] + value)
 		done = at[1]
-		if s.steps += 64 + len(value); s.steps > longestExpansion {
+		s.expanded += chargePerReference + len(value)
+		if s.expanded > longestExpansion {
 			return "", fmt.Errorf("variables expand to over %d MiB", longestExpansion>>20)
 		}
 	}
 	return out.String() + text[done:], nil
 }
 
-func (s *substitution) lookup(name string, perRelease bool, within []string) (string, error) {
+func (s *substitution) lookup(name string, allowed scope, within []string) (string, error) {
 	if variable, isEnv := strings.CutPrefix(name, "env."); isEnv {
 		value, set := os.LookupEnv(variable)
 		if !set {
@@ -140,12 +142,13 @@ func (s *substitution) lookup(name string, perRelease bool, within []string) (st
 	case slices.Contains(within, name):
 		return "", fmt.Errorf("the variable %q refers to itself", name)
 	case known:
-		return s.fill(value, perRelease, append(within, name))
-	case name == idVar && s.inProbe:
+		return s.fill(value, allowed, append(within, name))
+	case name == idVar && allowed.probe:
 	case !slices.Contains(releaseVars, name):
-		return "", fmt.Errorf("unknown variable %q; %s", name, suggest.Instead(name, append(slices.Collect(maps.Keys(s.vars)), releaseVars...)))
-	case !perRelease:
-		return "", fmt.Errorf("%q belongs to a release, so only values, set, images, before and after can use it", name)
+		names := append(slices.Collect(maps.Keys(s.vars)), releaseVars...)
+		return "", fmt.Errorf("unknown variable %q; %s", name, suggest.Instead(name, names))
+	case !allowed.release:
+		return "", fmt.Errorf("%q belongs to a release, so only values, set, images and steps can use it", name)
 	}
 	return "${{ " + name + " }}", nil
 }

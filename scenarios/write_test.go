@@ -18,15 +18,19 @@ import (
 func meaning(l *Leg) Leg {
 	leg := *l
 	leg.source, leg.written, leg.thereAndBack = source{}, written{}, false
-	leg.overrides = slices.DeleteFunc(slices.Clone(leg.overrides), func(layer Layer) bool { return len(layer.Values)+len(layer.Set) == 0 })
+	leg.overrides = slices.DeleteFunc(slices.Clone(leg.overrides), func(layer Layer) bool {
+		return len(layer.Values)+len(layer.Set) == 0
+	})
 	leg.surprises = nil
 	return leg
 }
 
 func TestEveryShippedLegIsWrittenAsItWasLoaded(t *testing.T) {
 	everyFlag := Flags{
-		Release: "r", Namespace: "n", Targets: []string{"api:80/x"}, Rate: 12.5, PlatformHeader: "X-Who", Set: []string{"a=1"}, Images: []string{"shop:dev"},
-		NodeImage: "node:1", Nodes: 3, Soak: time.Second, Timeout: time.Hour, Faults: []string{"kill-pod@half-rolled"}, Rollback: true,
+		Release: "r", Namespace: "n", Targets: []string{"api:80/x"}, Rate: 12.5, PlatformHeader: "X-Who",
+		Set: []string{"a=1"}, Images: []string{"shop:dev"},
+		NodeImage: "node:1", Nodes: 3, Soak: time.Second, Timeout: time.Hour, Faults: []string{"kill-pod@half-rolled"},
+		Rollback: true,
 	}
 	for name := range builtins {
 		plain, err := Load(builtinPrefix+name, Flags{})
@@ -44,7 +48,8 @@ func TestEveryShippedLegIsWrittenAsItWasLoaded(t *testing.T) {
 				t.Fatal(err)
 			}
 			again, err := Replay{}.Load(write(t, t.TempDir(), "scenario.yaml", string(text)), nil, nil)
-			if err != nil || !reflect.DeepEqual(meaning(again), meaning(leg)) || !strings.Contains(string(text), "dir: builtin:"+name) {
+			if err != nil || !reflect.DeepEqual(meaning(again), meaning(leg)) ||
+				!strings.Contains(string(text), "dir: builtin:"+name) {
 				t.Errorf("%s/%s came back changed: %v\n%s", name, leg.Name, err, text)
 			}
 		}
@@ -59,12 +64,14 @@ func TestAWrittenScenarioMovesWithItsProjectAndHoldsNoFlagsCredential(t *testing
 		}
 	}
 	t.Chdir(project)
-	legs, err := Load(write(t, "ci", "s.yaml", minimal+"values: {token: committed}"), Flags{From: "old", Set: []string{"db.password=hunter22"}})
+	legs, err := Load(write(t, "ci", "s.yaml", minimal+"values: {token: committed}"),
+		Flags{From: "old", Set: []string{"db.password=hunter22"}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	variables, err := legs[0].WriteFile("found/f.yaml", "")
-	if text, _ := os.ReadFile("found/f.yaml"); err != nil || len(variables) != 1 || strings.Contains(string(text), "hunter22") {
+	if text, _ := os.ReadFile("found/f.yaml"); err != nil || len(variables) != 1 ||
+		strings.Contains(string(text), "hunter22") {
 		t.Fatalf("%v, with %q:\n%s", err, variables, text)
 	}
 	if _, err := legs[0].WriteFile("found/f.yaml", ""); !errors.Is(err, fs.ErrExist) {
@@ -80,28 +87,34 @@ func TestAWrittenScenarioMovesWithItsProjectAndHoldsNoFlagsCredential(t *testing
 		t.Fatal(err)
 	}
 	from := again[0].Refs()[0]
-	if filepath.Join(from.Dir, from.Chart) != filepath.Join(moved, "old") || again[0].overrides[0].Set[0] != "db.password=hunter22" || again[0].Values["token"] != "committed" {
+	if filepath.Join(from.Dir, from.Chart) != filepath.Join(moved, "old") ||
+		again[0].overrides[0].Set[0] != "db.password=hunter22" || again[0].Values["token"] != "committed" {
 		t.Errorf("it loads as %+v", again[0])
 	}
 }
 
 func TestASuppliedValueGoesOnlyWhereItsMaskWas(t *testing.T) {
-	path := write(t, t.TempDir(), "s.yaml", "targets: [web:80/]\nto: {chart: ./c, values: {token: '[redacted]', tokenTTL: '[redacted]'}, set: ['db.password=[redacted]']}")
+	path := write(t, t.TempDir(), "s.yaml", "targets: [web:80/]\nto: {chart: ./c, values: {token: '[redacted]', "+
+		"tokenTTL: '[redacted]'}, set: ['db.password=[redacted]']}")
 	leg, err := Replay{Set: []string{`token=007,tokenTTL=60,db.password=a\,b`}}.Load(path, nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !reflect.DeepEqual(leg.To.Values, Values{"token": "007", "tokenTTL": 60.0}) || leg.To.Set[0] != `db.password=a\,b` || len(meaning(leg).overrides) > 0 {
+	if !reflect.DeepEqual(leg.To.Values, Values{"token": "007", "tokenTTL": 60.0}) ||
+		leg.To.Set[0] != `db.password=a\,b` || len(meaning(leg).overrides) > 0 {
 		t.Errorf("got %+v", leg)
 	}
 }
 
 func TestPinning(t *testing.T) {
 	for ref, want := range map[string]string{
-		"N-1": "1.4.2", "latest": "1.4.2", "^1.2": "1.4.2", "N": "N", "repo/shop": "repo/shop@1.4.2", "repo/shop@N-2": "repo/shop@1.4.2",
-		"https://u:p@example.com/shop": "https://u:p@example.com/shop@1.4.2", "https://example.com/shop.tgz?sig=a": "https://example.com/shop.tgz?sig=a",
-		"oci://example.com:5000/shop": "oci://example.com:5000/shop@1.4.2", "oci://example.com/shop@sha256:ab": "oci://example.com/shop@sha256:ab",
-		"reference/chart": "reference/chart", "reference": "reference@1.4.2",
+		"N-1": "1.4.2", "latest": "1.4.2", "^1.2": "1.4.2", "N": "N", "repo/shop": "repo/shop@1.4.2",
+		"repo/shop@N-2":                      "repo/shop@1.4.2",
+		"https://u:p@example.com/shop":       "https://u:p@example.com/shop@1.4.2",
+		"https://example.com/shop.tgz?sig=a": "https://example.com/shop.tgz?sig=a",
+		"oci://example.com:5000/shop":        "oci://example.com:5000/shop@1.4.2",
+		"oci://example.com/shop@sha256:ab":   "oci://example.com/shop@sha256:ab",
+		"reference/chart":                    "reference/chart", "reference": "reference@1.4.2",
 	} {
 		if got := pinned(Ref{Chart: ref, Dir: "."}, "1.4.2"); got != want {
 			t.Errorf("%s is pinned as %s, want %s", ref, got, want)
@@ -116,7 +129,8 @@ charts: https://MARKER@example.com/charts
 values: {colour: MARKER, list: [MARKER, 1.5], MARKER: MARKER}
 from: {set: "a=MARKER,b=2"}
 images: [{name: shop, go: ./app, env: {MODE: MARKER}}]
-streams: [{name: api, target: "api:80/?a=MARKER", body: MARKER, headers: {A: "MARKER ${{ env.TOKEN }}"}, expect: {body: MARKER}}]
+streams: [{name: api, target: "api:80/?a=MARKER", body: MARKER,
+  headers: {A: "MARKER ${{ env.TOKEN }}"}, expect: {body: MARKER}}]
 before:
   - run: [tool, MARKER, "${{ word }}"]
   - patch: {object: deployment/web, with: {env: [{name: MODE, value: MARKER}]}}
@@ -125,7 +139,8 @@ options: {more: {values: {extra: MARKER}}}
 matrix: {from: [N-1, N-2], values: {small: {note: MARKER}}}
 `
 	dir := t.TempDir()
-	legs, err := Load(write(t, dir, "s.yaml", scenario), Flags{With: []string{"more"}, From: "N-3", Vars: []string{"size=4"}})
+	legs, err := Load(write(t, dir, "s.yaml", scenario),
+		Flags{With: []string{"more"}, From: "N-3", Vars: []string{"size=4"}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -138,7 +153,8 @@ matrix: {from: [N-1, N-2], values: {small: {note: MARKER}}}
 			t.Fatalf("%v:\n%s", err, text)
 		}
 		saved = write(t, t.TempDir(), "scenario.yaml", string(text))
-		if leg, err = (Replay{}).Load(saved, nil, nil); err != nil {
+		leg, err = (Replay{}).Load(saved, nil, nil)
+		if err != nil {
 			t.Fatalf("%v:\n%s", err, text)
 		}
 		leg.From.dir = legs[0].From.dir

@@ -20,7 +20,8 @@ func newChoice(words ...string) *choice { return &choice{words[0], words} }
 
 func (c *choice) add(command *cobra.Command) {
 	command.Flags().VarP(c, "output", "o", "the format: "+strings.Join(c.words, ", "))
-	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(c.words, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	// The flag exists.
+	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(c.words, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (c *choice) String() string { return c.value }

@@ -17,6 +17,7 @@ import (
 	"github.com/midflight-dev/midflight/internal/experiment"
 	"github.com/midflight-dev/midflight/internal/experiment/explore"
 	"github.com/midflight-dev/midflight/internal/faults/catalogue"
+	"github.com/midflight-dev/midflight/internal/judge/units"
 	"github.com/midflight-dev/midflight/internal/plain"
 	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/internal/recording"
@@ -44,7 +45,8 @@ func exploreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explore [SCENARIO]",
 		Short: "Search for faults that break the upgrade, and write the fewest that do as a scenario",
-		Long: "Try seeded mixes of path, fault, victim and timing on one cluster. When one fails, shrink it and write it as a scenario.\n\n" +
+		Long: "Try seeded mixes of path, fault, victim and timing on one cluster.\n" +
+			"When one fails, shrink it and write it as a scenario.\n\n" +
 			"Exit codes: 0 nothing found, 1 found, or the plain upgrade fails, 2 bad usage or input, 3 inconclusive.",
 		Example: "  midflight explore upgrade.yaml --leg n-1 --seed 1 --for 15m --write found.yaml",
 		Args:    cobra.MaximumNArgs(1),
@@ -82,7 +84,8 @@ func exploreCommand() *cobra.Command {
 	own.Uint64Var(&e.seed, "seed", 1, "the `NUMBER` that chooses the trials")
 	own.DurationVar(&e.limit, "for", 15*time.Minute, "the time limit, for searching and shrinking together")
 	own.StringVar(&e.file, "write", "", "the new `FILE` for what is found (default explored-SEED.yaml)")
-	own.StringSliceVar(&e.kinds, "kinds", nil, "only these `KINDS` of fault, with commas (default: all that the cluster supports)")
+	own.StringSliceVar(&e.kinds, "kinds", nil,
+		"only these `KINDS` of fault, with commas (default: all that the cluster supports)")
 	own.Lookup("out").Usage = "the `DIR` with a numbered folder for each run (default: a new one under _runs)"
 	own.Lookup("keep").Usage = "leave the cluster up, and print how to reach it"
 	_ = errors.Join(own.MarkHidden("fault"), own.MarkHidden("rollback")) // both exist
@@ -100,7 +103,8 @@ func (e *exploration) load(path string, flags scenarios.Flags) (*scenarios.Leg, 
 		return nil, errors.New("--for needs a time, such as 15m")
 	}
 	if len(flags.Faults) > 0 || flags.Rollback {
-		return nil, errors.New("explore chooses the path and the faults, so it takes no --fault or --rollback; narrow it with --kinds")
+		return nil, errors.New("explore chooses the path and the faults, so it takes no --fault or --rollback; narrow it " +
+			"with --kinds")
 	}
 	probe, err := os.OpenFile(e.file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
@@ -114,7 +118,8 @@ func (e *exploration) load(path string, flags scenarios.Flags) (*scenarios.Leg, 
 		return nil, err
 	}
 	if len(legs) > 1 {
-		return nil, fmt.Errorf("explore takes one leg, and there are %d; choose with --leg, such as --leg %s", len(legs), legs[0].Name)
+		return nil, fmt.Errorf("explore takes one leg, and there are %d; choose with --leg, such as --leg %s",
+			len(legs), legs[0].Name)
 	}
 	if !reflect.DeepEqual(legs[0].Path, explore.Plain().Path()) {
 		e.out.note("explore chooses the path and the faults, so the leg's own are left out")
@@ -189,12 +194,13 @@ func (e *exploration) run(
 	if err != nil {
 		return &exit{exitInconclusive, err}
 	}
-	switch outcome.Result.Verdict {
-	case results.Pass:
-	case results.Fail:
-		return &exit{exitFail, errors.Join(e.out.showRun(outcome), errors.New("the plain upgrade already fails, so there was no search"))}
-	default:
-		return &exit{exitInconclusive, errors.Join(e.out.showRun(outcome), errors.New("the plain upgrade was inconclusive, so there was no search"))}
+	if verdict := outcome.Result.Verdict; verdict != results.Pass {
+		ended := &exit{exitInconclusive, errors.New("the plain upgrade was inconclusive, so there was no search")}
+		if verdict == results.Fail {
+			ended = &exit{exitFail, errors.New("the plain upgrade already fails, so there was no search")}
+		}
+		ended.err = errors.Join(e.out.showRun(outcome), ended.err)
+		return ended
 	}
 	report, err := explore.Search{Space: space, Seed: e.seed, Run: e.trials.Result}.Explore(ctx)
 	return e.conclude(report, space.Kinds, errors.Join(err, context.Cause(interruptible)))
@@ -223,13 +229,15 @@ func (e *exploration) conclude(report explore.Report, kinds []string, err error)
 		}
 	}
 	for _, fluke := range report.Flukes {
-		e.say("once", "%s: failed %d of %d runs, in %s", fluke.Trial, fluke.Failed, fluke.Runs, e.trials.Failures[fluke.String()].Path)
+		e.say("once",
+			"%s: failed %d of %d runs, in %s", fluke.Trial, fluke.Failed, fluke.Runs, e.trials.Failures[fluke.String()].Path)
 	}
 	e.say("trials", "%d passed and %d inconclusive, with seed %d", report.Passed, report.Inconclusive, e.seed)
 	if report.Found == nil {
 		e.say("paths", "%s", tallyText(report.Paths))
 		e.say("faults", "%s", tallyText(report.Kinds))
-		if missed := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return report.Kinds[kind] > 0 }); len(missed) > 0 {
+		missed := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return report.Kinds[kind] > 0 })
+		if len(missed) > 0 {
 			e.say("missed", "%s", strings.Join(missed, ", "))
 		}
 	}
@@ -267,11 +275,7 @@ func (e *exploration) keep(found *explore.Finding) error {
 	if err != nil {
 		return errors.Join(shown, fmt.Errorf("writing what was found: %w", err))
 	}
-	noun := "faults"
-	if len(found.Faults) == 1 {
-		noun = "fault"
-	}
-	e.say("wrote", "%s, with %d %s", e.file, len(found.Faults), noun)
+	e.say("wrote", "%s, with %s", e.file, units.Count(int64(len(found.Faults)), "fault"))
 	if len(variables) > 0 {
 		e.say("", "it takes the text that flags gave from %s", strings.Join(variables, ", "))
 	}

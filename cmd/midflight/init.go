@@ -45,12 +45,14 @@ func initCommand() *cobra.Command {
 			if err := writeNew(file, text); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(command.OutOrStdout(), "Wrote %s. Check its from: and its streams, then:  midflight run %[1]s\n", file)
+			_, err = fmt.Fprintf(command.OutOrStdout(),
+				"Wrote %s. Check its from: and its streams, then:  midflight run %[1]s\n", file)
 			return err
 		},
 	}
 	command.Flags().StringVar(&from, "from", "", "the old release, as for run (default N-1)")
-	command.Flags().StringArrayVarP(&values, "values", "f", nil, "a Helm values `FILE` to render with, and to name in the scenario")
+	command.Flags().StringArrayVarP(&values, "values", "f", nil,
+		"a Helm values `FILE` to render with, and to name in the scenario")
 	command.Flags().StringVar(&file, "write", "upgrade.yaml", "the `FILE` to write, which must not exist")
 	return command
 }

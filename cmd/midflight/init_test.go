@@ -20,7 +20,8 @@ func TestInitWritesAScenarioThatPlansAndReplacesNothing(t *testing.T) {
 	if code, _, stderr := midflight(t.Context(), args...); code != exitPass {
 		t.Fatalf("it exited %d: %s", code, stderr)
 	}
-	if code, plan, stderr := midflight(t.Context(), "plan", "ci/upgrade.yaml"); code != exitPass || !strings.Contains(plan, "proxy:80/ready") || !strings.Contains(plan, "web:80/ready") {
+	if code, plan, stderr := midflight(t.Context(), "plan", "ci/upgrade.yaml"); code != exitPass ||
+		!strings.Contains(plan, "proxy:80/ready") || !strings.Contains(plan, "web:80/ready") {
 		t.Errorf("plan exited %d: %s%s", code, plan, stderr)
 	}
 	if code, _, stderr := midflight(t.Context(), args...); code != exitBadInput || !strings.Contains(stderr, "exists") {

@@ -22,7 +22,8 @@ const asCommand = "MIDFLIGHT_TEST_AS_COMMAND"
 
 // inProcess is midflight in a process of its own, after some shell.
 func inProcess(t *testing.T, shell string, args ...string) *exec.Cmd {
-	command := exec.CommandContext(t.Context(), "sh", append([]string{"-c", shell + `; exec "$@"`, "sh", os.Args[0]}, args...)...)
+	command := exec.CommandContext(t.Context(), "sh",
+		append([]string{"-c", shell + `; exec "$@"`, "sh", os.Args[0]}, args...)...)
 	command.Env = append(os.Environ(), asCommand+"=1")
 	return command
 }
@@ -66,7 +67,8 @@ func TestAKilledRunIsInconclusiveUnlessItHadFailed(t *testing.T) {
 			t.Fatal("it was not killed: ", err)
 		}
 		if result := judgeDir(t, out); result.Verdict != want || result.Streams[0].Scheduled < 100 {
-			t.Errorf("got %s with %+v, of %d requests; want %s", result.Verdict, result.Streams[0].Ledger, server.Tally().Requests, want)
+			t.Errorf("got %s with %+v, of %d requests; want %s",
+				result.Verdict, result.Streams[0].Ledger, server.Tally().Requests, want)
 		}
 	}
 }
@@ -76,7 +78,8 @@ func TestAFullDiskEndsTheRunAndLeavesItReadable(t *testing.T) {
 	server, out := startSpoiler(t, 1_000_000, spoiler.BareError), t.TempDir()
 	command := inProcess(t, "ulimit -f 8", "load", server.URL, "--rate", "300", "--duration", "10m", "--out", out)
 	said, _ := command.CombinedOutput() // the exit code is checked
-	if code := command.ProcessState.ExitCode(); code != exitInconclusive || !strings.Contains(string(said), "file too large") {
+	if code := command.ProcessState.ExitCode(); code != exitInconclusive ||
+		!strings.Contains(string(said), "file too large") {
 		t.Errorf("it exited %d:\n%s", code, said)
 	}
 	if result := judgeDir(t, out); result.Verdict != results.Inconclusive || result.Streams[0].OK == 0 {
@@ -91,7 +94,8 @@ func TestMetricsShowTheLiveCounts(t *testing.T) {
 	}
 	server, out := startSpoiler(t, 2, spoiler.BareError), filepath.Join(t.TempDir(), "run")
 	args := []string{"load", server.URL, "--duration", "1m", "--metrics", taken.Addr().String(), "--out", out}
-	if code, _, stderr := midflight(t.Context(), args...); code != exitBadInput || !strings.Contains(stderr, "--metrics") || results.HoldsRun(out) {
+	if code, _, stderr := midflight(t.Context(), args...); code != exitBadInput ||
+		!strings.Contains(stderr, "--metrics") || results.HoldsRun(out) {
 		t.Errorf("with the port taken it exited %d: %s", code, stderr)
 	}
 	taken.Close()
@@ -112,7 +116,9 @@ func TestMetricsShowTheLiveCounts(t *testing.T) {
 			response.Body.Close()
 		}
 	}
-	for _, want := range []string{`midflight_requests_total{class="transport",stream="load"} 0`, `midflight_phase{phase="load"} 1`} {
+	for _, want := range []string{
+		`midflight_requests_total{class="transport",stream="load"} 0`, `midflight_phase{phase="load"} 1`,
+	} {
 		if !strings.Contains(string(page), want) {
 			t.Errorf("no %s in:\n%s", want, page)
 		}

@@ -59,18 +59,22 @@ func loadCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.Float64Var(&f.Stream.Rate.To, "rate", scenarios.DefaultRate, "requests a second")
-	flags.DurationVar(&f.For, "duration", 10*time.Second, "how long the load lasts; with a COMMAND, only a limit, and only if given")
-	flags.IntVar(&f.Stream.Connections, "connections", scenarios.DefaultConnections, "connections to keep alive; 0 dials for each request")
+	flags.DurationVar(&f.For, "duration", 10*time.Second,
+		"how long the load lasts; with a COMMAND, only a limit, and only if given")
+	flags.IntVar(&f.Stream.Connections, "connections", scenarios.DefaultConnections,
+		"connections to keep alive; 0 dials for each request")
 	flags.StringVar(&f.Stream.Method, "method", "GET", "the HTTP method")
 	flags.StringVar(&f.Stream.Protocol, "protocol", "http1", "http1, http2, grpc or websocket")
 	flags.DurationVar(&f.Stream.Hold, "hold", 0, "listen to each WebSocket, or endless response, for this long")
-	flags.StringVar(&f.Stream.VegetaTargets, "targets", "", "send the requests of a vegeta targets `FILE` in turn, to the URL's host")
+	flags.StringVar(&f.Stream.VegetaTargets, "targets", "",
+		"send the requests of a vegeta targets `FILE` in turn, to the URL's host")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "a request header, as `'NAME: VALUE'`")
 	flags.StringVar(&f.Stream.Body, "body", "", "the request body")
 	flags.DurationVar(&f.Stream.Timeout, "timeout", scenarios.DefaultTimeout, "the limit on one request")
 	flags.StringSliceVar(&f.statuses, "expect-status", nil, "the status `CODES` that are ok (default: any 2xx)")
 	flags.StringVar(&f.body, "expect-body", "", "`TEXT` that an ok body contains")
-	flags.StringVar(&f.platformHeader, "platform-header", "", "class a failed response that has the header `NAME` as platform")
+	flags.StringVar(&f.platformHeader, "platform-header", "",
+		"class a failed response that has the header `NAME` as platform")
 	flags.StringVar(&f.budget, "budget", "0", "the failures allowed in each class: a count, or a ratio such as 0.1%")
 	flags.StringVar(&f.tls.CAFile, "ca-file", "", "trust the certificates in this PEM `FILE`")
 	flags.BoolVar(&f.tls.Insecure, "insecure", false, "do not check the server's certificate")
@@ -134,6 +138,8 @@ func (f *loadFlags) completeStream() error {
 	if err := allowed.UnmarshalText([]byte(f.budget)); err != nil {
 		return fmt.Errorf("--budget: %w", err)
 	}
-	f.Stream.Budget = &scenarios.Budget{Transport: allowed, Platform: allowed, Unattributed: allowed, StallOver: scenarios.DefaultStallOver}
+	f.Stream.Budget = &scenarios.Budget{
+		Transport: allowed, Platform: allowed, Unattributed: allowed, StallOver: scenarios.DefaultStallOver,
+	}
 	return nil
 }

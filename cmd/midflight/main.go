@@ -67,8 +67,11 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(initCommand(), runCommand(), loadCommand(), lintCommand(), planCommand(), replayCommand(), exploreCommand(),
-		judgeCommand(), reportCommand(), compareCommand(), schemaCommand(), agentImageCommand(), demoCommand(), doctorCommand())
+	root.AddCommand(
+		initCommand(), runCommand(), loadCommand(), lintCommand(), planCommand(), replayCommand(), exploreCommand(),
+		judgeCommand(), reportCommand(), compareCommand(), schemaCommand(), agentImageCommand(), demoCommand(),
+		doctorCommand(),
+	)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -50,7 +50,8 @@ func startSpoiler(t *testing.T, every int, spoils ...spoiler.Spoil) *spoiler.Ser
 func TestLoadCountsEqualTheServersOwn(t *testing.T) {
 	for _, method := range []string{"GET", "POST"} {
 		server, out := startSpoiler(t, 5, spoiler.All()...), t.TempDir()
-		code, stdout, stderr := midflight(t.Context(), "load", server.URL, "--rate", "200", "--duration", "1s", "--connections", "4", "--method", method,
+		code, stdout, stderr := midflight(t.Context(), "load", server.URL, "--rate", "200", "--duration", "1s",
+			"--connections", "4", "--method", method,
 			"--timeout", "3s", "--platform-header", spoiler.ComponentHeader, "--expect-body", spoiler.Body, "--out", out)
 		spoiled := func(spoils ...spoiler.Spoil) (count int64) {
 			for _, spoil := range spoils {
@@ -81,8 +82,10 @@ func TestLoadKeepsTheContractAndNoCredential(t *testing.T) {
 	}))
 	defer server.Close()
 	out := t.TempDir()
-	_, stdout, _ := midflight(t.Context(), "load", server.URL+"/?token=hunter23", "--duration", "200ms", "-H", "Authorization: Bearer hunter22", "--out", out)
-	if _, saved := savedResult(t, out); !strings.Contains(saved, `"findings": []`) || !strings.Contains(saved, `"faults": []`) || strings.Contains(saved, "null") {
+	_, stdout, _ := midflight(t.Context(), "load", server.URL+"/?token=hunter23", "--duration", "200ms", "-H",
+		"Authorization: Bearer hunter22", "--out", out)
+	if _, saved := savedResult(t, out); !strings.Contains(saved, `"findings": []`) ||
+		!strings.Contains(saved, `"faults": []`) || strings.Contains(saved, "null") {
 		t.Errorf("empty lists must be []:\n%s", saved)
 	}
 	if strings.Contains(stdout, "\x1b") || !strings.Contains(stdout, "[redacted]") {
@@ -132,8 +135,12 @@ func TestBadInputExitsTwoBeforeAnyCluster(t *testing.T) {
 	}
 	run := func(more ...string) []string { return append([]string{"run", "--from", chart, "--to", chart}, more...) }
 	for want, args := range map[string][]string{
-		`key.yaml:3: unknown key "target"; did you mean "targets"?`:                                                    {"run", scenario("key.yaml", "target: web:80/")},
-		`service.yaml:4: target wbe:80/: shop 1.2.0, as release "shop", renders no Service "wbe"; did you mean "web"?`: {"run", scenario("service.yaml", "targets:\n  - wbe:80/")},
+		`key.yaml:3: unknown key "target"; did you mean "targets"?`: {
+			"run", scenario("key.yaml", "target: web:80/"),
+		},
+		`service.yaml:4: target wbe:80/: shop 1.2.0, as release "shop", renders no Service "wbe"; did you mean "web"?`: {
+			"run", scenario("service.yaml", "targets:\n  - wbe:80/"),
+		},
 		`apply.yaml:5: `: {"run", scenario("apply.yaml", "targets: [web:80/]\nbefore:\n  - apply: absent.yaml")},
 		`has no TCP port "8443"; choose from 80, http`: run("--target", "web:8443/"),
 		`./absent`:                  {"run", "--from", chart, "--to", "./absent", "--target", "web:80/"},
@@ -159,8 +166,10 @@ func TestBadInputExitsTwoBeforeAnyCluster(t *testing.T) {
 func TestWithNoEngineARunIsInconclusiveAndDoctorSaysWhy(t *testing.T) {
 	t.Setenv("PATH", "")
 	out := t.TempDir()
-	code, _, _ := midflight(t.Context(), "run", "--from", referenceChart, "--to", referenceChart, "--target", "web:80/", "--set", "db.password=hunter22", "--out", out)
-	if result, saved := savedResult(t, out); code != exitInconclusive || result.Verdict != results.Inconclusive || strings.Contains(saved, "hunter22") {
+	code, _, _ := midflight(t.Context(), "run", "--from", referenceChart, "--to", referenceChart, "--target", "web:80/",
+		"--set", "db.password=hunter22", "--out", out)
+	if result, saved := savedResult(t, out); code != exitInconclusive || result.Verdict != results.Inconclusive ||
+		strings.Contains(saved, "hunter22") {
 		t.Errorf("exit %d:\n%s", code, saved)
 	}
 	if code, stdout, _ := midflight(t.Context(), "doctor"); code != exitFail || !strings.Contains(stdout, "engine") {

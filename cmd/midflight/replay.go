@@ -56,7 +56,8 @@ func replayCommand() *cobra.Command {
 	flags.StringVar(&replay.Scenario, "scenario", "", "where the run's scenario `FILE` is now")
 	flags.StringVar(&replay.NodeImage, "node-image", "", "the kind node `IMAGE`")
 	flags.StringArrayVar(&replay.Set, "set", nil, "a Helm value that was masked, as `K=V`")
-	flags.StringArrayVarP(&replay.Values, "values", "f", nil, "a Helm values `FILE` that has moved, or that has the masked values")
+	flags.StringArrayVarP(&replay.Values, "values", "f", nil,
+		"a Helm values `FILE` that has moved, or that has the masked values")
 	return command
 }
 

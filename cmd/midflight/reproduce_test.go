@@ -31,7 +31,8 @@ func publish(t *testing.T, project, version string) {
 	t.Helper()
 	chart := filepath.Join(project, "charts", "shop-"+version)
 	writeFile(t, filepath.Join(chart, "Chart.yaml"), "apiVersion: v2\nname: shop\nversion: "+version+"\n")
-	writeFile(t, filepath.Join(chart, "templates/web.yaml"), "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}\n")
+	writeFile(t, filepath.Join(chart, "templates/web.yaml"),
+		"{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}\n")
 }
 
 // inProject enters a folder with two releases and s.yaml.
@@ -61,7 +62,8 @@ func TestReplayKeepsTheVersionsAndFindsAProjectThatMoved(t *testing.T) {
 	writeFile(t, "v.yaml", "{tag: 1.10, big: 12345678, word: 'yes', none: null, ci: '${{ github.sha }}'}")
 	out := filepath.Join(t.TempDir(), "a run")
 	expect(t, exitInconclusive, "report.html\nreplay   midflight replay '"+out+"'\n",
-		"run", "s.yaml", "--out", out, "--values", "v.yaml", "--set", `a=1\,2,b={x,y}`, "--rollback", "--fault", "kill-pod@half-rolled", "--rate", "30")
+		"run", "s.yaml", "--out", out, "--values", "v.yaml", "--set", `a=1\,2,b={x,y}`, "--rollback", "--fault",
+		"kill-pod@half-rolled", "--rate", "30")
 
 	publish(t, project, "1.2.0")
 	moved := filepath.Join(t.TempDir(), "elsewhere")
@@ -74,13 +76,15 @@ func TestReplayKeepsTheVersionsAndFindsAProjectThatMoved(t *testing.T) {
 	expect(t, exitBadInput, "v.yaml: no such file", "replay", out, "--dir", moved, "--set", `a=1\,2,b={x,y}`)
 	values := []string{"--values", filepath.Join(moved, "renamed.yaml"), "--set", `a=1\,2,b={x,y}`}
 	again := filepath.Join(t.TempDir(), "again")
-	expect(t, exitInconclusive, "upgrade to shop 1.1.0 (values: reset), with kill-pod@half-rolled", append([]string{"replay", out, "--dir", moved, "--out", again}, values...)...)
+	expect(t, exitInconclusive, "upgrade to shop 1.1.0 (values: reset), with kill-pod@half-rolled",
+		append([]string{"replay", out, "--dir", moved, "--out", again}, values...)...)
 	expect(t, exitInconclusive, "install shop 1.0.0", append([]string{"replay", again}, values...)...)
 
 	t.Chdir(moved)
 	writeFile(t, "map.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: m}}")
 	writeFile(t, "charts/shop-1.0.0/values.yaml", "a: 1")
-	said := expect(t, exitBadInput, "release 1: chart was shop 1.0.0 (sha256:", append([]string{"replay", out}, values...)...)
+	said := expect(t, exitBadInput,
+		"release 1: chart was shop 1.0.0 (sha256:", append([]string{"replay", out}, values...)...)
 	if !strings.Contains(said, "step 1: ConfigMap/m was sha256:") || strings.Contains(said, "release 2") {
 		t.Errorf("it does not name just what differs:\n%s", said)
 	}
@@ -100,13 +104,15 @@ func TestARunThatHoldsItsValuesIsReplayed(t *testing.T) {
 
 func TestReplayTakesChartsFromWhereTheyAreNow(t *testing.T) {
 	inProject(t, "")
-	expect(t, exitInconclusive, "", "run", "--from", "charts/shop-1.0.0", "--to", "charts/shop-1.1.0", "--target", "web:80/", "--out", "out")
+	expect(t, exitInconclusive, "", "run", "--from", "charts/shop-1.0.0", "--to", "charts/shop-1.1.0", "--target",
+		"web:80/", "--out", "out")
 	if err := os.Rename("charts", "archive"); err != nil {
 		t.Fatal(err)
 	}
 	expect(t, exitBadInput, "does not exist", "replay", "out")
 	expect(t, exitInconclusive, "install shop 1.0.0", "replay", "out", "--from", "archive", "--to", "archive/shop-1.1.0")
-	expect(t, exitBadInput, "release 2: chart was shop 1.1.0", "replay", "out", "--from", "archive", "--to", "archive/shop-1.0.0")
+	expect(t, exitBadInput,
+		"release 2: chart was shop 1.1.0", "replay", "out", "--from", "archive", "--to", "archive/shop-1.0.0")
 }
 
 func TestReplayNamesEachKindOfDifference(t *testing.T) {
@@ -117,7 +123,10 @@ func TestReplayNamesEachKindOfDifference(t *testing.T) {
 		{"scenario.yaml", "rate: 30", "rate: 31", "stream web/fresh: rate was 30, and is 31"},
 		{"scenario.yaml", "kill-pod", "delete-pod", "fault 1: kind was kill-pod, and is delete-pod"},
 		{"scenario.yaml", "settle: 4s", "settle: 5s", "still for 4s, and is"},
-		{"run.json", `"images": []`, `"images": [{"ref": "shop:1", "id": "sha256:aa"}]`, "image shop:1 is gone; it was sha256:aa"},
+		{
+			"run.json", `"images": []`, `"images": [{"ref": "shop:1", "id": "sha256:aa"}]`,
+			"image shop:1 is gone; it was sha256:aa",
+		},
 	} {
 		path := filepath.Join("out", c[0])
 		saved, err := os.ReadFile(path)
@@ -134,7 +143,8 @@ func TestReplayNamesEachKindOfDifference(t *testing.T) {
 func TestReplayRefusesAnImageThatWasRebuilt(t *testing.T) {
 	t.Setenv("STAMP", "1")
 	t.Chdir(t.TempDir())
-	writeFile(t, "s.yaml", "dir: builtin:reference\ncharts: ./charts\nto: latest\ntargets: [web:80/]\nimages: [{name: 'shop:1', go: ./app, env: {STAMP: '${{ env.STAMP }}'}}]\n")
+	writeFile(t, "s.yaml", "dir: builtin:reference\ncharts: ./charts\nto: latest\ntargets: [web:80/]\nimages: [{name: "+
+		"'shop:1', go: ./app, env: {STAMP: '${{ env.STAMP }}'}}]\n")
 	// Planning builds the program while Go can still be found.
 	expect(t, exitPass, "image   ", "plan", "s.yaml")
 	t.Setenv("PATH", "")
@@ -146,7 +156,8 @@ func TestReplayRefusesAnImageThatWasRebuilt(t *testing.T) {
 
 func TestRepeatGivesEachRunAFolderAndEachLegARate(t *testing.T) {
 	inProject(t, "matrix: {values: {small: {n: 1}, ha: {n: 3}}}\n")
-	expect(t, exitInconclusive, "s/ha     0 of 0     -             -             3\n", "run", "s.yaml", "--repeat", "3", "--out", "out")
+	expect(t, exitInconclusive,
+		"s/ha     0 of 0     -             -             3\n", "run", "s.yaml", "--repeat", "3", "--out", "out")
 	ids := map[string]bool{}
 	for _, run := range []string{"small/1", "small/2", "small/3", "ha/1", "ha/2", "ha/3"} {
 		dir, err := results.Open(filepath.Join("out", run))
@@ -191,10 +202,12 @@ func TestHowASearchEnds(t *testing.T) {
 		err    error
 		code   int
 	}{
-		"missed   dns-outage":           {explore.Report{Passed: 2, Kinds: map[string]int{"kill-pod": 2}}, nil, exitPass},
-		"found    nothing":              {explore.Report{Passed: 2}, context.Canceled, exitInconclusive},
-		"no trial was conclusive":       {explore.Report{Inconclusive: 2}, nil, exitInconclusive},
-		"no plan failed twice":          {explore.Report{Passed: 2, Flukes: []explore.Finding{finding}}, nil, exitInconclusive},
+		"missed   dns-outage":     {explore.Report{Passed: 2, Kinds: map[string]int{"kill-pod": 2}}, nil, exitPass},
+		"found    nothing":        {explore.Report{Passed: 2}, context.Canceled, exitInconclusive},
+		"no trial was conclusive": {explore.Report{Inconclusive: 2}, nil, exitInconclusive},
+		"no plan failed twice": {
+			explore.Report{Passed: 2, Flukes: []explore.Finding{finding}}, nil, exitInconclusive,
+		},
 		"wrote    f.yaml, with 1 fault": {explore.Report{Found: &finding}, nil, exitFail},
 	} {
 		var text bytes.Buffer

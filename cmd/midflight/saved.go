@@ -80,10 +80,11 @@ func judgeCommand() *cobra.Command {
 func reportCommand() *cobra.Command {
 	output := newChoice("text", "timeline", "markdown", "junit", "html", "json", "vegeta", "hdr")
 	command := &cobra.Command{
-		Use:     "report DIR...",
-		Short:   "Print saved runs in another format",
-		Example: "  midflight report _runs/shop --output markdown >> \"$GITHUB_STEP_SUMMARY\"\n  midflight report _runs/shop --output vegeta | vegeta plot > plot.html",
-		Args:    cobra.MinimumNArgs(1),
+		Use:   "report DIR...",
+		Short: "Print saved runs in another format",
+		Example: "  midflight report _runs/shop --output markdown >> \"$GITHUB_STEP_SUMMARY\"\n" +
+			"  midflight report _runs/shop --output vegeta | vegeta plot > plot.html",
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			judged, dirs, err := judgeSaved(args)
 			if err != nil {
@@ -97,7 +98,8 @@ func reportCommand() *cobra.Command {
 }
 
 var formatsOfOneRun = map[string]func(io.Writer, *judge.Judgement) error{
-	"timeline": report.Timeline, "html": report.HTML, "json": report.JSON, "vegeta": report.Vegeta, "hdr": report.HistogramLog,
+	"timeline": report.Timeline, "html": report.HTML, "json": report.JSON, "vegeta": report.Vegeta,
+	"hdr": report.HistogramLog,
 }
 
 func write(out *console, format string, judged []*judge.Judgement, dirs []string) error {
@@ -134,7 +136,8 @@ func compareCommand() *cobra.Command {
 				return err
 			}
 			if len(judged) != 2 {
-				return fmt.Errorf("compare takes two runs, and these hold %d; name one leg of each, such as %s", len(judged), dirs[0])
+				return fmt.Errorf("compare takes two runs, and these hold %d; name one leg of each, such as %s",
+					len(judged), dirs[0])
 			}
 			return report.Compare(command.OutOrStdout(), judged[0], judged[1])
 		},

@@ -25,7 +25,8 @@ func (u *userCommand) run(ctx context.Context) (err error) {
 	}
 	command := exec.Command(u.args[0], u.args[1:]...)
 	command.Stdin, command.Stdout, command.Stderr = u.in, u.out, u.errs
-	if u.child, err = interrupt.Start(command); err != nil {
+	u.child, err = interrupt.Start(command)
+	if err != nil {
 		return err
 	}
 	err = u.child.Wait(ctx)

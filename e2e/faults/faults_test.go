@@ -1,11 +1,17 @@
 package faults
 
 import (
+	"context"
 	"testing"
+
+	"sigs.k8s.io/e2e-framework/pkg/env"
+	"sigs.k8s.io/e2e-framework/pkg/envconf"
+	"sigs.k8s.io/e2e-framework/pkg/features"
 )
 
 func TestFaults(t *testing.T) {
-	s := openShop(t)
+	s := &shop{}
+	feature := features.New("injectors").Setup(s.open)
 	// The drain and the upgrade come last, because they leave the pods unevenly spread.
 	for _, test := range []struct {
 		name string
@@ -27,6 +33,10 @@ func TestFaults(t *testing.T) {
 		{"drain-node", s.testDrainNode},
 		{"interrupt-helm", s.testInterruptHelm},
 	} {
-		t.Run(test.name, test.run)
+		feature.Assess(test.name, func(ctx context.Context, t *testing.T, _ *envconf.Config) context.Context {
+			test.run(t)
+			return ctx
+		})
 	}
+	env.NewWithConfig(envconf.New()).Test(t, feature.Feature())
 }

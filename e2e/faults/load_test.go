@@ -53,7 +53,8 @@ func ask(address string) answer {
 	switch network, _ := errors.AsType[net.Error](err); {
 	case err == nil:
 		defer response.Body.Close()
-		if got.pod = response.Header.Get("X-Pod"); response.StatusCode != http.StatusOK {
+		got.pod = response.Header.Get("X-Pod")
+		if response.StatusCode != http.StatusOK {
 			got.pod, got.failure = "", response.Status
 		}
 	case network != nil && network.Timeout():
@@ -86,7 +87,8 @@ func (l *load) since(from time.Time) tally {
 		if got.sent.Before(from) || got.sent.After(until) {
 			continue
 		}
-		if sum.total++; got.failure == "" {
+		sum.total++
+		if got.failure == "" {
 			sum.pods[got.pod]++
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/e2e-framework/klient/k8s/resources"
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/faults"
@@ -18,8 +19,8 @@ import (
 
 func (s *shop) node(t *testing.T, name string) *corev1.Node {
 	t.Helper()
-	node, err := s.Client().CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{})
-	must(t, err)
+	node := &corev1.Node{}
+	must(t, s.objects.Get(t.Context(), name, "", node))
 	return node
 }
 
@@ -55,21 +56,21 @@ func (s *shop) testStopNode(t *testing.T) {
 }
 
 func (s *shop) testDrainNode(t *testing.T) {
-	ctx, v, budgets := t.Context(), s.victim(t, 1), s.Client().PolicyV1().PodDisruptionBudgets(namespace)
-	meta := metav1.ObjectMeta{Name: "web"}
-	_, err := budgets.Create(ctx, &policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: policyv1.PodDisruptionBudgetSpec{
-		MinAvailable: new(intstr.FromInt32(2)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
-	}}, metav1.CreateOptions{})
-	must(t, err)
-	meta = metav1.ObjectMeta{Name: "unprotected"}
-	unprotected, err := s.Client().CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
+	ctx, v := t.Context(), s.victim(t, 1)
+	budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "web"}}
+	budget.Spec.MinAvailable = new(intstr.FromInt32(2))
+	budget.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}
+	must(t, s.objects.Create(ctx, budget))
+	unprotected := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "unprotected"}}
+	unprotected.Spec = corev1.PodSpec{
 		NodeName: v.Node, Containers: []corev1.Container{{Name: "app", Image: image, ImagePullPolicy: corev1.PullNever}},
-	}}, metav1.CreateOptions{})
+	}
+	must(t, s.objects.Create(ctx, unprotected))
+	everywhere, err := resources.New(s.RESTConfig())
 	must(t, err)
 	daemons := func() (uids []string) {
-		list, err := s.Client().CoreV1().Pods("kube-system").List(ctx,
-			metav1.ListOptions{LabelSelector: "k8s-app=kube-proxy"})
-		must(t, err)
+		var list corev1.PodList
+		must(t, everywhere.List(ctx, &list, resources.WithLabelSelector("k8s-app=kube-proxy")))
 		for _, pod := range list.Items {
 			uids = append(uids, string(pod.UID))
 		}
@@ -87,7 +88,7 @@ func (s *shop) testDrainNode(t *testing.T) {
 		if !s.node(t, v.Node).Spec.Unschedulable || s.pod(t, v.Pod).DeletionTimestamp != nil {
 			t.Error("the node is not cordoned, or the budget was not honoured")
 		}
-		must(t, budgets.Delete(ctx, "web", metav1.DeleteOptions{}))
+		must(t, s.objects.Delete(ctx, budget))
 		eventually(t, func() error {
 			pods := s.pods(t)
 			isElsewhere := func(pod corev1.Pod) bool { return pod.Spec.NodeName != s.Nodes()[2] }

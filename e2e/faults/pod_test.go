@@ -14,8 +14,9 @@ import (
 	"testing"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/e2e-framework/klient/k8s/resources"
+	"sigs.k8s.io/e2e-framework/klient/wait"
+	"sigs.k8s.io/e2e-framework/klient/wait/conditions"
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/faults"
@@ -94,18 +95,14 @@ func (s *shop) testPacketLoss(t *testing.T) {
 
 // A roll replaces victims while their faults last. The pod must be able to leave, and Undo must not miss it.
 func (s *shop) testVictimLeaves(t *testing.T) {
-	ctx, v, pods := t.Context(), s.victim(t, 2), s.Client().CoreV1().Pods(namespace)
+	ctx, v := t.Context(), s.victim(t, 2)
+	pod := s.pod(t, v.Pod)
 	frozen, err := faults.Inject(ctx, s.Cluster, faults.Spec{Kind: "freeze-pod", Victim: v})
 	must(t, err)
 	defer func() { must(t, frozen.Undo(ctx)) }()
 	s.under(t, faults.Spec{Kind: "blackhole-pod", Victim: v}, func(*faults.Active, time.Time) {
-		must(t, pods.Delete(ctx, v.Pod, *metav1.NewDeleteOptions(1)))
-		eventually(t, func() error {
-			if _, err := pods.Get(ctx, v.Pod, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
-				return errors.Join(errors.New("the pod is still there"), err)
-			}
-			return nil
-		})
+		must(t, s.objects.Delete(ctx, pod, resources.WithGracePeriod(time.Second)))
+		must(t, wait.For(conditions.New(s.objects).ResourceDeleted(pod), patience...))
 	})
 }
 

@@ -47,7 +47,7 @@ func (s *shop) testStallKubeProxy(t *testing.T) {
 		if seen := sample(t, s.web, inForce); len(seen.failures) > 0 {
 			t.Errorf("with no change to miss, requests were %s", seen)
 		}
-		must(t, s.Client().CoreV1().Pods(namespace).Delete(t.Context(), v.Pod, metav1.DeleteOptions{}))
+		must(t, s.objects.Delete(t.Context(), s.pod(t, v.Pod)))
 		eventually(t, func() error {
 			pods := s.pods(t)
 			if len(pods) != 2 || !ready(&pods[0]) || !ready(&pods[1]) || len(s.web.since(inForce).failures) == 0 {

@@ -11,6 +11,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/e2e-framework/klient/k8s/resources"
+	"sigs.k8s.io/e2e-framework/klient/wait"
+	"sigs.k8s.io/e2e-framework/pkg/envconf"
+	"sigs.k8s.io/e2e-framework/pkg/envfuncs"
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/chart"
@@ -33,6 +37,7 @@ var hold = flag.Duration("hold", 0, "keep each lasting fault in force for at lea
 // shop is the chart in testdata, installed and under load.
 type shop struct {
 	*clusters.Cluster
+	objects    *resources.Resources
 	helm       *helm3.Client
 	chart      *chart.Chart
 	web, proxy *load
@@ -45,28 +50,33 @@ func must(t *testing.T, err error) {
 	}
 }
 
+var patience = []wait.Option{
+	wait.WithTimeout(90 * time.Second), wait.WithInterval(100 * time.Millisecond), wait.WithImmediate(),
+}
+
+// eventually fails with the check's last error.
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(100 * time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
+	var last error
+	if wait.For(func(context.Context) (bool, error) {
+		last = check()
+		return last == nil, nil
+	}, patience...) != nil {
+		t.Fatal(last)
 	}
 }
 
-func openShop(t *testing.T) *shop {
-	ctx, archive := t.Context(), filepath.Join(t.TempDir(), "image.tar")
+func (s *shop) open(ctx context.Context, t *testing.T, config *envconf.Config) context.Context {
+	archive := filepath.Join(t.TempDir(), "image.tar")
 	must(t, goimage.Build(ctx, "../../scenarios/reference/app", image, nil, archive))
-	c, err := clusters.Create(ctx, clusters.Config{Nodes: 3})
+	provider := clusters.NewProvider(clusters.Config{Nodes: 3})
+	t.Cleanup(func() { must(t, provider.Destroy(context.Background())) })
+	ctx, err := envfuncs.CreateCluster(provider, envconf.RandomName("midflight", 16))(ctx, config)
 	must(t, err)
-	t.Cleanup(func() { must(t, c.Delete()) })
+	c := provider.Cluster()
 	must(t, c.LoadImage(ctx, archive))
 
-	s := &shop{Cluster: c}
+	s.Cluster, s.objects = c, config.Client().Resources(namespace)
 	s.chart, err = new(chart.Resolver).Resolve(ctx, "./testdata/chart", nil)
 	must(t, err)
 	s.helm, err = helm3.NewClient(c.RESTConfig(), "shop", namespace, nil)
@@ -81,14 +91,14 @@ func openShop(t *testing.T) *shop {
 		t.Cleanup(stop)
 	}
 	s.awaitCalm(t, time.Now())
-	return s
+	return ctx
 }
 
 // pods returns the web pods that are staying, sorted by name.
 func (s *shop) pods(t *testing.T) (staying []corev1.Pod) {
 	t.Helper()
-	list, err := s.Client().CoreV1().Pods(namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "app=web"})
-	must(t, err)
+	var list corev1.PodList
+	must(t, s.objects.List(t.Context(), &list, resources.WithLabelSelector("app=web")))
 	for _, pod := range list.Items {
 		if pod.DeletionTimestamp == nil {
 			staying = append(staying, pod)
@@ -99,8 +109,8 @@ func (s *shop) pods(t *testing.T) (staying []corev1.Pod) {
 
 func (s *shop) pod(t *testing.T, name string) *corev1.Pod {
 	t.Helper()
-	pod, err := s.Client().CoreV1().Pods(namespace).Get(t.Context(), name, metav1.GetOptions{})
-	must(t, err)
+	pod := &corev1.Pod{}
+	must(t, s.objects.Get(t.Context(), name, namespace, pod))
 	return pod
 }
 
@@ -122,7 +132,8 @@ func (s *shop) victim(t *testing.T, worker int) faults.Victim {
 func sample(t *testing.T, l *load, from time.Time) (seen tally) {
 	t.Helper()
 	eventually(t, func() error {
-		if seen = l.since(from); seen.total < window {
+		seen = l.since(from)
+		if seen.total < window {
 			return fmt.Errorf("only %d requests were sent", seen.total)
 		}
 		return nil

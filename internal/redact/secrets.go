@@ -48,7 +48,8 @@ func (s *Secrets) Add(values ...string) {
 		s.added, s.excerpts = insert(s.added, value), nil
 		s.forms.add(encodings(value)...)
 		for line := range strings.Lines(plain) {
-			if line = strings.TrimSpace(line); len(line) >= shortestLine && line != plain {
+			line = strings.TrimSpace(line)
+			if len(line) >= shortestLine && line != plain {
 				s.forms.add(escapes(line)...)
 			}
 		}

@@ -73,7 +73,9 @@ func (o *Observer) followLogs(raw *corev1.Pod, pod *results.Pod) {
 
 func (o *Observer) copyLog(ctx context.Context, pod *results.Pod, status corev1.ContainerStatus, kept *tail) {
 	container := status.Name
-	options := &corev1.PodLogOptions{Container: container, Follow: true, Timestamps: true, TailLines: ptr.To[int64](earlierLines)}
+	options := &corev1.PodLogOptions{
+		Container: container, Follow: true, Timestamps: true, TailLines: ptr.To[int64](earlierLines),
+	}
 	// A log is evidence, and the run goes on without it: the stream ends in an error whenever the pod or the run does.
 	if stream, err := o.client.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx); err == nil {
 		_, _ = io.Copy(kept, stream)
@@ -101,7 +103,8 @@ type tail struct {
 func (t *tail) Write(more []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.text = append(t.text, more...); len(t.text) > 2*logTail {
+	t.text = append(t.text, more...)
+	if len(t.text) > 2*logTail {
 		_, rest, _ := bytes.Cut(t.text[len(t.text)-logTail:], []byte("\n"))
 		t.text = append(t.text[:0], rest...)
 	}

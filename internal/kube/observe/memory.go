@@ -36,7 +36,8 @@ func (o *Observer) RecordMemory(ctx context.Context) error {
 	o.mu.Unlock()
 	for node := range nodes {
 		var stats summary
-		body, err := o.client.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy", "stats", "summary").Param("only_cpu_and_memory", "true").DoRaw(ctx)
+		body, err := o.client.CoreV1().RESTClient().Get().Resource("nodes").Name(node).
+			SubResource("proxy", "stats", "summary").Param("only_cpu_and_memory", "true").DoRaw(ctx)
 		if err == nil {
 			err = json.Unmarshal(body, &stats)
 		}

@@ -129,11 +129,13 @@ func TestACrashLoopWaitsForWhatIsStillStarting(t *testing.T) {
 	database := podIn(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}, func(pod *corev1.Pod) {
 		pod.ObjectMeta = meta("db")
 	})
-	if o.onPod(database, false); o.stuck(true) != nil {
+	o.onPod(database, false)
+	if o.stuck(true) != nil {
 		t.Error("it is stuck while its database starts")
 	}
 	database.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-	if o.onPod(database, false); o.stuck(true) == nil {
+	o.onPod(database, false)
+	if o.stuck(true) == nil {
 		t.Error("it is not stuck once its database is Ready")
 	}
 }
@@ -174,11 +176,12 @@ func TestWhenAWorkloadHasConverged(t *testing.T) {
 				AvailableReplicas: available}})
 	}
 	set := func(partition, updated int32) *workloadState {
-		return statefulSetState(&appsv1.StatefulSet{ObjectMeta: meta("s"),
-			Spec: appsv1.StatefulSetSpec{Replicas: new(int32(3)),
-				UpdateStrategy: appsv1.StatefulSetUpdateStrategy{RollingUpdate: &appsv1.RollingUpdateStatefulSetStrategy{Partition: &partition}}},
-			Status: appsv1.StatefulSetStatus{ObservedGeneration: 2, Replicas: 3, UpdatedReplicas: updated,
-				AvailableReplicas: 3}})
+		set := &appsv1.StatefulSet{ObjectMeta: meta("s"), Spec: appsv1.StatefulSetSpec{Replicas: new(int32(3))}}
+		set.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: &partition}
+		set.Status = appsv1.StatefulSetStatus{
+			ObservedGeneration: 2, Replicas: 3, UpdatedReplicas: updated, AvailableReplicas: 3,
+		}
+		return statefulSetState(set)
 	}
 	daemons := func(updated int32) *workloadState {
 		return daemonSetState(&appsv1.DaemonSet{ObjectMeta: meta("x"), Status: appsv1.DaemonSetStatus{ObservedGeneration: 2,

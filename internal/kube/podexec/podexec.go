@@ -31,7 +31,9 @@ type Command struct {
 
 // Run returns when the command or ctx has ended. It tries a WebSocket and then SPDY, since a proxy may pass only one.
 func (c Command) Run(ctx context.Context, cluster Cluster) error {
-	options := &corev1.PodExecOptions{Container: c.Container, Command: c.Args, Stdin: c.Stdin != nil, Stdout: true, Stderr: true}
+	options := &corev1.PodExecOptions{
+		Container: c.Container, Command: c.Args, Stdin: c.Stdin != nil, Stdout: true, Stderr: true,
+	}
 	address := cluster.Client().CoreV1().RESTClient().Post().Namespace(c.Pod.Namespace).Resource("pods").Name(c.Pod.Name).
 		SubResource("exec").VersionedParams(options, scheme.ParameterCodec).URL()
 	socket, err := remotecommand.NewWebSocketExecutor(cluster.RESTConfig(), http.MethodGet, address.String())
