@@ -29,6 +29,7 @@ const builtinPrefix = "builtin:"
 var builtins = map[string]string{
 	"reference": "reference/reference.yaml",
 	"catalogue": "reference/catalogue.yaml",
+	"pitfalls":  "reference/pitfalls.yaml",
 	"chaos":     "reference/chaos.yaml",
 	"soak":      "reference/soak.yaml",
 	"state":     "reference/state.yaml",
@@ -49,7 +50,8 @@ func locate(path string) (string, error) {
 	}
 	file, known := builtins[name]
 	if !known {
-		return "", fmt.Errorf("there is no built-in scenario %q; %s", name, suggest.Instead(name, slices.Collect(maps.Keys(builtins))))
+		names := slices.Collect(maps.Keys(builtins))
+		return "", fmt.Errorf("there is no built-in scenario %q; %s", name, suggest.Instead(name, names))
 	}
 	dir, err := unpackShipped()
 	if err != nil {
@@ -71,16 +73,24 @@ func shippedFiles() (map[string][]byte, error) {
 			files[path] = content
 			return err
 		}
-		for _, version := range referenceVersions {
-			stamped := content
-			if inChart == "Chart.yaml" {
-				stamped = bytes.ReplaceAll(content, []byte(referenceVersions[len(referenceVersions)-1]), []byte(version))
-			}
-			files["reference/charts/shop-"+version+"/"+inChart] = stamped
-		}
+		publish(files, inChart, content)
 		return err
 	})
 	return files, err
+}
+
+// publish adds a file of the reference chart to each of its versions. Only the latest has a schema.
+func publish(files map[string][]byte, name string, content []byte) {
+	latest := referenceVersions[len(referenceVersions)-1]
+	for _, version := range referenceVersions {
+		path := "reference/charts/shop-" + version + "/" + name
+		switch {
+		case name == "Chart.yaml":
+			files[path] = bytes.ReplaceAll(content, []byte(latest), []byte(version))
+		case name != "values.schema.json" || version == latest:
+			files[path] = content
+		}
+	}
 }
 
 func unpackShipped() (string, error) {

@@ -61,8 +61,18 @@ func TestLintPredictsTheLegsWhoseDefectIsInTheManifests(t *testing.T) {
 		"abrupt":                     "no-drain-delay",
 		"unchanged":                  "nothing-rolls",
 		"rejected":                   "immutable-field",
+		"candidate-drops-drain":      "no-drain-delay",
+		"candidate-fixes-drain":      "old-pods-undrained",
+		"moment-without-endpoints":   "service-selector-changed",
+		"ingress-port-renamed":       "route-broken",
+		"override-ignored":           "override-ignored",
+		"values-schema-break":        "override-ignored values-refused",
 	}
-	legs := slices.Concat(lintAs[lintOutput](t, "json", exitPass, "builtin:catalogue").Legs, lintAs[lintOutput](t, "json", exitFail, "builtin:reference").Legs)
+	legs := slices.Concat(
+		lintAs[lintOutput](t, "json", exitPass, "builtin:catalogue").Legs,
+		lintAs[lintOutput](t, "json", exitFail, "builtin:reference").Legs,
+		lintAs[lintOutput](t, "json", exitFail, "builtin:pitfalls").Legs,
+	)
 	for _, leg := range legs {
 		want, isPredicted := predicted[leg.Leg]
 		mustBeQuiet := strings.HasSuffix(leg.Leg, "-fixed") || strings.HasPrefix(leg.Leg, "sound")
@@ -99,19 +109,28 @@ spec:
 `
 
 func lintedCRD(properties string) string {
-	return "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: carts.example.com}\nspec:\n" +
+	return "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n" +
+		"metadata: {name: carts.example.com}\nspec:\n" +
 		"  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {properties: {" + properties + "}}}}]"
 }
 
-// inLintedProject works in a folder with two releases. The candidate changes a Job, drops a CRD's field and drops a table.
+// inLintedProject works in a folder with two releases. The candidate changes a Job, drops a CRD's field and drops a
+// table.
 func inLintedProject(t *testing.T, extra ...string) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	for file := range slices.Chunk(append([]string{
-		"old/chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0", "old/chart/values.yaml", "tag: v1", "old/chart/templates/job.yaml", lintedJob,
-		"new/chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.1.0", "new/chart/values.yaml", "tag: v2\nbanner: \"`|\\e\"", "new/chart/templates/job.yaml", lintedJob,
-		"old/crds/cart.yaml", lintedCRD("spec: {type: object}"), "new/crds/cart.yaml", lintedCRD(""),
-		"old/sql/1.sql", "CREATE TABLE a (id int);", "new/sql/1.sql", "CREATE TABLE a (id int);", "new/sql/2.sql", "DROP TABLE a;",
+		"old/chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0",
+		"old/chart/values.yaml", "tag: v1",
+		"old/chart/templates/job.yaml", lintedJob,
+		"old/crds/cart.yaml", lintedCRD("spec: {type: object}"),
+		"old/sql/1.sql", "CREATE TABLE a (id int);",
+		"new/chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.1.0",
+		"new/chart/values.yaml", "tag: v2\nbanner: \"`|\\e\"",
+		"new/chart/templates/job.yaml", lintedJob,
+		"new/crds/cart.yaml", lintedCRD(""),
+		"new/sql/1.sql", "CREATE TABLE a (id int);",
+		"new/sql/2.sql", "DROP TABLE a;",
 	}, extra...), 2) {
 		if err := os.MkdirAll(filepath.Dir(file[0]), 0o755); err != nil {
 			t.Fatal(err)
@@ -140,7 +159,8 @@ func TestLintTakesFoldersFromFlagsOrTheScenario(t *testing.T) {
 		args []string
 	}{
 		{all, []string{"s.yaml"}},
-		{all, bothCharts("--from-crds", "old/crds", "--to-crds", "new/crds", "--from-migrations", "old/sql", "--to-migrations", "new/sql")},
+		{all, bothCharts("--from-crds", "old/crds", "--to-crds", "new/crds", "--from-migrations", "old/sql",
+			"--to-migrations", "new/sql")},
 		{crds, []string{"steps.yaml"}},
 	} {
 		if got := graveChecks(lintAs[lintOutput](t, "json", exitFail, c.args...).Findings); got != c.want {
@@ -152,8 +172,11 @@ func TestLintTakesFoldersFromFlagsOrTheScenario(t *testing.T) {
 func TestLintFormats(t *testing.T) {
 	inLintedProject(t, "s.yaml", lintedScenario+"lint: {waivers: [{check: immutable-field, reason: deleted by hand}]}")
 	for format, parts := range map[string][]string{
-		"text":     {"FAIL  shop 1.0.0 → 1.1.0   1 error", "immutable-field   Job/migrate spec.template.spec.containers[0].image", "Fix: Make the Job a hook", `changed  tag   "v1" → "v2"`},
-		"markdown": {"## FAIL: shop 1.0.0 → 1.1.0", "### Changed defaults\n\n- `tag`: `\"v1\"` → `\"v2\"`", "### New values\n\n- `banner`: `` \"`|\\u001b\" ``"},
+		"text": {"FAIL  shop 1.0.0 → 1.1.0   1 error",
+			"immutable-field   Job/migrate spec.template.spec.containers[0].image", "Fix: Make the Job a hook",
+			`changed  tag   "v1" → "v2"`},
+		"markdown": {"## FAIL: shop 1.0.0 → 1.1.0", "### Changed defaults\n\n- `tag`: `\"v1\"` → `\"v2\"`",
+			"### New values\n\n- `banner`: `` \"`|\\u001b\" ``"},
 	} {
 		code, stdout, _ := runLint(t, bothCharts("--output", format)...)
 		for _, part := range parts {
@@ -162,7 +185,8 @@ func TestLintFormats(t *testing.T) {
 			}
 		}
 	}
-	if f := lintAs[lintOutput](t, "json", exitPass, "s.yaml").Findings[0]; f.Waived != "deleted by hand" || f.Source != "lint" || f.Severity != results.SeverityError {
+	f := lintAs[lintOutput](t, "json", exitPass, "s.yaml").Findings[0]
+	if f.Waived != "deleted by hand" || f.Source != "lint" || f.Severity != results.SeverityError {
 		t.Errorf("got %+v", f)
 	}
 	log := lintAs[struct {
@@ -198,11 +222,15 @@ func TestLintReadsTheClusterOfAKubeconfig(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	inLintedProject(t, "new/chart/templates/old-api.yaml", "{apiVersion: batch/v1beta1, kind: CronJob, metadata: {name: tidy}}",
-		"kubeconfig", "{current-context: c, contexts: [{name: c, context: {cluster: c, namespace: live}}], clusters: [{name: c, cluster: {server: '"+server.URL+"'}}]}")
+	inLintedProject(t, "new/chart/templates/old-api.yaml",
+		"{apiVersion: batch/v1beta1, kind: CronJob, metadata: {name: tidy}}",
+		"kubeconfig", "{current-context: c, contexts: [{name: c, context: {cluster: c, namespace: live}}], "+
+			"clusters: [{name: c, cluster: {server: '"+server.URL+"'}}]}")
 	args := bothCharts("--set", "tag=v1", "--kubeconfig", "kubeconfig")
 	lintAs[lintOutput](t, "json", exitPass, args...)
-	if got := graveChecks(lintAs[lintOutput](t, "json", exitFail, append(args, "-n", "empty", "--kubernetes", "1.25")...).Findings); got != "api-removed missing-reference" {
+	got := graveChecks(lintAs[lintOutput](t, "json", exitFail,
+		append(args, "-n", "empty", "--kubernetes", "1.25")...).Findings)
+	if got != "api-removed missing-reference" {
 		t.Errorf("got %q", got)
 	}
 	server.Close()
@@ -232,7 +260,8 @@ func TestLintRefusesBadInput(t *testing.T) {
 		`did you mean "postgres"`: bothCharts("--sql-dialect", "postgre"),
 		"--kubeconfig: invalid":   bothCharts("--kubeconfig", "empty"),
 	} {
-		if code, stdout, stderr := runLint(t, args...); code != exitBadInput || stdout != "" || !strings.Contains(stderr, want) {
+		code, stdout, stderr := runLint(t, args...)
+		if code != exitBadInput || stdout != "" || !strings.Contains(stderr, want) {
 			t.Errorf("%v: exit %d, %q; want %q", args, code, stderr, want)
 		}
 	}

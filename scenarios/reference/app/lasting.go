@@ -45,7 +45,8 @@ func socket(w http.ResponseWriter, r *http.Request) {
 	}
 	defer conn.Close()
 	accept := sha1.Sum([]byte(r.Header.Get("Sec-WebSocket-Key") + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"))
-	fmt.Fprintf(conn, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: %s\r\n\r\n", base64.StdEncoding.EncodeToString(accept[:]))
+	fmt.Fprintf(conn, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"+
+		"Sec-WebSocket-Accept: %s\r\n\r\n", base64.StdEncoding.EncodeToString(accept[:]))
 	const goingAway = 1001
 	sayClose := sync.OnceFunc(func() { _, _ = conn.Write([]byte{frameClose, 2, goingAway >> 8, goingAway & 0xff}) })
 	ended := make(chan struct{})

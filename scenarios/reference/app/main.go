@@ -3,7 +3,7 @@
 package main
 
 import (
-	"fmt"
+	"cmp"
 	"log"
 	"net/http"
 	"os"
@@ -29,8 +29,8 @@ func main() {
 		work = proxy(upstream)
 	}
 	routes := http.NewServeMux()
-	routes.HandleFunc("/alive", func(http.ResponseWriter, *http.Request) {})
-	routes.Handle("/ready", whenWarm(warmUp, withSpell(duration("UNREADY_AT"), http.StatusServiceUnavailable, func(http.ResponseWriter, *http.Request) {})))
+	routes.HandleFunc("/alive", answerOK)
+	routes.Handle("/ready", whenWarm(warmUp, withSpell(duration("UNREADY_AT"), http.StatusServiceUnavailable, answerOK)))
 	routes.HandleFunc("/events", events)
 	routes.HandleFunc("/socket", socket)
 	routes.HandleFunc("/shop.Shop/GetStock", getStock)
@@ -48,11 +48,13 @@ func main() {
 		awaitLease(folder)
 	}
 	log.Printf("shop %s starting", version)
-	if err := serve(":8080", routes, os.Getenv("SHUTDOWN")); err != nil {
+	if err := serve(":"+cmp.Or(os.Getenv("PORT"), "8080"), routes, os.Getenv("SHUTDOWN")); err != nil {
 		log.Fatal(err)
 	}
 	log.Print("stopped")
 }
+
+func answerOK(http.ResponseWriter, *http.Request) {}
 
 func whenWarm(warmUp time.Duration, next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -91,7 +93,7 @@ func duration(name string) time.Duration {
 	}
 	value, err := time.ParseDuration(text)
 	if err != nil {
-		log.Fatal(fmt.Errorf("%s: %w", name, err))
+		log.Fatalf("%s: %v", name, err)
 	}
 	return value
 }

@@ -83,10 +83,12 @@ func serve(address string, routes http.Handler, shutdown string) error {
 		return err
 	}
 	<-stopped
-	for lastWork := time.Now(); open.Load()+working.Load() > 0 && time.Since(lastWork) < idleLimit; time.Sleep(10 * time.Millisecond) {
+	lastWork := time.Now()
+	for open.Load()+working.Load() > 0 && time.Since(lastWork) < idleLimit {
 		if working.Load() > 0 {
 			lastWork = time.Now()
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ func web() http.HandlerFunc {
 		accepted = strings.Split(os.Getenv("PROTOCOLS"), ",")
 		broken   = os.Getenv("BROKEN") == "true"
 		counted  = os.Getenv("LOG_REQUESTS") == "true"
+		helper   = os.Getenv("NEEDS")
 		database = &limiter{every: duration("ADMIT_EVERY")}
 	)
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -42,6 +43,8 @@ func web() http.HandlerFunc {
 			refuse(http.StatusBadRequest, "unknown protocol "+protocol)
 		case broken:
 			refuse(http.StatusInternalServerError, "no such template")
+		case helper != "" && !answers(helper):
+			refuse(http.StatusInternalServerError, "the helper does not answer")
 		case !database.admit():
 			refuse(http.StatusServiceUnavailable, "too busy")
 		default:
@@ -50,6 +53,11 @@ func web() http.HandlerFunc {
 			fmt.Fprintf(w, "shop %s on %s read %d bytes\n", version, pod, size)
 		}
 	}
+}
+
+func answers(url string) bool {
+	response, err := http.Get(url)
+	return err == nil && response.Body.Close() == nil
 }
 
 // limiter admits one request in each interval, on average, with room for a burst.

@@ -16,6 +16,8 @@ web:
     WORK: 30ms
     PROTOCOLS: "1"
   memoryLimit: ""
+  # A helper that every request needs, and that exits on SIGTERM: "container" or "native".
+  sidecar: ""
   nodeSelector: {}
 
 # A tier in front of web, which presents a token and a protocol version to it.
@@ -33,12 +35,26 @@ proxy:
     PROTOCOL: "1"
   nodeSelector: {}
 
+# Up to 1.1.0 the Services' type is service.type, or the older serviceType. From 1.2.0 it is service.spec.type.
+service:
+  port: 80
+  portName: http
+  # With true, the pods get a label with their version, and the Services select by it.
+  selectsVersion: false
+
+# With a host, an Ingress leads to web.
+ingress:
+  host: ""
+  portName: http
+
 token:
   # With false, each upgrade makes a new one.
   keep: true
 
 # How long a pre-upgrade hook runs, if there is to be one.
 migration: ""
+# Gives the hook's pod the labels and the port of web, though it listens on nothing.
+migrationLooksLikeWeb: false
 
 # Keeps at least one pod of each tier through evictions, and spreads the pods over the nodes.
 highlyAvailable: false

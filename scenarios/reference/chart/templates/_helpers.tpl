@@ -34,3 +34,19 @@ spec:
     - {name: {{ quote $key }}, value: {{ quote $value }}}
     {{- end }}
 {{- end }}
+
+{{/* A helper beside the app, such as a database's proxy. It has no preStop hook. */}}
+{{- define "shop.sidecar" -}}
+- name: helper
+  image: {{ .Values.image }}:{{ .Chart.AppVersion }}
+  imagePullPolicy: Never
+  env:
+    - {name: PORT, value: "8081"}
+    - {name: SHUTDOWN, value: exit}
+  resources:
+    requests: {cpu: 10m}
+  readinessProbe:
+    httpGet: {path: /ready, port: 8081}
+    periodSeconds: 1
+    timeoutSeconds: 3
+{{- end }}

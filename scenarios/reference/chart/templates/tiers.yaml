@@ -1,5 +1,8 @@
 {{- $tiers := dict "web" .Values.web }}
 {{- if .Values.proxy.enabled }}{{ $_ := set $tiers "proxy" .Values.proxy }}{{ end }}
+{{- $serviceType := .Values.service.type | default .Values.serviceType }}
+{{- if semverCompare ">=1.2.0" .Chart.Version }}{{ $serviceType = (.Values.service.spec).type }}{{ end }}
+{{- $version := ternary (dict "app.kubernetes.io/version" .Chart.AppVersion) dict .Values.service.selectsVersion }}
 {{- range $name, $tier := $tiers }}
 {{- $labels := merge (dict "app.kubernetes.io/name" $name) $.Values.selectorLabels }}
 ---
@@ -8,11 +11,17 @@ kind: Service
 metadata:
   name: {{ $name }}
 spec:
+  {{- with $serviceType }}
+  type: {{ . }}
+  {{- end }}
   selector:
     app.kubernetes.io/name: {{ $name }}
+    {{- range $key, $value := $version }}
+    {{ $key }}: {{ quote $value }}
+    {{- end }}
   ports:
-    - name: http
-      port: 80
+    - name: {{ $.Values.service.portName }}
+      port: {{ $.Values.service.port }}
       targetPort: http
 {{- if $.Values.highlyAvailable }}
 ---
@@ -42,7 +51,7 @@ spec:
     matchLabels: {{ toJson $labels }}
   template:
     metadata:
-      labels: {{ toJson $labels }}
+      labels: {{ merge (dict) $labels $version | toJson }}
     spec:
       terminationGracePeriodSeconds: {{ $tier.graceSeconds }}
       automountServiceAccountToken: false
@@ -57,6 +66,11 @@ spec:
       {{- end }}
       volumes:
         - {name: scratch, emptyDir: {}}
+      {{- if eq (toString $tier.sidecar) "native" }}
+      initContainers:
+        {{- include "shop.sidecar" $ | nindent 8 }}
+          restartPolicy: Always
+      {{- end }}
       containers:
         - name: app
           image: {{ $.Values.image }}:{{ $.Chart.AppVersion }}
@@ -69,6 +83,9 @@ spec:
             - {name: SHUTDOWN, value: {{ quote $tier.shutdown }}}
             {{- range $key, $value := $tier.env }}
             - {name: {{ quote $key }}, value: {{ quote $value }}}
+            {{- end }}
+            {{- if $tier.sidecar }}
+            - {name: NEEDS, value: "http://127.0.0.1:8081/alive"}
             {{- end }}
             {{- if $.Values.proxy.enabled }}
             - name: TOKEN
@@ -101,4 +118,7 @@ spec:
             capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
           {{- end }}
+        {{- if eq (toString $tier.sidecar) "container" }}
+        {{- include "shop.sidecar" $ | nindent 8 }}
+        {{- end }}
 {{- end }}
