@@ -82,7 +82,8 @@ func (want diagnosis) check(t *testing.T, outcome *harness.Outcome) {
 	wantVerdict(t, outcome, results.Fail)
 	got := mainIncident(outcome.Result)
 	if got.Class != want.class || got.Cause != want.cause || got.Link != want.link {
-		t.Fatalf("the main incident is %s, %s, linked by %q; want %s, %s, linked by %q", got.Class, got.Cause, got.Link, want.class, want.cause, want.link)
+		t.Fatalf("the main incident is %s, %s, linked by %q; want %s, %s, linked by %q", got.Class, got.Cause, got.Link,
+			want.class, want.cause, want.link)
 	}
 	if !strings.Contains(got.Fix, want.inFix) {
 		t.Errorf("the fix %q does not say %q", got.Fix, want.inFix)
@@ -96,8 +97,10 @@ func (want diagnosis) check(t *testing.T, outcome *harness.Outcome) {
 		}
 		// The image says which release the pod is of, without trusting the verdict's own idea of that.
 		image := pod.Containers[0].Image
-		if pod.Owner != want.workload || (want.release != anyRelease && !strings.HasSuffix(image, ":"+outcome.Result.Releases[want.release].AppVersion)) {
-			t.Errorf("it names pod %s of %s, running %s; want one of %s from release %d", pod.Name, pod.Owner, image, want.workload, want.release)
+		if pod.Owner != want.workload ||
+			(want.release != anyRelease && !strings.HasSuffix(image, ":"+outcome.Result.Releases[want.release].AppVersion)) {
+			t.Errorf("it names pod %s of %s, running %s; want one of %s from release %d", pod.Name, pod.Owner, image,
+				want.workload, want.release)
 		}
 		return
 	}

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -36,7 +37,8 @@ type Waiver struct {
 // Covers reports whether the waiver is for a finding.
 func (w Waiver) Covers(f results.Finding) bool {
 	matches := func(pattern, text string) bool {
-		return regexp.MustCompile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(cmp.Or(pattern, "*")), `\*`, ".*") + "$").MatchString(text)
+		expression := strings.ReplaceAll(regexp.QuoteMeta(cmp.Or(pattern, "*")), `\*`, ".*")
+		return regexp.MustCompile(`(?s)^` + expression + "$").MatchString(text)
 	}
 	return f.Check == w.Check && matches(w.Object, f.Object) && matches(w.Field, f.Field)
 }
@@ -77,24 +79,12 @@ func init() { releaseKeys = append(releaseKeys, "crds", "migrations") }
 
 // Locate fills in a release's variables in a path of the scenario, and resolves it against the scenario's folder.
 func (l *Leg) Locate(path string, stop PlannedStop) (string, error) {
-	if path = Expand(path, stop.Vars); strings.Contains(path, "${{ chartDir }}") {
-		return "", fmt.Errorf("chartDir needs a chart that is an unpacked folder")
+	path = Expand(path, stop.Vars)
+	if strings.Contains(path, "${{ chartDir }}") {
+		return "", errors.New("chartDir needs a chart that is an unpacked folder")
 	}
 	return within(l.dir, path), nil
 }
-
-// waivable are the names of lint's checks. A test of that package holds the two lists together.
-var waivable = strings.Fields(`
-	version-reused version-backwards support-window mutable-image-tag image-tag-reused nothing-rolls config-without-roll
-	missing-reference external-reference unstable-secret
-	immutable-field invalid-object api-removed name-collision
-	no-readiness-probe min-ready-unset no-drain-delay old-pods-undrained grace-too-short outage-strategy strategy-changed
-	service-selector-changed workload-is-hook surge-conflict replicas-cut replicas-reset eviction-blocked leader-deadlock
-	crd-removed crd-version-removed crd-field-removed crd-type-changed crd-field-required crd-narrowed crd-default-changed
-	crd-storage-changed crd-conversion-webhook crd-not-applied
-	route-broken values-refused default-changed value-added value-misread override-ignored reuse-values-loss
-	removed-without-notice removed-after-notice
-	migration-destructive migration-edited migration-order not-checked`)
 
 var deploymentName = regexp.MustCompile(`^Deployment/\S+$`)
 
@@ -103,20 +93,25 @@ func (c *checker) lint() {
 	for i, waiver := range lint.Waivers {
 		path := fmt.Sprintf("lint.waivers[%d]", i)
 		c.require(waiver.Check != "", path, "a waiver needs the check that it waives")
-		c.oneOf(path+".check", waiver.Check, waivable...)
 		c.require(strings.TrimSpace(waiver.Reason) != "", path, "a waiver needs a reason")
 	}
 	for i, name := range lint.LeaderElected {
-		c.require(deploymentName.MatchString(name), fmt.Sprintf("lint.leaderElected[%d]", i), "%q does not name a Deployment; write Deployment/NAME", name)
+		c.require(deploymentName.MatchString(name), fmt.Sprintf("lint.leaderElected[%d]", i),
+			"%q does not name a Deployment; write Deployment/NAME", name)
 	}
 	for i, notice := range lint.Deprecations {
 		path := fmt.Sprintf("lint.deprecations[%d]", i)
-		c.require(count(notice.Value != "", notice.Field != "", notice.Flag != "") == 1, path, "a deprecation takes exactly one of value, field and flag")
+		c.require(count(notice.Value != "", notice.Field != "", notice.Flag != "") == 1, path,
+			"a deprecation takes exactly one of value, field and flag")
 		_, err := semver.NewVersion(notice.Since)
-		c.require(err == nil, path+".since", "a deprecation needs since: and the first version that had the notice, such as 1.4.0")
-		c.require(notice.Replacement != "", path, "a deprecation needs a replacement; write replacement: none if there is none")
+		c.require(err == nil, path+".since",
+			"a deprecation needs since: and the first version that had the notice, such as 1.4.0")
+		c.require(notice.Replacement != "", path,
+			"a deprecation needs a replacement; write replacement: none if there is none")
 	}
-	c.require((lint.CRDs.From == "") == (lint.CRDs.To == ""), "lint.crds", "CRDs need a folder for each release: from and to")
-	c.require((lint.Migrations.From == "") == (lint.Migrations.To == ""), "lint.migrations", "migrations need a folder for each release: from and to")
+	c.require((lint.CRDs.From == "") == (lint.CRDs.To == ""), "lint.crds",
+		"CRDs need a folder for each release: from and to")
+	c.require((lint.Migrations.From == "") == (lint.Migrations.To == ""), "lint.migrations",
+		"migrations need a folder for each release: from and to")
 	c.oneOf("lint.migrations.dialect", cmp.Or(lint.Migrations.Dialect, "postgres"), "postgres", "sqlite")
 }

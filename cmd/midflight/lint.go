@@ -35,7 +35,8 @@ func lintCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "lint [SCENARIO]",
 		Short: "Compare the two releases, with no cluster, and say what would break the upgrade",
-		Long:  "lint renders both releases and compares them. It exits with 1 if it finds an error that the scenario does not waive.",
+		Long: "lint renders both releases and compares them. " +
+			"It exits with 1 if it finds an error that the scenario does not waive.",
 		Example: "  midflight lint --from ./charts/shop-1.4.2.tgz --to ./chart\n" +
 			"  midflight lint upgrade.yaml --output sarif > lint.sarif",
 		Args: cobra.MaximumNArgs(1),
@@ -70,13 +71,16 @@ func lintCommand() *cobra.Command {
 	output.add(command)
 	flags := command.Flags()
 	flags.Lookup("namespace").Usage = `the release's namespace (default: the kubeconfig's, or "default")`
-	flags.StringVar(&own.kubeconfig, "kubeconfig", "", "see whether what the candidate refers to exists in the cluster of this `FILE`, which is only read")
-	flags.StringVar(&own.kubernetes, "kubernetes", "", "the Kubernetes `VERSION` to render for (default: the cluster's, the scenario's, or the newest known)")
+	flags.StringVar(&own.kubeconfig, "kubeconfig", "",
+		"see whether what the candidate refers to exists in the cluster of this `FILE`, which is only read")
+	flags.StringVar(&own.kubernetes, "kubernetes", "",
+		"the Kubernetes `VERSION` to render for (default: the cluster's, the scenario's, or the newest known)")
 	flags.StringVar(&own.crds.From, "from-crds", "", "the old release's CRDs, if they are in a `FOLDER` outside the chart")
 	flags.StringVar(&own.crds.To, "to-crds", "", "the candidate's CRDs, if they are in a `FOLDER` outside the chart")
 	flags.StringVar(&own.migrations.From, "from-migrations", "", "the `FOLDER` of the old release's SQL migrations")
 	flags.StringVar(&own.migrations.To, "to-migrations", "", "the `FOLDER` of the candidate's SQL migrations")
-	flags.StringVar(&own.dialect, "sql-dialect", "", "the migrations' `DIALECT`: postgres or sqlite (default: the first that parses)")
+	flags.StringVar(&own.dialect, "sql-dialect", "",
+		"the migrations' `DIALECT`: postgres or sqlite (default: the first that parses)")
 	return command
 }
 
@@ -104,7 +108,8 @@ func (f *lintFlags) check() error {
 }
 
 func (f *lintFlags) connect() (err error) {
-	if f.cluster, err = clusters.OpenView(f.kubeconfig); err != nil {
+	f.cluster, err = clusters.OpenView(f.kubeconfig)
+	if err != nil {
 		return fmt.Errorf("--kubeconfig: %w", err)
 	}
 	server, err := f.cluster.Client.Discovery().ServerVersion()
@@ -117,8 +122,10 @@ func (f *lintFlags) connect() (err error) {
 
 func (f *lintFlags) lintAll(ctx context.Context, legs []*scenarios.Leg, out *console) (all []report.Lint, err error) {
 	for _, leg := range legs {
-		leg.Namespace, leg.Cluster.Kubernetes = cmp.Or(leg.Namespace, f.cluster.Namespace), cmp.Or(f.kubernetes, leg.Cluster.Kubernetes)
-		leg.Lint.CRDs, leg.Lint.Migrations.Folders = cmp.Or(f.crds, leg.Lint.CRDs), cmp.Or(f.migrations, leg.Lint.Migrations.Folders)
+		leg.Namespace = cmp.Or(leg.Namespace, f.cluster.Namespace)
+		leg.Cluster.Kubernetes = cmp.Or(f.kubernetes, leg.Cluster.Kubernetes)
+		leg.Lint.CRDs = cmp.Or(f.crds, leg.Lint.CRDs)
+		leg.Lint.Migrations.Folders = cmp.Or(f.migrations, leg.Lint.Migrations.Folders)
 		leg.Lint.Migrations.Dialect = cmp.Or(f.dialect, leg.Lint.Migrations.Dialect)
 		found, err := plan.Lint(ctx, leg, f.cluster.Client, out.noteOnce)
 		if err != nil {

@@ -86,6 +86,13 @@ func (c *Chart) Files() map[string][]byte {
 	return files
 }
 
+// Mentions reports whether a text may be in one of the chart's files. A packed subchart is taken to have it.
+func (c *Chart) Mentions(text string) bool {
+	return slices.ContainsFunc(c.files, func(file *helmchart.File) bool {
+		return isArchive(file.Name) || bytes.Contains(file.Data, []byte(text))
+	})
+}
+
 // Defaults returns the chart's values, coalesced with those of the subcharts that they enable.
 func (c *Chart) Defaults() helmvalues.Values { return helmvalues.Merge(c.defaults) }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/midflight-dev/midflight/internal/chart"
 	"github.com/midflight-dev/midflight/internal/check/lint"
 	"github.com/midflight-dev/midflight/internal/report"
+	"github.com/midflight-dev/midflight/internal/suggest"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -22,10 +23,22 @@ import (
 // Lint resolves only what Plan.Lint needs. It skips Resolve's renders, which take seconds for a chart that makes keys.
 func Lint(ctx context.Context, leg *scenarios.Leg, view kubernetes.Interface, note func(string)) (report.Lint, error) {
 	b := newBuilder(leg, note)
-	if err := b.build(ctx, "default", b.readManifests); err != nil {
+	if err := b.build(ctx, "default", b.checkWaivers, b.readManifests); err != nil {
 		return report.Lint{}, err
 	}
 	return b.Lint(ctx, view)
+}
+
+// checkWaivers is not the scenario's own to do, because only lint knows the names of its checks.
+func (b *builder) checkWaivers(context.Context) error {
+	names := lint.Waivable()
+	for i, waiver := range b.Leg.Lint.Waivers {
+		if !slices.Contains(names, waiver.Check) {
+			path := fmt.Sprintf("lint.waivers[%d].check", i)
+			return b.Leg.Errorf(path, "%s cannot be %q; %s", path, waiver.Check, suggest.Instead(waiver.Check, names))
+		}
+	}
+	return nil
 }
 
 // Lint compares the two ends of the first hop to the candidate. Unless view is nil, that cluster is read to see

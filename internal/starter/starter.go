@@ -34,6 +34,29 @@ type stream struct {
 	why          string
 }
 
+const (
+	releasesPart = `# The candidate, and the release that people have now: a chart, or N-1 of a repository or a folder
+# of charts, such as https://charts.example.com/shop@N-1.
+to: %s
+from: %s
+`
+	imagesPart = `
+# The cluster pulls these itself. List one that is only in your engine, and it is loaded.
+# images:
+`
+	streamsPart = `
+# Aim these at routes that your users call. A probe's path may do too little, or fail on purpose while a pod drains.
+streams:
+`
+	budgetPart = `
+# What each stream may lose, as a count or a ratio such as 0.1%.
+budget: {transport: 0, platform: 0, unattributed: 0}
+
+# Before a release, also watch for 15 minutes and compare latency:
+# profile: release-candidate
+`
+)
+
 // Scenario returns commented YAML that loads as it is.
 func Scenario(chart Chart) (string, error) {
 	streams := streamsOf(chart)
@@ -44,26 +67,29 @@ func Scenario(chart Chart) (string, error) {
 		streams[0].likely = true
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "# The candidate, and the release that people have now: a chart, or N-1 of a repository or a folder of charts,\n"+
-		"# such as https://charts.example.com/shop@N-1.\nto: %s\nfrom: %s\n", quote(chart.To), quote(chart.From))
+	fmt.Fprintf(&out, releasesPart, quote(chart.To), quote(chart.From))
 	if len(chart.ValuesFiles) > 0 {
 		fmt.Fprintf(&out, "valuesFiles: %s\n", quote(chart.ValuesFiles))
 	}
-	out.WriteString("\n# The cluster pulls these itself. List one that is only in your engine, and it is loaded.\n# images:\n")
+	out.WriteString(imagesPart)
 	for _, image := range imagesOf(chart.Objects) {
-		// So that the old release's is loaded too.
-		if name, follows := strings.CutSuffix(image, chart.AppVersion); follows && chart.AppVersion != "" && strings.HasSuffix(strings.TrimSuffix(name, "v"), ":") {
-			image = name + "${{ appVersion }}"
-		}
-		fmt.Fprintf(&out, "#   - %s\n", quote(image))
+		fmt.Fprintf(&out, "#   - %s\n", quote(forAnyRelease(image, chart.AppVersion)))
 	}
-	out.WriteString("\n# Aim these at routes that your users call. A probe's path may do too little, or fail on purpose while a pod drains.\nstreams:\n")
+	out.WriteString(streamsPart)
 	for _, s := range streams {
 		s.write(&out)
 	}
-	out.WriteString("\n# What each stream may lose, as a count or a ratio such as 0.1%.\nbudget: {transport: 0, platform: 0, unattributed: 0}\n" +
-		"\n# Before a release, also watch for 15 minutes and compare latency:\n# profile: release-candidate\n")
+	out.WriteString(budgetPart)
 	return out.String(), nil
+}
+
+// forAnyRelease writes a tag that is the appVersion as a variable, so that the old release's image is loaded too.
+func forAnyRelease(image, appVersion string) string {
+	name, follows := strings.CutSuffix(image, appVersion)
+	if follows && appVersion != "" && strings.HasSuffix(strings.TrimSuffix(name, "v"), ":") {
+		return name + "${{ appVersion }}"
+	}
+	return image
 }
 
 // quote keeps a chart's text on one line and inside its quotes.
@@ -137,34 +163,46 @@ func streamsOf(chart Chart) (streams []stream) {
 			if len(containers) == 0 || cmp.Or(port.Protocol, corev1.ProtocolTCP) != corev1.ProtocolTCP {
 				continue
 			}
-			s := stream{name: fmt.Sprintf("%s:%d", host, port.Port), probe: probeOf(containers, port), why: "No HTTP probe uses this port."}
-			if s.target = s.name + "/"; s.probe != nil {
-				s.target, s.why = s.target+strings.TrimPrefix(s.probe.Path, "/"), "From its pods' probe."
-			} else if s.grpc = strings.HasPrefix(port.Name, "grpc"); s.grpc {
-				s.target, s.why = s.target+"grpc.health.v1.Health/Check", "A guess, from the port's name."
-			}
-			s.likely = (s.probe != nil || webPort.MatchString(port.Name) || port.Port == 80) && !backOffice.MatchString(service.Name+port.Name)
+			s := newStream(host, port, probeOf(containers, port))
+			s.likely = s.likely && !backOffice.MatchString(service.Name+port.Name)
 			streams = append(streams, s)
 		}
 	}
 	return streams
 }
 
+func newStream(host string, port corev1.ServicePort, probe *corev1.HTTPGetAction) stream {
+	s := stream{name: fmt.Sprintf("%s:%d", host, port.Port), probe: probe}
+	s.likely = probe != nil || webPort.MatchString(port.Name) || port.Port == 80
+	switch {
+	case probe != nil:
+		s.target, s.why = s.name+"/"+strings.TrimPrefix(probe.Path, "/"), "From its pods' probe."
+	case strings.HasPrefix(port.Name, "grpc"):
+		s.target, s.why, s.grpc = s.name+"/grpc.health.v1.Health/Check", "A guess, from the port's name.", true
+	default:
+		s.target, s.why = s.name+"/", "No HTTP probe uses this port."
+	}
+	return s
+}
+
+func portNumber(container corev1.Container, port intstr.IntOrString) int32 {
+	for _, declared := range container.Ports {
+		if port.Type == intstr.String && declared.Name == port.StrVal {
+			return declared.ContainerPort
+		}
+	}
+	return int32(port.IntValue())
+}
+
 // probeOf prefers liveness, since a pod that is draining may rightly fail its readiness probe.
 func probeOf(containers []corev1.Container, port corev1.ServicePort) *corev1.HTTPGetAction {
 	for _, container := range containers {
-		number := func(port intstr.IntOrString) int32 {
-			if i := slices.IndexFunc(container.Ports, func(p corev1.ContainerPort) bool { return port.Type == intstr.String && p.Name == port.StrVal }); i >= 0 {
-				return container.Ports[i].ContainerPort
-			}
-			return int32(port.IntValue())
-		}
-		served := number(port.TargetPort)
+		served := portNumber(container, port.TargetPort)
 		if port.TargetPort == (intstr.IntOrString{}) {
 			served = port.Port
 		}
 		for _, probe := range []*corev1.Probe{container.LivenessProbe, container.StartupProbe, container.ReadinessProbe} {
-			if probe != nil && probe.HTTPGet != nil && number(probe.HTTPGet.Port) == served {
+			if probe != nil && probe.HTTPGet != nil && portNumber(container, probe.HTTPGet.Port) == served {
 				return probe.HTTPGet
 			}
 		}

@@ -64,11 +64,14 @@ func TestTheScenarioLoadsAndAimsAtWhatSpeaksHTTP(t *testing.T) {
 	for _, s := range legs[0].Streams {
 		got = append(got, fmt.Sprint(s.Target.Port, " ", s.Target.Path, " ", s.TLS != nil, " ", s.Fresh))
 	}
-	want := []string{`443 /alive?a="b" true false`, `443 /alive?a="b" true true`, "8080 / false false", "8080 / false true"}
-	if !slices.Equal(got, want) || legs[0].To.Chart != "./my chart" || legs[0].Release != "" || !strings.Contains(text, `# - {name: "web:6379/fresh"`) {
+	want := []string{`443 /alive?a="b" true false`, `443 /alive?a="b" true true`, "8080 / false false",
+		"8080 / false true"}
+	if !slices.Equal(got, want) || legs[0].To.Chart != "./my chart" || legs[0].Release != "" ||
+		!strings.Contains(text, `# - {name: "web:6379/fresh"`) {
 		t.Errorf("got %q from:\n%s", got, text)
 	}
-	for _, offered := range []string{`"migrate:v${{ appVersion }}"`, `"other:11.4"`, `"web:9999/grpc.health.v1.Health/Check", protocol: grpc}`} {
+	for _, offered := range []string{`"migrate:v${{ appVersion }}"`, `"other:11.4"`,
+		`"web:9999/grpc.health.v1.Health/Check", protocol: grpc}`} {
 		if !strings.Contains(text, offered) {
 			t.Errorf("it does not offer %s:\n%s", offered, text)
 		}

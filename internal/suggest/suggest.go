@@ -17,8 +17,9 @@ func Instead(wrong string, choices []string) string {
 	choices = slices.Compact(slices.Sorted(slices.Values(choices)))
 	best, nearest := "", max(1, len(wrong)/3)+2
 	for _, choice := range choices {
-		if distance := distance(strings.ToLower(wrong), strings.ToLower(choice)); distance < nearest && distance < len(wrong) {
-			best, nearest = choice, distance
+		edits := distance(strings.ToLower(wrong), strings.ToLower(choice))
+		if edits < nearest && edits < len(wrong) {
+			best, nearest = choice, edits
 		}
 	}
 	if best != "" {

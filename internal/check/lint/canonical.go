@@ -12,9 +12,10 @@ import (
 // serverDefaults are what the API server fills in, by key, in pod and claim templates.
 var serverDefaults = map[string]any{
 	"dnsPolicy": "ClusterFirst", "schedulerName": "default-scheduler", "terminationGracePeriodSeconds": int64(30),
-	"terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File", "protocol": "TCP", "scheme": "HTTP",
+	"terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File",
 	"timeoutSeconds": int64(1), "periodSeconds": int64(10), "successThreshold": int64(1), "failureThreshold": int64(3),
-	"defaultMode": int64(0o644), "apiVersion": "v1", "volumeMode": "Filesystem", "kind": "PersistentVolumeClaim", "phase": "Pending",
+	"defaultMode": int64(0o644), "apiVersion": "v1", "volumeMode": "Filesystem", "kind": "PersistentVolumeClaim",
+	"phase": "Pending", "protocol": "TCP", "scheme": "HTTP",
 }
 
 // userMaps hold keys of the user's choosing, which have no defaults.

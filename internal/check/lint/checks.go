@@ -79,12 +79,12 @@ var (
 	defaultChanged       = describe("default-changed", "A value's default changes.")
 	valueAdded           = describe("value-added", "A value is new.")
 	reuseValuesLoss      = describe("reuse-values-loss", "What an upgrade with --reuse-values would lose.")
-	removedWithoutNotice = describe("removed-without-notice", "A value, CRD field or flag goes without a full minor of notice.")
+	removedWithoutNotice = describe("removed-without-notice", "A value, CRD field or flag goes without due notice.")
 	removedAfterNotice   = describe("removed-after-notice", "A value, CRD field or flag goes after due notice.")
 
-	migrationDestructive = describe("migration-destructive", "A new SQL migration takes away what the old release uses.")
+	migrationDestructive = describe("migration-destructive", "A new SQL migration takes away what is in use.")
 	migrationEdited      = describe("migration-edited", "A SQL migration that has shipped is changed or gone.")
-	migrationOrder       = describe("migration-order", "SQL migrations have a gap, a shared number or a new one among the shipped.")
+	migrationOrder       = describe("migration-order", "SQL migrations have a gap, share a number or are out of order.")
 
 	notChecked   = describe("not-checked", "Something that lint could not examine.")
 	unusedWaiver = describe("unused-waiver", "A waiver matches no finding.")

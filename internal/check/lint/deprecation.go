@@ -18,7 +18,8 @@ type deprecation = scenarios.Deprecation
 
 var (
 	saysDeprecated = regexp.MustCompile(`(?i)deprecat|will be removed`)
-	saysWhatNext   = regexp.MustCompile(`(?i)\b(use|instead|replace\w*|in favou?r of|moved? to|renamed|superseded|migrate to|no (effect|alternative|successor)|no longer|ignored|unused|not used)\b`)
+	saysWhatNext   = regexp.MustCompile(`(?i)\b(use|instead|replace\w*|in favou?r of|moved? to|renamed|` +
+		`superseded|migrate to|no (effect|alternative|successor)|no longer|ignored|unused|not used)\b`)
 )
 
 // checkNotice judges the removal of something by the old release's words on it and by the scenario's list.
@@ -37,7 +38,8 @@ func (c *comparison) checkNotice(at place, words string, subject func(deprecatio
 	}
 	for _, notice := range c.Settings.Deprecations {
 		since, err := semver.NewVersion(notice.Since)
-		if listed := subject(notice); err != nil || fault == "" || listed == "" || (name != listed && !strings.HasPrefix(name, listed+".")) {
+		listed := subject(notice)
+		if err != nil || fault == "" || listed == "" || !strings.HasPrefix(name+".", listed+".") {
 			continue
 		}
 		// A notice that came in a patch was not there for the whole of its line.
@@ -50,7 +52,9 @@ func (c *comparison) checkNotice(at place, words string, subject func(deprecatio
 	if fault == "" {
 		c.find(removedAfterNotice, notes, at, "", "It is gone from the candidate, after due notice.")
 	} else {
-		c.find(removedWithoutNotice, warns, at, "Keep it for one more minor, with a notice that names its replacement or says that there is none.", "It is gone from the candidate. %s", fault)
+		c.find(removedWithoutNotice, warns, at,
+			"Keep it for one more minor, with a notice that names its replacement or says that there is none.",
+			"It is gone from the candidate. %s", fault)
 	}
 	return fault == ""
 }
@@ -87,7 +91,8 @@ func (n *valueNotices) of(path []string) (notice string) {
 				words = strings.Join([]string{words, name.HeadComment, name.LineComment, child.LineComment}, " ")
 			}
 		}
-		if node = child; saysDeprecated.MatchString(words) {
+		node = child
+		if saysDeprecated.MatchString(words) {
 			notice = words
 		}
 	}
@@ -129,7 +134,7 @@ func (c *comparison) checkFlags() {
 		if passed || !stays || named.MatchString(templates.String()) {
 			continue
 		}
-		words := strings.Join(slices.DeleteFunc(slices.Clone(comments), func(line string) bool { return !named.MatchString(line) }), " ")
-		c.checkNotice(old[key], words, func(d deprecation) string { return d.Flag }, name)
+		notices := slices.DeleteFunc(slices.Clone(comments), func(line string) bool { return !named.MatchString(line) })
+		c.checkNotice(old[key], strings.Join(notices, " "), func(d deprecation) string { return d.Flag }, name)
 	}
 }

@@ -2,7 +2,6 @@ package lint
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -97,7 +96,8 @@ func (s side) release(t testing.TB, version string) Release {
 		}
 		template = strings.Replace(template, pair[0], pair[1], 1)
 	}
-	contents := files{"Chart.yaml": "apiVersion: v2\nname: app\nversion: " + cmp.Or(s.version, version), "templates/web.yaml": template, "templates/more.yaml": s.more}
+	contents := files{"Chart.yaml": "apiVersion: v2\nname: app\nversion: " + cmp.Or(s.version, version),
+		"templates/web.yaml": template, "templates/more.yaml": s.more}
 	maps.Copy(contents, s.files)
 	chart, err := (&chart.Resolver{}).Resolve(t.Context(), write(t, contents), nil)
 	must(t, err)
@@ -126,7 +126,8 @@ func (u upgrade) given(with func(*Input)) upgrade {
 
 func (u upgrade) input(t testing.TB) Input {
 	t.Helper()
-	in := Input{Name: "app", Namespace: "shop", From: u.from.release(t, "1.0.0"), To: u.to.release(t, "1.1.0"), Secrets: &redact.Secrets{}}
+	in := Input{Name: "app", Namespace: "shop", From: u.from.release(t, "1.0.0"), To: u.to.release(t, "1.1.0"),
+		Secrets: &redact.Secrets{}}
 	if u.with != nil {
 		u.with(&in)
 	}
@@ -150,18 +151,17 @@ type example struct {
 }
 
 func (e example) run(t *testing.T) {
-	matching := func(u upgrade, matches func(results.Finding) bool) (bool, string) {
-		all := u.lint(t).Findings
-		return slices.ContainsFunc(all, func(f results.Finding) bool { return f.Check == string(e.check) && matches(f) }), strings.ReplaceAll(fmt.Sprint(all), "} {", "\n")
+	isExpected := func(f results.Finding) bool {
+		hasFix := f.Fix != "" || f.Severity == notes || e.check == notChecked
+		says := strings.Contains(f.Object+" "+f.Field+" "+f.Message, e.says)
+		return f.Check == string(e.check) && f.Severity == e.severity && says && hasFix
 	}
-	if found, all := matching(e.bad, func(f results.Finding) bool {
-		return f.Severity == e.severity && strings.Contains(f.Object+" "+f.Field+" "+f.Message, e.says) && (f.Fix != "" || f.Severity == notes || e.check == notChecked)
-	}); !found {
-		t.Errorf("the bad upgrade has no such %s:\n%s", e.severity, all)
+	if all := e.bad.lint(t).Findings; !slices.ContainsFunc(all, isExpected) {
+		t.Errorf("the bad upgrade has no such %s: %+v", e.severity, all)
 	}
-	if found, all := matching(e.good, func(f results.Finding) bool {
-		return e.check != supportWindow || strings.Contains(f.Message, "only measured")
-	}); found {
-		t.Errorf("the good upgrade is reported:\n%s", all)
+	for _, f := range e.good.lint(t).Findings {
+		if f.Check == string(e.check) && (e.check != supportWindow || strings.Contains(f.Message, "only measured")) {
+			t.Errorf("the good upgrade is reported: %+v", f)
+		}
 	}
 }

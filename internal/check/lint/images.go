@@ -29,7 +29,8 @@ func (c *comparison) checkImages() {
 	for _, w := range c.next.workloads {
 		for _, container := range w.containers() {
 			ref, at := parseImage(container.Image), w.inContainer(container.Name, "image")
-			if tag := cmp.Or(ref.tag, "latest"); ref.digest == "" && ref.repository != "" && slices.Contains(movingTags, tag) {
+			tag := cmp.Or(ref.tag, "latest")
+			if ref.digest == "" && ref.repository != "" && slices.Contains(movingTags, tag) {
 				c.find(mutableImageTag, warns, at, "Use a version tag or a digest.",
 					"The tag %s moves, so each node may run another image, and a rollback does not bring the old one back.", tag)
 			}
@@ -45,7 +46,8 @@ func (c *comparison) checkImages() {
 	for _, image := range c.Images {
 		if id := cmp.Or(ids[image.Ref], image.ID); id != image.ID {
 			c.find(imageTagReused, fails, place{object: "Image/" + image.Ref}, "Give each build a tag of its own.",
-				"Two of the images to load have this tag (%.19s and %.19s). A node keeps one, so both releases would run it.", id, image.ID)
+				"Two of the images to load have this tag (%.19s and %.19s). A node keeps one, so both releases would run it.", id,
+				image.ID)
 		}
 		ids[image.Ref] = image.ID
 	}

@@ -21,10 +21,12 @@ var fixedFields = map[string][]fixedField{
 	"RoleBinding":              {{"roleRef.kind", nil}, {"roleRef.name", nil}},
 	"ClusterRoleBinding":       {{"roleRef.kind", nil}, {"roleRef.name", nil}},
 	"PersistentVolumeClaim":    {{"spec.accessModes", nil}, {"spec.volumeMode", "Filesystem"}},
-	"StorageClass":             {{"provisioner", nil}, {"parameters", nil}, {"reclaimPolicy", "Delete"}, {"volumeBindingMode", "Immediate"}},
 	"PriorityClass":            {{"value", int64(0)}, {"preemptionPolicy", "PreemptLowerPriority"}},
 	"IngressClass":             {{"spec.controller", nil}},
 	"CustomResourceDefinition": {{"spec.scope", nil}, {"spec.names.kind", nil}},
+	"StorageClass": {
+		{"provisioner", nil}, {"parameters", nil}, {"reclaimPolicy", "Delete"}, {"volumeBindingMode", "Immediate"},
+	},
 }
 
 const (
@@ -39,27 +41,7 @@ func (c *comparison) checkImmutable() {
 		if old == nil || next.id.group != "" || old.origin == hook || (next.origin != managed && next.origin != outside) {
 			continue
 		}
-		for _, fixed := range fixedFields[next.id.kind] {
-			value := func(o *object) any {
-				if found := field(o.Object, strings.Split(fixed.path, ".")...); found != nil && found != "" {
-					return found
-				}
-				return fixed.fallback
-			}
-			if at := difference(value(old), value(next), fixed.path); at != "" {
-				c.find(immutableField, fails, next.at(at), keepOrRename, refusedChange)
-			}
-		}
-		switch {
-		case next.is("Service"):
-			c.compareClusterIP(old, next)
-		case next.is("PersistentVolumeClaim"):
-			c.compareClaim(old, next)
-		case next.is("Secret", "ConfigMap") && field(old.Object, "immutable") == true:
-			if len(changedKeys(old, next)) > 0 || field(next.Object, "immutable") != true {
-				c.find(immutableField, fails, next.at("data"), "Put a hash of the content in its name.", "The old release marked it immutable, so the API server would refuse the change.")
-			}
-		}
+		c.compareObject(old, next)
 	}
 	for _, next := range c.next.workloads {
 		if old := c.old.workload(next.id); old != nil && old.origin == managed && next.origin == managed {
@@ -68,9 +50,37 @@ func (c *comparison) checkImmutable() {
 	}
 }
 
+func (f fixedField) valueIn(o *object) any {
+	if found := field(o.Object, strings.Split(f.path, ".")...); found != nil && found != "" {
+		return found
+	}
+	return f.fallback
+}
+
+func (c *comparison) compareObject(old, next *object) {
+	for _, fixed := range fixedFields[next.id.kind] {
+		if at := difference(fixed.valueIn(old), fixed.valueIn(next), fixed.path); at != "" {
+			c.find(immutableField, fails, next.at(at), keepOrRename, refusedChange)
+		}
+	}
+	switch {
+	case next.is("Service"):
+		c.compareClusterIP(old, next)
+	case next.is("PersistentVolumeClaim"):
+		c.compareClaim(old, next)
+	case next.is("Secret", "ConfigMap") && field(old.Object, "immutable") == true:
+		if len(changedKeys(old, next)) > 0 || field(next.Object, "immutable") != true {
+			c.find(immutableField, fails, next.at("data"), "Put a hash of the content in its name.",
+				"The old release marked it immutable, so the API server would refuse the change.")
+		}
+	}
+}
+
 func (c *comparison) compareWorkload(old, next *workload) {
-	if old.Selector != nil && next.Selector != nil && difference(canonical(old.Selector), canonical(next.Selector), "spec.selector") != "" {
-		c.find(immutableField, fails, next.at("spec.selector"), "Keep the old selector, and put new labels on the pod template only.",
+	if old.Selector != nil && next.Selector != nil &&
+		difference(canonical(old.Selector), canonical(next.Selector), "spec.selector") != "" {
+		c.find(immutableField, fails, next.at("spec.selector"),
+			"Keep the old selector, and put new labels on the pod template only.",
 			"It changes from %s to %s. %s", shown(old.Selector), shown(next.Selector), refusedChange)
 	}
 	claims := func(w *workload) (all []any) {
@@ -80,7 +90,8 @@ func (c *comparison) compareWorkload(old, next *workload) {
 		return all
 	}
 	if at := difference(claims(old), claims(next), "spec.volumeClaimTemplates"); at != "" {
-		c.find(immutableField, fails, next.at(at), "Keep the old templates, with no label that holds a version. Resize the claims themselves.", refusedChange)
+		c.find(immutableField, fails, next.at(at),
+			"Keep the old templates, with no label that holds a version. Resize the claims themselves.", refusedChange)
 	}
 	if at := difference(canonical(&old.Template), canonical(&next.Template), "spec.template"); at != "" && next.is("Job") {
 		// A Job with a time to live may be gone by then, and Helm would create it anew.
@@ -100,7 +111,8 @@ func (c *comparison) compareClusterIP(old, next *object) {
 	if is != "" && is != was && !slices.Contains(types, string(corev1.ServiceTypeExternalName)) {
 		// The new address may be the very one that was allotted.
 		c.find(immutableField, failsIf(was != "" || is == corev1.ClusterIPNone), next.at("spec.clusterIP"), keepOrRename,
-			"It changes from %s to %s, and the API server refuses any change of address.", cmp.Or(was, "an allotted address"), is)
+			"It changes from %s to %s, and the API server refuses any change of address.", cmp.Or(was, "an allotted address"),
+			is)
 	}
 }
 
@@ -112,9 +124,12 @@ func (c *comparison) compareClaim(oldObject, nextObject *object) {
 	}
 	if was, is := old.Spec.StorageClassName, next.Spec.StorageClassName; is != nil && (was == nil || *was != *is) {
 		// With none given, the claim got the cluster's default, which may be this one.
-		c.find(immutableField, failsIf(was != nil), nextObject.at("spec.storageClassName"), keepOrRename, "A claim cannot move to another storage class, and the API server refuses an upgrade that tries.")
+		c.find(immutableField, failsIf(was != nil), nextObject.at("spec.storageClassName"), keepOrRename,
+			"A claim cannot move to another storage class, and the API server refuses an upgrade that tries.")
 	}
-	if was, is := old.Spec.Resources.Requests.Storage(), next.Spec.Resources.Requests.Storage(); is.Cmp(*was) < 0 {
-		c.find(immutableField, fails, nextObject.at("spec.resources.requests.storage"), keepOrRename, "A claim cannot shrink from %s to %s, so the API server would refuse the upgrade.", was, is)
+	was, is := old.Spec.Resources.Requests.Storage(), next.Spec.Resources.Requests.Storage()
+	if is.Cmp(*was) < 0 {
+		c.find(immutableField, fails, nextObject.at("spec.resources.requests.storage"), keepOrRename,
+			"A claim cannot shrink from %s to %s, so the API server would refuse the upgrade.", was, is)
 	}
 }

@@ -136,7 +136,10 @@ func Compare(ctx context.Context, in Input) (report.Lint, error) {
 type place struct{ object, field string }
 
 func (c *comparison) find(id check, severity results.Severity, at place, fix, format string, args ...any) {
-	finding := results.Finding{Check: string(id), Severity: severity, Object: at.object, Field: at.field, Message: fmt.Sprintf(format, args...), Fix: fix, Source: "lint"}
+	finding := results.Finding{
+		Check: string(id), Severity: severity, Object: at.object, Field: at.field,
+		Message: fmt.Sprintf(format, args...), Fix: fix, Source: "lint",
+	}
 	if !c.found[finding] {
 		c.found[finding], c.report.Findings = true, append(c.report.Findings, finding)
 	}
@@ -164,7 +167,7 @@ func (c *comparison) chartAt(field string) place {
 func (c *comparison) valuesObject() string { return "Values/" + c.To.Chart.Info.Name }
 
 func (c *comparison) waive() {
-	// Those that it adds are not for another waiver to match.
+	// The findings that this adds are not for a later waiver to match.
 	count := len(c.report.Findings)
 	for i, waiver := range c.Settings.Waivers {
 		used := false
@@ -174,7 +177,8 @@ func (c *comparison) waive() {
 			}
 		}
 		if !used {
-			c.find(unusedWaiver, warns, place{"Waiver/" + waiver.Check, fmt.Sprintf("lint.waivers[%d]", i)}, "Remove it, or correct its object and field.",
+			c.find(unusedWaiver, warns, place{"Waiver/" + waiver.Check, fmt.Sprintf("lint.waivers[%d]", i)},
+				"Remove it, or correct its object and field.",
 				"It matches no finding, and would hide one that came later.")
 		}
 	}

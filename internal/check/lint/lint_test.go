@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -34,10 +33,12 @@ func waives(waivers ...scenarios.Waiver) func(*Input) {
 	return func(in *Input) { in.Settings.Waivers = waivers }
 }
 
-var examples = slices.Concat(versionExamples, referenceExamples, refusalExamples, postureExamples, crdExamples, valueExamples, migrationExamples, routeExamples, overrideExamples, []example{
-	{unusedWaiver, warns, "no-drain-delay", to(noPreStop).given(waives(scenarios.Waiver{Check: "no-drain-delay", Object: "Deployment/we", Reason: "r"})),
-		to(noPreStop).given(waives(scenarios.Waiver{Check: "no-drain-delay", Object: "Deployment/*", Reason: "r"}))},
-})
+var examples = slices.Concat(versionExamples, referenceExamples, refusalExamples, postureExamples, crdExamples,
+	valueExamples, migrationExamples, routeExamples, overrideExamples, []example{
+		{unusedWaiver, warns, "no-drain-delay",
+			to(noPreStop).given(waives(scenarios.Waiver{Check: "no-drain-delay", Object: "Deployment/we", Reason: "r"})),
+			to(noPreStop).given(waives(scenarios.Waiver{Check: "no-drain-delay", Object: "Deployment/*", Reason: "r"}))},
+	})
 
 func TestExamples(t *testing.T) {
 	for _, e := range examples {
@@ -55,15 +56,15 @@ func TestEveryCheckHasAnExampleAndAPageAndCanBeWaived(t *testing.T) {
 		if !strings.Contains(string(page), "| `"+string(name)+"` |") {
 			t.Errorf("%s is not in docs/lint.md", name)
 		}
-		dir := write(t, files{"s.yaml": fmt.Sprintf("to: chart\nlint: {waivers: [{check: %s, reason: r}]}", name)})
-		if _, err := scenarios.Load(filepath.Join(dir, "s.yaml"), scenarios.Flags{NoLoad: true}); (err == nil) == (name == unusedWaiver) {
-			t.Errorf("waiving %s: %v", name, err)
+		if slices.Contains(Waivable(), string(name)) == (name == unusedWaiver) {
+			t.Errorf("whether %s can be waived is wrong", name)
 		}
 	}
 }
 
 func TestASoundUpgradeIsOnlyCalledSupported(t *testing.T) {
-	if found := (upgrade{}).lint(t); len(found.Findings) != 1 || found.Findings[0].Check != string(supportWindow) || !found.Supported {
+	found := (upgrade{}).lint(t)
+	if len(found.Findings) != 1 || found.Findings[0].Check != string(supportWindow) || !found.Supported {
 		t.Errorf("got %+v", found.Findings)
 	}
 }
@@ -71,7 +72,8 @@ func TestASoundUpgradeIsOnlyCalledSupported(t *testing.T) {
 func TestAWaiverCoversOnlyWhatItNames(t *testing.T) {
 	twoErrors := pair(spec("properties: {a: {type: string}, b: {type: string}}"), spec("properties: {}"))
 	for field, failed := range map[string]bool{"v1.spec.a": true, "v1.spec.*": false, "": false} {
-		found := twoErrors.given(waives(scenarios.Waiver{Check: "crd-field-removed", Field: field, Reason: "never used"})).lint(t)
+		found := twoErrors.given(waives(scenarios.Waiver{Check: "crd-field-removed", Field: field,
+			Reason: "never used"})).lint(t)
 		if found.Failed() != failed || found.Findings[0].Waived != "never used" {
 			t.Errorf("with field %q: %+v", field, found.Findings)
 		}
@@ -100,21 +102,26 @@ func TestNoCredentialIsShown(t *testing.T) {
 	leaky := func(n string) side {
 		return side{
 			edits: inContainer("args: [--key" + n + "=hunter-flag]").edits,
-			more:  secret(`stringData: {url: "hunter\"<secret>`+n+`"}`).more + "\n# {{ if not .Values.new" + n + " }}{{ fail .Values.token }}{{ end }}",
-			files: files{"values.yaml": fmt.Sprintf("new%[1]s: true\ndb: {password: hunter-default%[1]s}\ncopy: 'hunter\"<secret>%[1]s'\nurl: postgres://u:hunter-url%[1]s@db\nblock%[1]s: {apiKey: hunter-new}", n)},
-			set:   []string{"token=hunter-set"},
+			more: secret(`stringData: {url: "hunter\"<secret>`+n+`"}`).more + "\n# {{ if not .Values.new" + n +
+				" }}{{ fail .Values.token }}{{ end }}",
+			files: files{"values.yaml": fmt.Sprintf("new%[1]s: true\ndb: {password: hunter-default%[1]s}\ncopy: "+
+				"'hunter\"<secret>%[1]s'\nurl: postgres://u:hunter-url%[1]s@db\nblock%[1]s: {apiKey: hunter-new}", n)},
+			set: []string{"token=hunter-set"},
 		}
 	}
 	found := pair(leaky("1"), leaky("2")).lint(t)
 	encoded, err := json.Marshal(found)
 	must(t, err)
-	if text := string(encoded); strings.Contains(text, "hunter") || !strings.Contains(text, "db.password") || !strings.Contains(text, "would fail") {
+	text := string(encoded)
+	if strings.Contains(text, "hunter") || !strings.Contains(text, "db.password") ||
+		!strings.Contains(text, "would fail") {
 		t.Errorf("got %s", text)
 	}
 }
 
 func TestTheClusterIsOnlyReadAndItsFailuresAreNotTheCharts(t *testing.T) {
-	for _, answer := range []error{apierrors.NewForbidden(schema.GroupResource{}, "db", errors.New("no")), errors.New("connection refused")} {
+	for _, answer := range []error{apierrors.NewForbidden(schema.GroupResource{}, "db", errors.New("no")),
+		errors.New("connection refused")} {
 		cluster := fake.NewClientset()
 		cluster.PrependReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 			if action.GetVerb() != "get" {
@@ -123,7 +130,8 @@ func TestTheClusterIsOnlyReadAndItsFailuresAreNotTheCharts(t *testing.T) {
 			return true, nil, answer
 		})
 		found, err := Compare(t.Context(), to(readsDB).given(func(in *Input) { in.Cluster = cluster }).input(t))
-		if apierrors.IsForbidden(answer) && (err != nil || found.Findings[0].Check != string(notChecked)) || !apierrors.IsForbidden(answer) && !errors.Is(err, answer) {
+		if apierrors.IsForbidden(answer) && (err != nil || found.Findings[0].Check != string(notChecked)) ||
+			!apierrors.IsForbidden(answer) && !errors.Is(err, answer) {
 			t.Errorf("on %v: %+v, %v", answer, found.Findings, err)
 		}
 	}

@@ -80,12 +80,14 @@ func (c *comparison) checkMigrations(context.Context) error {
 		at := slices.IndexFunc(added, func(m migration) bool { return m.name == old.name })
 		switch {
 		case at < 0:
-			c.find(migrationEdited, fails, old.at(""), fix, "It has shipped, and is now gone or renamed, so upgraded databases and new ones have different histories.")
+			c.find(migrationEdited, fails, old.at(""), fix,
+				"It has shipped, and is now gone or renamed, so upgraded databases and new ones have different histories.")
 			continue
 		case strings.HasPrefix(old.name, "R__") && added[at].sql != old.sql:
 			continue // Flyway runs a repeatable migration again when it changes
 		case added[at].sql != old.sql:
-			c.find(migrationEdited, fails, old.at(""), fix, "It has shipped, and is now edited. Databases that ran it will not run it again, so they differ from new ones.")
+			c.find(migrationEdited, fails, old.at(""), fix,
+				"It has shipped, and is now edited. Databases that ran it will not run it again, so they differ from new ones.")
 		}
 		added = slices.Delete(added, at, at+1)
 	}
@@ -98,7 +100,9 @@ func (c *comparison) checkOrder(shipped, all, added []migration) {
 	const fix = "Give it the next number after the last migration."
 	// Timestamps, and numbers that go up by tens, are not meant to be consecutive.
 	const longestCount = 100_000
-	counted := !slices.ContainsFunc(all, func(m migration) bool { return len(m.number) > 1 || (len(m.number) == 1 && m.number[0] > longestCount) })
+	counted := !slices.ContainsFunc(all, func(m migration) bool {
+		return len(m.number) > 1 || (len(m.number) == 1 && m.number[0] > longestCount)
+	})
 	follows := func(before, m migration) bool {
 		return before.number == nil || m.number == nil || m.number[0] <= before.number[0]+1
 	}
@@ -109,14 +113,20 @@ func (c *comparison) checkOrder(shipped, all, added []migration) {
 		if m.number == nil || !slices.ContainsFunc(added, func(other migration) bool { return other.name == m.name }) {
 			continue
 		}
-		twin := slices.IndexFunc(all, func(other migration) bool { return other.name != m.name && slices.Equal(other.number, m.number) })
+		clash := slices.IndexFunc(all, func(other migration) bool {
+			return other.name != m.name && slices.Equal(other.number, m.number)
+		})
 		switch {
-		case twin >= 0:
-			c.find(migrationOrder, fails, m.at(""), fix, "It has the number of %s, so one of them is skipped or the tool refuses both.", all[twin].name)
+		case clash >= 0:
+			c.find(migrationOrder, fails, m.at(""), fix,
+				"It has the number of %s, so one of them is skipped or the tool refuses both.", all[clash].name)
 		case len(shipped) > 0 && slices.Compare(m.number, shipped[len(shipped)-1].number) <= 0:
-			c.find(migrationOrder, fails, m.at(""), fix, "It is new, but does not come after %s, which has shipped. Upgraded databases skip it, or run it in another order than new ones.", shipped[len(shipped)-1].name)
+			c.find(migrationOrder, fails, m.at(""), fix,
+				"It is new, but does not come after %s, which has shipped. Upgraded databases skip it, "+
+					"or run it in another order than new ones.", shipped[len(shipped)-1].name)
 		case counted && i > 0 && !follows(all[i-1], m):
-			c.find(migrationOrder, warns, m.at(""), fix, "There is a gap after %s. A migration is missing, or one that fills the gap later will be skipped.", all[i-1].name)
+			c.find(migrationOrder, warns, m.at(""), fix,
+				"There is a gap after %s. A migration is missing, or one that fills the gap later will be skipped.", all[i-1].name)
 		}
 	}
 }
@@ -131,14 +141,17 @@ func (c *comparison) checkStatements(added []migration) {
 		}
 		changes, err := parseSQL(sql, c.Settings.Migrations.Dialect)
 		if err != nil {
-			c.find(notChecked, warns, m.at(""), "Correct it, or name its dialect.", "It does not parse, so its statements were not examined: %v", err)
+			c.find(notChecked, warns, m.at(""), "Correct it, or name its dialect.",
+				"It does not parse, so its statements were not examined: %v", err)
 		}
 		for i, change := range changes {
 			at := m.at(fmt.Sprintf("line %d", 1+strings.Count(sql[:min(len(sql), change.offset)], "\n")))
 			const fix = "Stop using it in one release, and change it in the next. If that has been done, waive this."
 			// A rebuilt table takes the name, and with it the users, of the one that it replaces.
 			vacated := func(table string) bool {
-				return slices.ContainsFunc(changes[:i], func(before sqlChange) bool { return before.vacates && before.table == table })
+				return slices.ContainsFunc(changes[:i], func(before sqlChange) bool {
+					return before.vacates && before.table == table
+				})
 			}
 			isNew := created[change.table] || created[change.table+"."+change.column]
 			switch {
@@ -151,11 +164,14 @@ func (c *comparison) checkStatements(added []migration) {
 			case isNew:
 			case change.vacates && isRebuilt(change, changes[i+1:]):
 				created[change.renamedTo] = change.renamedTo != "" // the copy that was moved aside is there to be dropped
-				c.find(migrationDestructive, warns, at, "See that every row and column is carried over.", "It %s, and makes another of that name.", change.what)
+				c.find(migrationDestructive, warns, at, "See that every row and column is carried over.",
+					"It %s, and makes another of that name.", change.what)
 			case change.effect == destroys:
-				c.find(migrationDestructive, fails, at, fix, "It %s. The old release's pods run on during the upgrade, and again after a rollback.", change.what)
+				c.find(migrationDestructive, fails, at, fix,
+					"It %s. The old release's pods run on during the upgrade, and again after a rollback.", change.what)
 			default:
-				c.find(migrationDestructive, warns, at, fix, "It %s, which may break the old release's pods while they still run.", change.what)
+				c.find(migrationDestructive, warns, at, fix,
+					"It %s, which may break the old release's pods while they still run.", change.what)
 			}
 		}
 	}
@@ -165,6 +181,7 @@ func (c *comparison) checkStatements(added []migration) {
 // or move the old one aside first.
 func isRebuilt(gone sqlChange, later []sqlChange) bool {
 	return slices.ContainsFunc(later, func(change sqlChange) bool {
-		return change.renamedTo == gone.table || (gone.renamedTo != "" && change.effect == creates && change.table == gone.table && change.column == "")
+		return change.renamedTo == gone.table ||
+			(gone.renamedTo != "" && change.effect == creates && change.table == gone.table && change.column == "")
 	})
 }

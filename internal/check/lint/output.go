@@ -126,7 +126,8 @@ func (f flattener) addWords(at slot, content string) {
 	if len(words) == 0 && strings.TrimSpace(content) != "" {
 		words = []string{strings.TrimSpace(content)}
 	}
-	if len(words) > 0 && !(strings.Contains(at.field, "metadata.") && derivedField.MatchString(at.field)) {
+	isDerived := strings.Contains(at.field, "metadata.") && derivedField.MatchString(at.field)
+	if len(words) > 0 && !isDerived {
 		f.output[at] = append(f.output[at], words...)
 		slices.Sort(f.output[at])
 	}

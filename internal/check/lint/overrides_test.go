@@ -62,8 +62,9 @@ func ignoredValues(t testing.TB, in Input) string {
 
 func TestIgnoredValues(t *testing.T) {
 	const (
-		readsA  = `a: "{{ .Values.a }}"`
-		extra   = "\n---\napiVersion: v1\nkind: Service\nmetadata: {name: extra}\nspec: {ports: [{port: 1}], type: NodePort}\n"
+		readsA = `a: "{{ .Values.a }}"`
+		extra  = "\n---\napiVersion: v1\nkind: Service\nmetadata: {name: extra}\nspec: {ports: [{port: 1}], " +
+			"type: NodePort}\n"
 		random  = "\n  r: x{{ randAlpha 9 }}\n  t: x{{ now.UnixNano }}x"
 		file    = "f: |\n    salt = {{ randAlpha 9 }}\n    level = "
 		secrets = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\ndata:\n  key: "

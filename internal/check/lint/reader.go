@@ -26,13 +26,17 @@ var (
 	templateAction = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
 	valuesPath     = regexp.MustCompile(`\.Values((?:\)?\.\w+)*)`)
 	looseKey       = regexp.MustCompile(`\.(\w+)|"([^"\s]+)"`)
-	takesWhole     = regexp.MustCompile(`\b(toYaml|toJson|toPrettyJson|toRawJson|toToml|range|include|template|merge\w*|mustMerge\w*|omit|deepCopy)\b`)
-	takesDot       = regexp.MustCompile(`\b(toYaml|toJson|range|include|omit)\b.*\s\.[\s)|}]|\s\.\s*\|\s*to(Yaml|Json)`)
-	onlyTests      = regexp.MustCompile(`^\{\{-?\s*(else\s+)?if\b`)
+	takesWhole     = regexp.MustCompile(`\b(toYaml|toJson|toPrettyJson|toRawJson|toToml|` +
+		`range|include|template|merge\w*|mustMerge\w*|omit|deepCopy)\b`)
+	takesDot  = regexp.MustCompile(`\b(toYaml|toJson|range|include|omit)\b.*\s\.[\s)|}]|\s\.\s*\|\s*to(Yaml|Json)`)
+	onlyTests = regexp.MustCompile(`^\{\{-?\s*(else\s+)?if\b`)
 )
 
 func newReader(chart *chart.Chart) *reader {
-	r := &reader{defaults: chart.Defaults(), named: map[string]bool{}, handed: map[string]bool{}, whole: map[string]bool{}, words: map[string]bool{}, foreign: []string{"tags"}}
+	r := &reader{
+		defaults: chart.Defaults(), foreign: []string{"tags"},
+		named: map[string]bool{}, handed: map[string]bool{}, whole: map[string]bool{}, words: map[string]bool{},
+	}
 	for path, content := range chart.Files() {
 		switch parts := strings.Split(path, "/"); {
 		case parts[0] == "templates":
@@ -63,7 +67,8 @@ func (r *reader) scan(template string) {
 			}
 			r.handed[path] = true
 			// In "with .Values.x", it is the next action that shows what becomes of it.
-			dumped := takesWhole.MatchString(action) || (strings.Contains(action, "with ") && i+1 < len(actions) && takesDot.MatchString(actions[i+1]))
+			dumped := takesWhole.MatchString(action) ||
+				(strings.Contains(action, "with ") && i+1 < len(actions) && takesDot.MatchString(actions[i+1]))
 			r.whole[path] = r.whole[path] || (dumped && path != "" && !onlyTests.MatchString(action))
 		}
 		for _, match := range looseKey.FindAllStringSubmatch(valuesPath.ReplaceAllString(action, ""), -1) {
@@ -94,7 +99,9 @@ func (r *reader) mayRead(path []string) bool {
 		if below, isTree := value.(tree); end > 0 && has && (value == nil || (isTree && len(below) == 0)) {
 			return true // an empty map invites any key
 		}
-		if r.handed[strings.Join(above, ".")] && !slices.ContainsFunc(path[end:], func(key string) bool { return !r.words[key] }) {
+		if r.handed[strings.Join(above, ".")] && !slices.ContainsFunc(path[end:], func(key string) bool {
+			return !r.words[key]
+		}) {
 			return true
 		}
 	}

@@ -31,73 +31,99 @@ type reference struct {
 	optional bool
 }
 
+// references collects what the pods of one workload read.
+type references struct {
+	*workload
+	all []reference
+}
+
 func referencesOf(w *workload) []reference {
-	var all []reference
-	add := func(kind, name, key string, at place, how use, optional *bool) {
-		if name != "" {
-			all = append(all, reference{identity{"", kind, w.id.namespace, name}, key, at, how, ptr.Deref(optional, false)})
-		}
-	}
-	pod := w.pod()
-	add("ServiceAccount", cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount), "", w.inPod("serviceAccountName"), atStart, nil)
+	r, pod := references{workload: w}, w.pod()
+	account := cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount)
+	r.add("ServiceAccount", account, nil, reference{at: w.inPod("serviceAccountName")})
 	for _, secret := range pod.ImagePullSecrets {
-		add("Secret", secret.Name, "", w.inPod("imagePullSecrets"), pulling, nil)
+		r.add("Secret", secret.Name, nil, reference{at: w.inPod("imagePullSecrets"), use: pulling})
 	}
-	copied := map[string]bool{} // a subPath mount never sees a change
 	for _, container := range w.containers() {
-		for _, env := range container.Env {
-			from, at := ptr.Deref(env.ValueFrom, corev1.EnvVarSource{}), w.inContainer(container.Name, "env["+env.Name+"]")
-			if ref := from.SecretKeyRef; ref != nil {
-				add("Secret", ref.Name, ref.Key, at, atStart, ref.Optional)
-			} else if ref := from.ConfigMapKeyRef; ref != nil {
-				add("ConfigMap", ref.Name, ref.Key, at, atStart, ref.Optional)
-			}
-		}
-		for _, from := range container.EnvFrom {
-			if at := w.inContainer(container.Name, "envFrom"); from.SecretRef != nil {
-				add("Secret", from.SecretRef.Name, "", at, atStart, from.SecretRef.Optional)
-			} else if from.ConfigMapRef != nil {
-				add("ConfigMap", from.ConfigMapRef.Name, "", at, atStart, from.ConfigMapRef.Optional)
-			}
-		}
-		for _, mount := range container.VolumeMounts {
-			copied[mount.Name] = copied[mount.Name] || mount.SubPath != "" || mount.SubPathExpr != ""
-		}
+		r.addVariables(container)
 	}
 	for _, volume := range pod.Volumes {
-		at, how := w.inPod("volumes["+volume.Name+"]"), mounted
-		if copied[volume.Name] {
-			how = atStart
+		r.addVolume(volume)
+	}
+	return r.all
+}
+
+func (r *references) add(kind, name string, optional *bool, ref reference) {
+	if name != "" {
+		ref.to, ref.optional = identity{"", kind, r.id.namespace, name}, ptr.Deref(optional, false)
+		r.all = append(r.all, ref)
+	}
+}
+
+func (r *references) addVariables(container corev1.Container) {
+	for _, env := range container.Env {
+		from, at := ptr.Deref(env.ValueFrom, corev1.EnvVarSource{}), r.inContainer(container.Name, "env["+env.Name+"]")
+		if ref := from.SecretKeyRef; ref != nil {
+			r.add("Secret", ref.Name, ref.Optional, reference{key: ref.Key, at: at})
 		}
-		files := func(kind, name string, items []corev1.KeyToPath, optional *bool) {
-			if len(items) == 0 {
-				add(kind, name, "", at, how, optional)
-			}
-			for _, item := range items {
-				add(kind, name, item.Key, at, how, optional)
-			}
+		if ref := from.ConfigMapKeyRef; ref != nil {
+			r.add("ConfigMap", ref.Name, ref.Optional, reference{key: ref.Key, at: at})
 		}
-		switch {
-		// The kubelet skips a volume that no container mounts, and a claim template replaces one of its name.
-		case volume.PersistentVolumeClaim == nil && !slices.Contains(slices.Collect(maps.Keys(copied)), volume.Name):
-		case slices.ContainsFunc(w.VolumeClaimTemplates, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == volume.Name }):
-		case volume.Secret != nil:
-			files("Secret", volume.Secret.SecretName, volume.Secret.Items, volume.Secret.Optional)
-		case volume.ConfigMap != nil:
-			files("ConfigMap", volume.ConfigMap.Name, volume.ConfigMap.Items, volume.ConfigMap.Optional)
-		case volume.PersistentVolumeClaim != nil:
-			files("PersistentVolumeClaim", volume.PersistentVolumeClaim.ClaimName, nil, nil)
-		case volume.Projected != nil:
-			for _, source := range volume.Projected.Sources {
-				if source.Secret != nil {
-					files("Secret", source.Secret.Name, source.Secret.Items, source.Secret.Optional)
-				} else if source.ConfigMap != nil {
-					files("ConfigMap", source.ConfigMap.Name, source.ConfigMap.Items, source.ConfigMap.Optional)
-				}
+	}
+	for _, from := range container.EnvFrom {
+		at := r.inContainer(container.Name, "envFrom")
+		if ref := from.SecretRef; ref != nil {
+			r.add("Secret", ref.Name, ref.Optional, reference{at: at})
+		}
+		if ref := from.ConfigMapRef; ref != nil {
+			r.add("ConfigMap", ref.Name, ref.Optional, reference{at: at})
+		}
+	}
+}
+
+// mountOf says how the containers use a volume, and whether any does.
+func (w *workload) mountOf(volume string) (how use, isMounted bool) {
+	for _, container := range w.containers() {
+		for _, mount := range container.VolumeMounts {
+			if mount.Name == volume && mount.SubPath+mount.SubPathExpr != "" {
+				return atStart, true // A subPath mount never sees a change.
+			}
+			isMounted = isMounted || mount.Name == volume
+		}
+	}
+	return mounted, isMounted
+}
+
+func (r *references) addVolume(volume corev1.Volume) {
+	how, isMounted := r.mountOf(volume.Name)
+	at := r.inPod("volumes[" + volume.Name + "]")
+	files := func(kind, name string, items []corev1.KeyToPath, optional *bool) {
+		if len(items) == 0 {
+			r.add(kind, name, optional, reference{at: at, use: how})
+		}
+		for _, item := range items {
+			r.add(kind, name, optional, reference{key: item.Key, at: at, use: how})
+		}
+	}
+	replacesVolume := func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == volume.Name }
+	switch {
+	case slices.ContainsFunc(r.VolumeClaimTemplates, replacesVolume):
+	case volume.PersistentVolumeClaim != nil:
+		files("PersistentVolumeClaim", volume.PersistentVolumeClaim.ClaimName, nil, nil)
+	case !isMounted: // The kubelet skips it.
+	case volume.Secret != nil:
+		files("Secret", volume.Secret.SecretName, volume.Secret.Items, volume.Secret.Optional)
+	case volume.ConfigMap != nil:
+		files("ConfigMap", volume.ConfigMap.Name, volume.ConfigMap.Items, volume.ConfigMap.Optional)
+	case volume.Projected != nil:
+		for _, source := range volume.Projected.Sources {
+			if source.Secret != nil {
+				files("Secret", source.Secret.Name, source.Secret.Items, source.Secret.Optional)
+			} else if source.ConfigMap != nil {
+				files("ConfigMap", source.ConfigMap.Name, source.ConfigMap.Items, source.ConfigMap.Optional)
 			}
 		}
 	}
-	return all
 }
 
 // madeByController reports whether Kubernetes, cert-manager or a secrets operator makes the object for the release.
@@ -134,7 +160,8 @@ func (c *comparison) checkReferences(ctx context.Context) error {
 			if ref.optional || c.next.madeByController(ref.to) {
 				continue
 			}
-			if err := c.checkReference(ctx, w, ref, !readBefore[read{ref.to, ref.key}]); err != nil {
+			r := referenceCheck{c, w, ref, c.next.label(ref.to), !readBefore[read{ref.to, ref.key}]}
+			if err := r.run(ctx); err != nil {
 				return err
 			}
 		}
@@ -142,72 +169,96 @@ func (c *comparison) checkReferences(ctx context.Context) error {
 	return nil
 }
 
-func (c *comparison) checkReference(ctx context.Context, w *workload, ref reference, isNew bool) error {
-	name, old, next := c.next.label(ref.to), c.old.byID[ref.to], c.next.byID[ref.to]
-	// What a hook's program does cannot be seen from here.
-	hookMayHelp := slices.ContainsFunc(c.next.workloads, func(job *workload) bool {
-		return job != w && (job.runsOn("pre-upgrade") || (job.runsOnUpgrade() && !w.runsOn("pre-upgrade")))
-	})
-	missing := func(certain bool, fix, format string, args ...any) {
-		if hookMayHelp {
-			format += " A hook may see to it, which lint cannot tell."
-		}
-		c.find(missingReference, failsIf(certain && !hookMayHelp && ref.use != pulling), ref.at, fix, format, args...)
-	}
-	early := w.runsOn("pre-upgrade")
-	inPlace := next != nil && (next.origin == outside || next.runsOn("pre-upgrade") || (!early && (next.origin == managed || next.runsOnUpgrade())))
-	source := old
+// referenceCheck judges one reference of the candidate.
+type referenceCheck struct {
+	*comparison
+	reader *workload
+	reference
+	// name is that of the object referred to, and isNew says that the old release did not need it.
+	name  string
+	isNew bool
+}
+
+func (r referenceCheck) run(ctx context.Context) error {
+	old, next := r.old.byID[r.to], r.next.byID[r.to]
+	early := r.reader.runsOn("pre-upgrade")
 	switch {
-	case inPlace:
-		source = next
-	case old == nil && next != nil && next.origin == managed:
-		missing(true, "Make it a pre-upgrade hook of a lower weight.", "This hook runs before Helm creates %s, so its pod cannot start.", name)
-		return nil
-	case old == nil && next != nil:
-		missing(true, "Add pre-upgrade to its hook events.", "%s is new, and is a hook that has not run by then, so the pod cannot start.", name)
-		return nil
+	case next != nil && (next.origin == outside || next.runsOn("pre-upgrade") || (!early && next.sentOnUpgrade())):
+		r.checkKey(next)
 	case old != nil && old.deletedIfDropped() && !early && next == nil:
-		missing(true, "Keep rendering it, or first ship a release that marks it helm.sh/resource-policy: keep.",
-			"The candidate stops rendering %s, so Helm deletes it, and new pods cannot start.", name)
-		return nil
-	case old == nil && c.Cluster != nil:
-		keys, err := c.keysInCluster(ctx, ref.to)
-		switch {
-		case apierrors.IsNotFound(err):
-			missing(true, "Create it before the upgrade.", "%s is neither in the chart nor in the cluster, so new pods cannot use it.", name)
-		case apierrors.IsForbidden(err):
-			c.find(notChecked, warns, ref.at, "Use a kubeconfig that may get it.", "The cluster did not allow lint to read %s.", name)
-		case err != nil:
-			return fmt.Errorf("reading %s from the cluster: %w", name, err)
-		case ref.key != "" && !slices.Contains(keys, ref.key):
-			missing(true, "Add the key before the upgrade.", "%s in the cluster has no key %s, so new pods cannot start.", name, ref.key)
-		case isNew:
-			c.find(externalReference, notes, ref.at, "Say so in the release notes.", "The candidate newly needs %s, which it does not create. This cluster has it.", withKey(name, ref.key))
-		}
-		return nil
-	case old == nil && isNew:
-		c.find(externalReference, warns, ref.at, "See that it exists before the upgrade; --kubeconfig checks that.",
-			"The candidate newly needs %s, which it does not create.", withKey(name, ref.key))
-		return nil
-	case old == nil:
-		c.find(externalReference, notes, ref.at, "", "Both releases need %s, which neither renders.", withKey(name, ref.key))
-		return nil
-	}
-	data := contents(source)
-	if _, has := data[ref.key]; !has && ref.key != "" && text(source.Object, "type") != string(corev1.SecretTypeServiceAccountToken) {
-		// An empty one, or a gap that the old release lived with, is likely filled in at run time.
-		livedWith := !isNew && old != nil && !slices.Contains(slices.Collect(maps.Keys(contents(old))), ref.key)
-		missing(len(data) > 0 && !livedWith, "Add the key, or mark the reference optional.",
-			"%s has no key %s, so new pods cannot start. Its keys: %s.", name, ref.key, cmp.Or(strings.Join(slices.Sorted(maps.Keys(data)), ", "), "none"))
+		r.missing(true, "Keep rendering it, or first ship a release that marks it helm.sh/resource-policy: keep.",
+			"The candidate stops rendering %s, so Helm deletes it, and new pods cannot start.", r.name)
+	case old != nil:
+		r.checkKey(old)
+	case next != nil && next.origin == managed:
+		r.missing(true, "Make it a pre-upgrade hook of a lower weight.",
+			"This hook runs before Helm creates %s, so its pod cannot start.", r.name)
+	case next != nil:
+		r.missing(true, "Add pre-upgrade to its hook events.",
+			"%s is new, and is a hook that has not run by then, so the pod cannot start.", r.name)
+	case r.Cluster != nil:
+		return r.checkInCluster(ctx)
+	case r.isNew:
+		r.find(externalReference, warns, r.at, "See that it exists before the upgrade; --kubeconfig checks that.",
+			"The candidate newly needs %s, which it does not create.", r.nameWithKey())
+	default:
+		r.find(externalReference, notes, r.at, "", "Both releases need %s, which neither renders.", r.nameWithKey())
 	}
 	return nil
 }
 
-func withKey(name, key string) string {
-	if key == "" {
-		return name
+// missing gives only a warning if a hook runs first, because what a hook's program does cannot be seen from here.
+func (r referenceCheck) missing(certain bool, fix, format string, args ...any) {
+	hookMayHelp := slices.ContainsFunc(r.next.workloads, func(job *workload) bool {
+		return job != r.reader && (job.runsOn("pre-upgrade") || (job.runsOnUpgrade() && !r.reader.runsOn("pre-upgrade")))
+	})
+	if hookMayHelp {
+		format += " A hook may see to it, which lint cannot tell."
 	}
-	return "key " + key + " of " + name
+	r.find(missingReference, failsIf(certain && !hookMayHelp && r.use != pulling), r.at, fix, format, args...)
+}
+
+func (r referenceCheck) checkKey(source *object) {
+	keys := keysOf(source)
+	isFilledIn := text(source.Object, "type") == string(corev1.SecretTypeServiceAccountToken)
+	if r.key == "" || isFilledIn || slices.Contains(keys, r.key) {
+		return
+	}
+	// An empty one, or a gap that the old release lived with, is likely filled in at run time.
+	old := r.old.byID[r.to]
+	livedWith := !r.isNew && old != nil && !slices.Contains(keysOf(old), r.key)
+	r.missing(len(keys) > 0 && !livedWith, "Add the key, or mark the reference optional.",
+		"%s has no key %s, so new pods cannot start. Its keys: %s.", r.name, r.key, cmp.Or(strings.Join(keys, ", "), "none"))
+}
+
+func keysOf(o *object) []string { return slices.Sorted(maps.Keys(contents(o))) }
+
+func (r referenceCheck) checkInCluster(ctx context.Context) error {
+	keys, err := r.keysInCluster(ctx, r.to)
+	switch {
+	case apierrors.IsNotFound(err):
+		r.missing(true, "Create it before the upgrade.",
+			"%s is neither in the chart nor in the cluster, so new pods cannot use it.", r.name)
+	case apierrors.IsForbidden(err):
+		r.find(notChecked, warns, r.at, "Use a kubeconfig that may get it.",
+			"The cluster did not allow lint to read %s.", r.name)
+	case err != nil:
+		return fmt.Errorf("reading %s from the cluster: %w", r.name, err)
+	case r.key != "" && !slices.Contains(keys, r.key):
+		r.missing(true, "Add the key before the upgrade.",
+			"%s in the cluster has no key %s, so new pods cannot start.", r.name, r.key)
+	case r.isNew:
+		r.find(externalReference, notes, r.at, "Say so in the release notes.",
+			"The candidate newly needs %s, which it does not create. This cluster has it.", r.nameWithKey())
+	}
+	return nil
+}
+
+func (r referenceCheck) nameWithKey() string {
+	if r.key == "" {
+		return r.name
+	}
+	return "key " + r.key + " of " + r.name
 }
 
 // keysInCluster gets one object, and keeps nothing of it but its keys.

@@ -3,6 +3,7 @@ package lint
 import (
 	"errors"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -43,8 +44,11 @@ func (c *comparison) render() error {
 
 	reused := c.preview(c.old)
 	reused.Defaults, reused.Values = c.From.Chart.Defaults(), helmvalues.Merge(c.From.Values, c.To.Values)
-	_, err = c.To.Chart.Preview(reused)
-	c.reuseErr = c.withoutValues(err)
+	// With the same defaults and values, it would only repeat the upgrade's own render.
+	if !reflect.DeepEqual(reused.Defaults, c.To.Chart.Defaults()) || len(c.From.Values) > 0 {
+		_, err = c.To.Chart.Preview(reused)
+		c.reuseErr = c.withoutValues(err)
+	}
 
 	err = c.renderCandidate()
 	if !errors.Is(err, chart.ErrSchema) {

@@ -2,7 +2,7 @@ package lint
 
 import (
 	"encoding/base64"
-	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -10,57 +10,71 @@ import (
 func (c *comparison) checkRolls() {
 	running := c.old.longRunning()
 	if len(running) > 0 && !c.NeedNotRoll && !slices.ContainsFunc(running, c.rolls) {
-		c.find(nothingRolls, warns, c.chartAt(""), "Give the candidate a new image tag, or put a checksum of its config in the pod template.",
+		c.find(nothingRolls, warns, c.chartAt(""),
+			"Give the candidate a new image tag, or put a checksum of its config in the pod template.",
 			"No pod template changes, so the upgrade would replace no pod, and a run would test nothing.")
 	}
 	for _, w := range c.next.longRunning() {
-		if old := c.old.workload(w.id); old == nil || c.rolls(old) {
+		old := c.old.workload(w.id)
+		if old == nil || c.rolls(old) {
 			continue
 		}
 		for _, ref := range referencesOf(w) {
-			before, after := c.old.byID[ref.to], c.next.byID[ref.to]
-			if before == nil || after == nil || !after.is("Secret", "ConfigMap") || ref.use == pulling || (after.origin == hook && !after.runsOnUpgrade()) {
-				continue
-			}
-			if changed := changedKeys(before, after); len(changed) == 0 || (ref.key != "" && !slices.Contains(changed, ref.key)) {
-				continue
-			}
-			if ref.use == atStart {
-				c.find(configWithoutRoll, warns, ref.at, "Put a checksum of it in an annotation of the pod template.",
-					"%s changes, but the pods read it only when they start, and the upgrade does not replace them.", after.label)
-			} else {
-				c.find(configWithoutRoll, notes, ref.at, "Unless they reload the files, put a checksum of them in an annotation of the pod template.",
-					"%s changes under pods that the upgrade does not replace.", after.label)
-			}
+			c.checkUnrolledConfig(ref)
 		}
+	}
+}
+
+// checkUnrolledConfig takes a reference of a workload that the upgrade does not replace.
+func (c *comparison) checkUnrolledConfig(ref reference) {
+	before, after := c.old.byID[ref.to], c.next.byID[ref.to]
+	if before == nil || after == nil || !after.is("Secret", "ConfigMap") || !after.sentOnUpgrade() {
+		return
+	}
+	changed := changedKeys(before, after)
+	if len(changed) == 0 || (ref.key != "" && !slices.Contains(changed, ref.key)) {
+		return
+	}
+	switch ref.use {
+	case atStart:
+		c.find(configWithoutRoll, warns, ref.at, "Put a checksum of it in an annotation of the pod template.",
+			"%s changes, but the pods read it only when they start, and the upgrade does not replace them.", after.label)
+	case mounted:
+		c.find(configWithoutRoll, notes, ref.at,
+			"Unless they reload the files, put a checksum of them in an annotation of the pod template.",
+			"%s changes under pods that the upgrade does not replace.", after.label)
 	}
 }
 
 // contents are the data of a Secret or a ConfigMap, or the CA bundles of any other object, by where they are.
 func contents(o *object) map[string]string {
-	all := map[string]string{}
 	if !o.is("Secret", "ConfigMap") {
-		paths := [][]string{{"spec", "caBundle"}, {"spec", "conversion", "webhook", "clientConfig", "caBundle"}}
-		for _, path := range paths {
-			if bundle := text(o.Object, path...); bundle != "" {
-				all[strings.Join(path, ".")] = bundle
-			}
-		}
-		for _, webhook := range subtrees(o.Object, "webhooks") {
-			if bundle := text(webhook, "clientConfig", "caBundle"); bundle != "" {
-				all[fmt.Sprintf("webhooks[%s].clientConfig.caBundle", text(webhook, "name"))] = bundle
-			}
-		}
-		return all
+		return caBundles(o)
 	}
+	all := map[string]string{}
 	for _, section := range []string{"data", "binaryData", "stringData"} {
 		for key, value := range subtree(o.Object, section) {
 			all[key], _ = value.(string)
-			if decoded, err := base64.StdEncoding.DecodeString(all[key]); err == nil && o.is("Secret") && section == "data" {
+			if !o.is("Secret") || section != "data" {
+				continue
+			}
+			if decoded, err := base64.StdEncoding.DecodeString(all[key]); err == nil {
 				all[key] = string(decoded)
 			}
 		}
 	}
+	return all
+}
+
+func caBundles(o *object) map[string]string {
+	all := map[string]string{}
+	for _, path := range []string{"spec.caBundle", "spec.conversion.webhook.clientConfig.caBundle"} {
+		all[path] = text(o.Object, strings.Split(path, ".")...)
+	}
+	for _, webhook := range subtrees(o.Object, "webhooks") {
+		all["webhooks["+text(webhook, "name")+"].clientConfig.caBundle"] = text(webhook, "clientConfig", "caBundle")
+	}
+	maps.DeleteFunc(all, func(_, bundle string) bool { return bundle == "" })
 	return all
 }
 
@@ -85,20 +99,22 @@ func (c *comparison) checkStability() {
 	}
 	rendered, err := c.To.Chart.Preview(c.preview(c.next))
 	if err != nil {
-		c.find(notChecked, warns, c.chartAt(""), "", "It did not render a second time, so it is not known whether its Secrets are stable: %v", c.withoutValues(err))
+		c.find(notChecked, warns, c.chartAt(""), "",
+			"It did not render a second time, so it is not known whether its Secrets are stable: %v", c.withoutValues(err))
 		return
 	}
 	again := newManifests(c.Namespace, rendered, nil)
 	for _, o := range suspects {
-		twin := again.byID[o.id]
-		if twin == nil {
+		remade := again.byID[o.id]
+		if remade == nil {
 			continue
 		}
-		c.Secrets.AddObject(twin.Object)
-		switch keys := changedKeys(o, twin); {
+		c.Secrets.AddObject(remade.Object)
+		switch keys := changedKeys(o, remade); {
 		case len(keys) == 0:
 		case o.is("Secret"):
-			c.find(unstableSecret, warns, o.at("data"), "Keep the existing values with lookup, or take the Secret from outside the chart.",
+			c.find(unstableSecret, warns, o.at("data"),
+				"Keep the existing values with lookup, or take the Secret from outside the chart.",
 				"Each upgrade makes new values for %s, so old pods and new ones disagree while both run.", strings.Join(keys, ", "))
 		default:
 			c.find(unstableSecret, warns, o.at(keys[0]), "Keep the existing CA with lookup, or have cert-manager issue it.",

@@ -35,7 +35,8 @@ func postgresChanges(node *pg.Node) (all []sqlChange) {
 	case node.GetCreateStmt() != nil:
 		return newTable(relationName(node.GetCreateStmt().GetRelation()), node.GetCreateStmt().GetIfNotExists())
 	case node.GetCreateTableAsStmt() != nil:
-		return newTable(relationName(node.GetCreateTableAsStmt().GetInto().GetRel()), node.GetCreateTableAsStmt().GetIfNotExists())
+		create := node.GetCreateTableAsStmt()
+		return newTable(relationName(create.GetInto().GetRel()), create.GetIfNotExists())
 	case node.GetDropStmt() != nil:
 		return postgresDrops(node.GetDropStmt())
 	case node.GetDropdbStmt() != nil:
@@ -48,14 +49,17 @@ func postgresChanges(node *pg.Node) (all []sqlChange) {
 		all = append(all, tableChange(destroys, relationName(node.GetDeleteStmt().GetRelation()), emptiesTable))
 	case node.GetRenameStmt().GetRenameType() == pg.ObjectType_OBJECT_TABLE:
 		rename := node.GetRenameStmt()
-		all = append(all, renamedTable(relationName(rename.GetRelation()), postgresName(rename.GetRelation().GetSchemaname(), rename.GetNewname())))
+		newName := postgresName(rename.GetRelation().GetSchemaname(), rename.GetNewname())
+		all = append(all, renamedTable(relationName(rename.GetRelation()), newName))
 	case node.GetRenameStmt().GetRenameType() == pg.ObjectType_OBJECT_COLUMN:
-		all = append(all, columnChange(destroys, relationName(node.GetRenameStmt().GetRelation()), node.GetRenameStmt().GetSubname(), renamesColumn))
+		rename := node.GetRenameStmt()
+		all = append(all, columnChange(destroys, relationName(rename.GetRelation()), rename.GetSubname(), renamesColumn))
 	case node.GetDoStmt() != nil:
 		all = append(all, sqlChange{effect: opaque, what: "runs a DO block"})
 	}
-	for _, command := range node.GetAlterTableStmt().GetCmds() {
-		all = append(all, postgresAlteration(relationName(node.GetAlterTableStmt().GetRelation()), command.GetAlterTableCmd())...)
+	alter := node.GetAlterTableStmt()
+	for _, command := range alter.GetCmds() {
+		all = append(all, postgresAlteration(relationName(alter.GetRelation()), command.GetAlterTableCmd())...)
 	}
 	return all
 }
@@ -80,7 +84,9 @@ func postgresDrops(drop *pg.DropStmt) (all []sqlChange) {
 	return all
 }
 
-var selfFilling = []pg.ConstrType{pg.ConstrType_CONSTR_DEFAULT, pg.ConstrType_CONSTR_IDENTITY, pg.ConstrType_CONSTR_GENERATED}
+var selfFilling = []pg.ConstrType{
+	pg.ConstrType_CONSTR_DEFAULT, pg.ConstrType_CONSTR_IDENTITY, pg.ConstrType_CONSTR_GENERATED,
+}
 
 func postgresAlteration(table string, command *pg.AlterTableCmd) []sqlChange {
 	switch command.GetSubtype() {
@@ -92,7 +98,9 @@ func postgresAlteration(table string, command *pg.AlterTableCmd) []sqlChange {
 		return []sqlChange{columnChange(restricts, table, command.GetName(), setsNotNull)}
 	case pg.AlterTableType_AT_AddColumn:
 		column := command.GetDef().GetColumnDef()
-		notNull, filled := false, slices.ContainsFunc(column.GetTypeName().GetNames(), func(name *pg.Node) bool { return strings.Contains(name.GetString_().GetSval(), "serial") })
+		notNull, filled := false, slices.ContainsFunc(column.GetTypeName().GetNames(), func(name *pg.Node) bool {
+			return strings.Contains(name.GetString_().GetSval(), "serial")
+		})
 		for _, constraint := range column.GetConstraints() {
 			kind := constraint.GetConstraint().GetContype()
 			notNull, filled = notNull || kind == pg.ConstrType_CONSTR_NOTNULL, filled || slices.Contains(selfFilling, kind)

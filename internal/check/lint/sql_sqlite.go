@@ -52,7 +52,8 @@ func sqliteChanges(statement ast.Stmt) []sqlChange {
 			has := func(kind ast.ColumnConstraintKind) bool {
 				return slices.ContainsFunc(s.ColumnDef.Constraints, func(c *ast.ColumnConstraint) bool { return c.Kind == kind })
 			}
-			return newColumn(table, sqliteName(s.ColumnDef.Name), has(ast.ColumnNotNull) && !has(ast.ColumnDefault) && !has(ast.ColumnGenerated))
+			mustBeGiven := has(ast.ColumnNotNull) && !has(ast.ColumnDefault) && !has(ast.ColumnGenerated)
+			return newColumn(table, sqliteName(s.ColumnDef.Name), mustBeGiven)
 		}
 	}
 	return nil

@@ -73,15 +73,15 @@ func (c *comparison) checkStrategies() {
 			c.find(strategyChanged, notes, w.at(s.path), "",
 				"It changes from %s to %s, and this upgrade already rolls by the new one.", c.strategyOf(old), s)
 		}
-		if w.sentOnUpgrade() && c.reportRefusedStrategy(w, s) {
-			continue
-		}
+		refused := w.sentOnUpgrade() && c.reportRefusedStrategy(w, s)
 		switch {
-		case s.kind == "OnDelete" || replicas == 0:
+		case refused || s.kind == "OnDelete" || replicas == 0:
 			continue
 		case !w.is("DaemonSet") && unavailable >= replicas && c.next.served(w):
-			c.find(outageStrategy, warns, w.at(s.path), "Roll with maxUnavailable below the number of replicas, or waive this if the gap is accepted.",
-				"With %s and replicas: %d, every pod may stop before a new one is Ready, which leaves its Service with no endpoints.", s, replicas)
+			c.find(outageStrategy, warns, w.at(s.path),
+				"Roll with maxUnavailable below the number of replicas, or waive this if the gap is accepted.",
+				"With %s and replicas: %d, every pod may stop before a new one is Ready, "+
+					"which leaves its Service with no endpoints.", s, replicas)
 		}
 		rolls := old != nil && c.rolls(old)
 		if surge > 0 {
@@ -89,13 +89,16 @@ func (c *comparison) checkStrategies() {
 		}
 		// Only the leader is Ready, so the controller lets it go only if it may do without every pod.
 		if slices.Contains(c.Settings.LeaderElected, w.label) && unavailable < replicas {
-			c.find(leaderDeadlock, failsIf(rolls), w.at(s.path), "Let maxUnavailable cover every replica, or make readiness independent of leading.",
-				"With %s, the old leader stays until a new pod is Ready, and none is Ready until it leads, so a rollout never ends.", s)
+			c.find(leaderDeadlock, failsIf(rolls), w.at(s.path),
+				"Let maxUnavailable cover every replica, or make readiness independent of leading.",
+				"With %s, the old leader stays until a new pod is Ready, and none is Ready until it leads, "+
+					"so a rollout never ends.", s)
 		}
 	}
 	for _, name := range c.Settings.LeaderElected {
 		if !slices.ContainsFunc(c.next.workloads, func(w *workload) bool { return w.label == name }) {
-			c.find(notChecked, warns, place{name, "lint.leaderElected"}, "Correct the name in the scenario.", "The scenario says that it elects a leader, but the candidate does not render it.")
+			c.find(notChecked, warns, place{name, "lint.leaderElected"}, "Correct the name in the scenario.",
+				"The scenario says that it elects a leader, but the candidate does not render it.")
 		}
 	}
 }
@@ -104,10 +107,13 @@ func (c *comparison) checkStrategies() {
 func (c *comparison) checkSurge(w *workload, keepsOld, rolls bool) {
 	const fix = "Use maxSurge: 0 with maxUnavailable: 1, or Recreate."
 	for _, container := range w.lastingContainers() {
-		holdsPort := slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 || w.pod().HostNetwork })
+		holdsPort := slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool {
+			return port.HostPort != 0 || w.pod().HostNetwork
+		})
 		if holdsPort && (keepsOld || w.is("DaemonSet")) {
 			c.find(surgeConflict, warns, w.inContainer(container.Name, "ports"), fix,
-				"A new pod starts before an old one stops, and needs the same port of the node. With no node to spare, the rollout stands still.")
+				"A new pod starts before an old one stops, and needs the same port of the node. With no node to spare, "+
+					"the rollout stands still.")
 		}
 	}
 	for _, ref := range referencesOf(w) {
@@ -119,9 +125,13 @@ func (c *comparison) checkSurge(w *workload, keepsOld, rolls bool) {
 		case slices.Contains(modes, any(string(corev1.ReadWriteOncePod))) && keepsOld:
 			old := c.old.workload(w.id)
 			held := rolls && slices.ContainsFunc(referencesOf(old), func(was reference) bool { return was.to == ref.to })
-			c.find(surgeConflict, failsIf(held), ref.at, fix, "Only one pod can use %s, and the old one keeps it until the new one is Ready, so a rollout never ends.", claim.label)
+			c.find(surgeConflict, failsIf(held), ref.at, fix,
+				"Only one pod can use %s, and the old one keeps it until the new one is Ready, so a rollout never ends.",
+				claim.label)
 		case len(modes) == 1 && modes[0] == string(corev1.ReadWriteOnce):
-			c.find(surgeConflict, warns, ref.at, fix, "Only one node can mount %s. A new pod on another node waits for it, and one on the same node writes beside the old pod.", claim.label)
+			c.find(surgeConflict, warns, ref.at, fix,
+				"Only one node can mount %s. A new pod on another node waits for it, "+
+					"and one on the same node writes beside the old pod.", claim.label)
 		}
 	}
 }
@@ -136,9 +146,11 @@ func (c *comparison) checkReplicas() {
 		switch was, is := c.old.replicas(old), c.next.replicas(w); {
 		case w.Replicas == nil && old.Replicas != nil && (*old.Replicas > 1 || (scaler != nil && was > 1)):
 			c.find(replicasReset, warns, at, "Keep the running number for this one upgrade, with lookup.",
-				"The candidate drops the field, so Helm removes it and the workload falls from %d pods to 1, until something scales it up.", max(was, int(*old.Replicas)))
+				"The candidate drops the field, so Helm removes it and the workload falls from %d pods to 1, "+
+					"until something scales it up.", max(was, int(*old.Replicas)))
 		case w.Replicas != nil && scaler != nil:
-			c.find(replicasReset, warns, at, "Leave replicas out when the autoscaler is on.", "Each upgrade sets it back to %d, whatever %s had chosen.", *w.Replicas, scaler.label)
+			c.find(replicasReset, warns, at, "Leave replicas out when the autoscaler is on.",
+				"Each upgrade sets it back to %d, whatever %s had chosen.", *w.Replicas, scaler.label)
 		case is < was:
 			c.find(replicasCut, warnsIf(2*is <= was), at, "Keep the old number, unless the rest can carry the load.",
 				"It falls from %d to %d, at once and whatever the strategy.", was, is)
@@ -165,7 +177,9 @@ func (c *comparison) checkBudget(o *object) {
 		}
 	}
 	least, most := budget.Spec.MinAvailable, budget.Spec.MaxUnavailable
-	if pods > 0 && ((least != nil && scaled(*least, pods, true) >= pods) || (most != nil && scaled(*most, pods, true) == 0)) {
-		c.find(evictionBlocked, warns, o.at("spec"), "Use maxUnavailable: 1, or run more replicas.", "At replicas: %d it allows no eviction, so draining a node never ends.", pods)
+	if pods > 0 && ((least != nil && scaled(*least, pods, true) >= pods) ||
+		(most != nil && scaled(*most, pods, true) == 0)) {
+		c.find(evictionBlocked, warns, o.at("spec"), "Use maxUnavailable: 1, or run more replicas.",
+			"At replicas: %d it allows no eviction, so draining a node never ends.", pods)
 	}
 }

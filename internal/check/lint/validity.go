@@ -38,26 +38,8 @@ func (o *object) sentOnUpgrade() bool {
 func (c *comparison) checkValidity() {
 	for _, o := range c.next.objects {
 		// A CRD is large, and its schema is compared field by field.
-		if !o.sentOnUpgrade() || o.is("CustomResourceDefinition") {
-			continue
-		}
-		if typed, err := scheme.Scheme.New(o.GroupVersionKind()); err == nil {
-			encoded, _ := json.Marshal(o.Object) // it was decoded from JSON
-			if err := utiljson.Unmarshal(encoded, typed); err != nil {
-				c.find(invalidObject, fails, o.at(""), "Correct the template. A number or a boolean that stands for a string needs quotes.", "The API server cannot decode it: %v.", err)
-			}
-		}
-		if most := longestName(o); most > 0 && len(o.id.name) > most {
-			c.find(invalidObject, fails, o.at("metadata.name"), "Truncate the name before its suffix is added.", "The name has %d characters, and the API server allows %d.", len(o.id.name), most)
-		}
-		for _, path := range [][]string{{"metadata", "labels"}, {"spec", "template", "metadata", "labels"}} {
-			all := subtree(o.Object, path...)
-			for _, key := range slices.Sorted(maps.Keys(all)) {
-				if len(validation.IsValidLabelValue(text(all, key))) > 0 && (o.id.group == "" || len(path) == 2) {
-					c.find(invalidObject, fails, o.at(strings.Join(path, ".")+"."+key), `Cut it to 63 characters, and replace any "+".`,
-						"The API server refuses this label: it takes up to 63 letters, digits, dashes, underscores and dots, with a letter or digit at each end.")
-				}
-			}
+		if o.sentOnUpgrade() && !o.is(crdKind) {
+			c.checkObject(o)
 		}
 	}
 	for _, w := range c.next.workloads {
@@ -66,16 +48,53 @@ func (c *comparison) checkValidity() {
 		}
 	}
 	for _, w := range c.next.longRunning() {
-		if !w.sentOnUpgrade() {
-			continue
+		if w.sentOnUpgrade() {
+			c.checkWorkloadSpec(w)
 		}
-		if selector, err := metav1.LabelSelectorAsSelector(w.Selector); err == nil && w.Selector != nil && !selector.Matches(labels.Set(w.Template.Labels)) {
-			c.find(invalidObject, fails, w.at("spec.selector"), "Put the selector's labels on the pod template.", "The selector does not match the pod template's labels, so the API server would refuse it.")
+	}
+}
+
+func (c *comparison) checkObject(o *object) {
+	if typed, err := scheme.Scheme.New(o.GroupVersionKind()); err == nil {
+		encoded, _ := json.Marshal(o.Object) // It was decoded from JSON.
+		if err := utiljson.Unmarshal(encoded, typed); err != nil {
+			c.find(invalidObject, fails, o.at(""),
+				"Correct the template. A number or a boolean that stands for a string needs quotes.",
+				"The API server cannot decode it: %v.", err)
 		}
-		if deadline := ptr.Deref(w.ProgressDeadlineSeconds, 600); w.is("Deployment") && w.MinReadySeconds >= deadline {
-			c.find(invalidObject, fails, w.at("spec.minReadySeconds"), "Raise progressDeadlineSeconds above it.",
-				"It is %d, and the API server requires it to be below progressDeadlineSeconds, which is %d.", w.MinReadySeconds, deadline)
+	}
+	if most := longestName(o); most > 0 && len(o.id.name) > most {
+		c.find(invalidObject, fails, o.at("metadata.name"), "Truncate the name before its suffix is added.",
+			"The name has %d characters, and the API server allows %d.", len(o.id.name), most)
+	}
+	c.checkLabels(o, "metadata.labels")
+	if o.id.group == "" {
+		c.checkLabels(o, "spec.template.metadata.labels")
+	}
+}
+
+func (c *comparison) checkLabels(o *object, path string) {
+	all := subtree(o.Object, strings.Split(path, ".")...)
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		if len(validation.IsValidLabelValue(text(all, key))) > 0 {
+			c.find(invalidObject, fails, o.at(path+"."+key), `Cut it to 63 characters, and replace any "+".`,
+				"The API server refuses this label: it takes up to 63 letters, digits, dashes, underscores and dots, "+
+					"with a letter or digit at each end.")
 		}
+	}
+}
+
+func (c *comparison) checkWorkloadSpec(w *workload) {
+	selector, err := metav1.LabelSelectorAsSelector(w.Selector)
+	if err == nil && w.Selector != nil && !selector.Matches(labels.Set(w.Template.Labels)) {
+		c.find(invalidObject, fails, w.at("spec.selector"), "Put the selector's labels on the pod template.",
+			"The selector does not match the pod template's labels, so the API server would refuse it.")
+	}
+	deadline := ptr.Deref(w.ProgressDeadlineSeconds, 600)
+	if w.is("Deployment") && w.MinReadySeconds >= deadline {
+		c.find(invalidObject, fails, w.at("spec.minReadySeconds"), "Raise progressDeadlineSeconds above it.",
+			"It is %d, and the API server requires it to be below progressDeadlineSeconds, which is %d.", w.MinReadySeconds,
+			deadline)
 	}
 }
 
@@ -112,19 +131,22 @@ func removedIn(o *object) *version.Version {
 func (c *comparison) checkAPIs() {
 	target, err := version.ParseGeneric(cmp.Or(c.Kubernetes, baseversion.DefaultKubeBinaryVersion))
 	if err != nil {
-		return // rendering has refused it
+		return // The render has refused it.
 	}
 	for _, o := range c.next.objects {
 		if gone := removedIn(o); gone != nil && target.AtLeast(gone) {
-			c.find(apiRemoved, fails, o.at("apiVersion"), "Move to the API that replaced it, or name an older cluster with --kubernetes.",
+			c.find(apiRemoved, fails, o.at("apiVersion"),
+				"Move to the API that replaced it, or name an older cluster with --kubernetes.",
 				"Kubernetes %s removed %s of %s, and the target is %s.", gone, o.GetAPIVersion(), o.GetKind(), target)
 		}
 	}
 	for _, o := range c.old.objects {
 		next := c.next.byID[o.id]
-		if gone := removedIn(o); gone != nil && target.AtLeast(gone) && o.origin == managed && (next == nil || next.GetAPIVersion() != o.GetAPIVersion()) {
+		leavesAPI := next == nil || next.GetAPIVersion() != o.GetAPIVersion()
+		if gone := removedIn(o); gone != nil && target.AtLeast(gone) && o.origin == managed && leavesAPI {
 			c.find(apiRemoved, warns, o.at("apiVersion"), "Upgrade the release before the cluster.",
-				"The old release uses %s, which Kubernetes %s removed. Helm cannot upgrade a release whose manifest it can no longer read.", o.GetAPIVersion(), gone)
+				"The old release uses %s, which Kubernetes %s removed. "+
+					"Helm cannot upgrade a release whose manifest it can no longer read.", o.GetAPIVersion(), gone)
 		}
 	}
 }
@@ -132,7 +154,9 @@ func (c *comparison) checkAPIs() {
 // collisions are pairs of objects that Helm would create under one name.
 func (m *manifests) collisions() (pairs [][2]*object) {
 	for _, o := range m.objects {
-		if first := m.byID[o.id]; o.origin == managed && first != o && o.id.name != "" && first.GroupVersionKind().Group == o.GroupVersionKind().Group {
+		first := m.byID[o.id]
+		sameGroup := first.GroupVersionKind().Group == o.GroupVersionKind().Group
+		if o.origin == managed && first != o && o.id.name != "" && sameGroup {
 			pairs = append(pairs, [2]*object{first, o})
 		}
 	}
@@ -144,14 +168,19 @@ const truncateFirst = "Truncate the shared prefix before the suffix is added, an
 func (c *comparison) checkCollisions() {
 	for _, pair := range c.next.collisions() {
 		c.find(nameCollision, fails, pair[0].at("metadata.name"), truncateFirst,
-			"It is rendered twice, by %s and %s. Helm fails to create the second, or lets it overwrite the first.", pair[0].source, pair[1].source)
+			"It is rendered twice, by %s and %s. Helm fails to create the second, or lets it overwrite the first.",
+			pair[0].source, pair[1].source)
+	}
+	if len(c.next.collisions()) > 0 || !c.To.Chart.Mentions("Release") {
+		return
 	}
 	const longestReleaseName = 53
 	long := c.preview(c.old)
 	long.Name += strings.Repeat("x", max(0, longestReleaseName-len(c.Name)))
-	rendered, _ := c.To.Chart.Preview(long) // a chart may refuse a long name, and then nothing collides
-	if pairs := newManifests(c.Namespace, rendered, nil).collisions(); len(pairs) > 0 && len(c.next.collisions()) == 0 {
-		c.find(nameCollision, notes, c.chartAt(""), truncateFirst, "With a release name of %d characters, names would collide once truncated, such as those of the %s in %s and %s.",
+	rendered, _ := c.To.Chart.Preview(long) // A chart may refuse a long name, and then nothing collides.
+	if pairs := newObjects(c.Namespace, rendered, nil).collisions(); len(pairs) > 0 {
+		c.find(nameCollision, notes, c.chartAt(""), truncateFirst,
+			"With a release name of %d characters, names would collide once truncated, such as those of the %s in %s and %s.",
 			longestReleaseName, pairs[0][0].id.kind, pairs[0][0].source, pairs[0][1].source)
 	}
 }

@@ -59,7 +59,8 @@ func (v valuesComparison) compare(old, next tree, above []string) {
 			}
 		}
 		if change.Old != "" && change.New != "" {
-			v.find(defaultChanged, notes, v.at(path), "Say so in the release notes.", "Its default changes from %s to %s.", change.Old, change.New)
+			v.find(defaultChanged, notes, v.at(path), "Say so in the release notes.",
+				"Its default changes from %s to %s.", change.Old, change.New)
 		}
 		v.report.Values = append(v.report.Values, change)
 	}
@@ -77,13 +78,18 @@ func (c *comparison) checkReuse() {
 	const mostListed = 8
 	switch count := len(lost); {
 	case c.reuseErr != nil && c.ReusesValues:
-		c.find(reuseValuesLoss, fails, at, fix, "The scenario upgrades with --reuse-values, and the candidate does not render with the old defaults: %v", c.reuseErr)
+		c.find(reuseValuesLoss, fails, at, fix,
+			"The scenario upgrades with --reuse-values, and the candidate does not render with the old defaults: %v", c.reuseErr)
 	case c.reuseErr != nil:
-		c.find(reuseValuesLoss, notes, at, fix, "An upgrade with --reuse-values would fail, because the candidate does not render with the old defaults: %v", c.reuseErr)
+		c.find(reuseValuesLoss, notes, at, fix,
+			"An upgrade with --reuse-values would fail, because the candidate does not render with the old defaults: %v",
+			c.reuseErr)
 	case count > mostListed:
 		lost = append(lost[:mostListed], "…")
 		fallthrough
 	case count > 0:
-		c.find(reuseValuesLoss, warnsIf(c.ReusesValues), at, fix, "An upgrade with --reuse-values keeps the old defaults, and so misses %d of the candidate's: %s.", count, strings.Join(lost, ", "))
+		c.find(reuseValuesLoss, warnsIf(c.ReusesValues), at, fix,
+			"An upgrade with --reuse-values keeps the old defaults, and so misses %d of the candidate's: %s.", count,
+			strings.Join(lost, ", "))
 	}
 }

@@ -12,12 +12,14 @@ import (
 
 func (c *comparison) checkVersions() {
 	old, next := c.From.Chart.Info, c.To.Chart.Info
-	var told []string
+	var reported []string
 	for _, reuse := range c.reuses() {
-		if !slices.Contains(told, reuse.Version) {
-			told = append(told, reuse.Version)
-			c.find(versionReused, fails, place{"Chart/" + next.Name, "version " + reuse.Version}, "Give every change a new version in Chart.yaml, and never publish one twice.",
-				"Version %s has two different contents (%s), so caches, lock files and rollbacks cannot tell which they have.", reuse.Version, reuse.Where)
+		if !slices.Contains(reported, reuse.Version) {
+			reported = append(reported, reuse.Version)
+			c.find(versionReused, fails, place{"Chart/" + next.Name, "version " + reuse.Version},
+				"Give every change a new version in Chart.yaml, and never publish one twice.",
+				"Version %s has two different contents (%s), so caches, lock files and rollbacks cannot tell which they have.",
+				reuse.Version, reuse.Where)
 		}
 	}
 	for _, err := range c.History.Unread {
@@ -28,7 +30,8 @@ func (c *comparison) checkVersions() {
 			"It goes from %s down to %s, so whoever asks for the latest will not get the candidate.", old.Version, next.Version)
 	} else if old.Name == next.Name && isBelow(next.AppVersion, old.AppVersion) {
 		c.find(versionBackwards, warns, c.chartAt("appVersion"), "Raise appVersion, unless the downgrade is meant.",
-			"It goes from %s down to %s, and the older program may not read what the newer one wrote.", old.AppVersion, next.AppVersion)
+			"It goes from %s down to %s, and the older program may not read what the newer one wrote.", old.AppVersion,
+			next.AppVersion)
 	}
 	c.checkSupport()
 }
@@ -56,7 +59,8 @@ func (l line) compare(other line) int {
 	return cmp.Or(cmp.Compare(l.major, other.major), cmp.Compare(l.minor, other.minor))
 }
 
-// lines gives those of the two releases. A candidate that still has a released number counts as the next minor, as it does for N-1.
+// lines gives those of the two releases. A candidate that still has a released number counts as the next minor, as it
+// does for N-1.
 func (c *comparison) lines() (old, next line, known bool) {
 	counted := func(info results.Release) (*semver.Version, error) {
 		if c.ByAppVersion {
@@ -70,7 +74,8 @@ func (c *comparison) lines() (old, next line, known bool) {
 		return old, next, false
 	}
 	old, next = lineOf(from), lineOf(to)
-	if to.Prerelease() == "" && slices.ContainsFunc(c.reuses(), func(r chart.Reuse) bool { return r.Version == c.To.Chart.Info.Version }) {
+	isCandidates := func(r chart.Reuse) bool { return r.Version == c.To.Chart.Info.Version }
+	if to.Prerelease() == "" && slices.ContainsFunc(c.reuses(), isCandidates) {
 		next.minor++
 	}
 	return old, next, true
@@ -86,7 +91,8 @@ func (c *comparison) minorsBetween(from, to line) int {
 	}
 	passed := map[line]bool{}
 	for _, version := range c.History.Versions {
-		if parsed, err := semver.NewVersion(version); err == nil && lineOf(parsed).compare(from) > 0 && parsed.Major() < to.major {
+		parsed, err := semver.NewVersion(version)
+		if err == nil && lineOf(parsed).compare(from) > 0 && parsed.Major() < to.major {
 			passed[lineOf(parsed)] = true
 		}
 	}
@@ -107,11 +113,13 @@ func (c *comparison) checkSupport() {
 	case !known:
 		say("This upgrade is only measured: its versions are not semantic versions.")
 	case old.compare(next) > 0:
-		say("This upgrade is only measured: it goes back from the %d.%d line to %d.%d.", old.major, old.minor, next.major, next.minor)
+		say("This upgrade is only measured: it goes back from the %d.%d line to %d.%d.", old.major, old.minor, next.major,
+			next.minor)
 	case steps > minors:
 		say("This upgrade is only measured: it advances %d minor lines, and the window allows %d.", steps, minors)
 	case c.minorsBetween(old, latest) >= lines:
-		say("This upgrade is only measured: the %d.%d line is not among the latest %d, which end at %d.%d.", old.major, old.minor, lines, latest.major, latest.minor)
+		say("This upgrade is only measured: the %d.%d line is not among the latest %d, which end at %d.%d.", old.major,
+			old.minor, lines, latest.major, latest.minor)
 	default:
 		c.report.Supported = true
 		say("This upgrade is supported: from the %d.%d line to %d.%d.", old.major, old.minor, next.major, next.minor)

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -42,10 +43,11 @@ func newWorkload(o *object) *workload {
 	case !o.is("Deployment", "StatefulSet", "DaemonSet", "Job"):
 		return nil
 	}
-	var err error
-	if w.workloadSpec, err = decode[workloadSpec](spec); err != nil {
+	decoded, err := decode[workloadSpec](spec)
+	if err != nil {
 		return nil
 	}
+	w.workloadSpec = decoded
 	return w
 }
 
@@ -78,30 +80,34 @@ func (w *workload) inContainer(name, field string) place {
 
 // longRunning leaves out the workloads whose pods are meant to end.
 func (m *manifests) longRunning() []*workload {
-	return slices.DeleteFunc(slices.Clone(m.workloads), func(w *workload) bool { return !w.is("Deployment", "StatefulSet", "DaemonSet") })
+	return slices.DeleteFunc(slices.Clone(m.workloads), func(w *workload) bool {
+		return !w.is("Deployment", "StatefulSet", "DaemonSet")
+	})
 }
 
 func (s service) selects(w *workload) bool {
-	return s.id.namespace == w.id.namespace && len(s.spec.Selector) > 0 && labels.SelectorFromSet(s.spec.Selector).Matches(labels.Set(w.Template.Labels))
+	return s.id.namespace == w.id.namespace && len(s.spec.Selector) > 0 &&
+		labels.SelectorFromSet(s.spec.Selector).Matches(labels.Set(w.Template.Labels))
 }
 
 // served reports whether a Service balances over the workload. A headless one only names its pods.
 func (m *manifests) served(w *workload) bool {
-	return slices.ContainsFunc(m.services, func(s service) bool { return s.spec.ClusterIP != corev1.ClusterIPNone && s.selects(w) })
+	return slices.ContainsFunc(m.services, func(s service) bool {
+		return s.spec.ClusterIP != corev1.ClusterIPNone && s.selects(w)
+	})
 }
+
+var leastReplicasKey = map[string]string{"HorizontalPodAutoscaler": "minReplicas", "ScaledObject": "minReplicaCount"}
 
 // autoscaler returns the object that scales a workload, or nil, and the fewest replicas that it keeps.
 func (m *manifests) autoscaler(w *workload) (*object, int) {
 	for _, o := range m.objects {
 		target := subtree(o.Object, "spec", "scaleTargetRef")
-		if kind := text(target, "kind"); o.id.namespace != w.id.namespace || text(target, "name") != w.id.name || (kind != "" && kind != w.id.kind) {
-			continue
-		}
-		for kind, key := range map[string]string{"HorizontalPodAutoscaler": "minReplicas", "ScaledObject": "minReplicaCount"} {
-			if o.id.kind == kind {
-				least, _ := field(o.Object, "spec", key).(int64)
-				return o, max(1, int(least))
-			}
+		scaled := identity{"", cmp.Or(text(target, "kind"), w.id.kind), o.id.namespace, text(target, "name")}
+		key, isAutoscaler := leastReplicasKey[o.id.kind]
+		if isAutoscaler && scaled == w.id {
+			least, _ := field(o.Object, "spec", key).(int64)
+			return o, max(1, int(least))
 		}
 	}
 	return nil, 0

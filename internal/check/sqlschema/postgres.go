@@ -36,13 +36,16 @@ var postgres = dialect{
 		select t.name, pg_get_constraintdef(c.oid), true
 		from tables t join pg_constraint c on c.conrelid = t.oid and c.contype <> 'n'
 		union all
-		select t.name, regexp_replace(pg_get_indexdef(i.indexrelid), '^CREATE (UNIQUE )?INDEX .*? USING', '\1INDEX USING'), i.indisunique
+		select t.name, regexp_replace(pg_get_indexdef(i.indexrelid), '^CREATE (UNIQUE )?INDEX .*? USING', '\1INDEX USING'),
+			i.indisunique
 		from tables t join pg_index i on i.indrelid = t.oid
 		where not exists (select from pg_constraint c where c.conindid = i.indexrelid and c.conrelid = t.oid)`,
 }
 
 // readPostgres goes through a port-forward, so that the database is never opened to the network.
-func readPostgres(ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod, login scenarios.Postgres) (Schema, error) {
+func readPostgres(
+	ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod, login scenarios.Postgres,
+) (Schema, error) {
 	// Each setting that could otherwise come from this machine's PG* variables or files is given.
 	config, err := pgx.ParseConfig("host=127.0.0.1 sslmode=prefer sslrootcert='' sslcert='' sslkey='' passfile=/dev/null")
 	if err != nil {
@@ -55,18 +58,22 @@ func readPostgres(ctx context.Context, cluster *clusters.Cluster, pod *corev1.Po
 		if err != nil {
 			return nil, err
 		}
-		if config.Password = string(secret.Data[key]); config.Password == "" {
+		config.Password = string(secret.Data[key])
+		if config.Password == "" {
 			return nil, fmt.Errorf("the Secret %s has no key %q", name, key)
 		}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if config.Port, err = forward(ctx, cluster, pod, cmp.Or(login.Port, 5432)); err != nil {
+	port := cmp.Or(login.Port, 5432)
+	config.Port, err = forward(ctx, cluster, pod, port)
+	if err != nil {
 		return nil, fmt.Errorf("reaching pod %s: %w", pod.Name, err)
 	}
 	// A server without TLS resets the first connection, and a reset ends a port-forward. So each way in gets its own.
 	for _, fallback := range config.Fallbacks {
-		if fallback.Port, err = forward(ctx, cluster, pod, cmp.Or(login.Port, 5432)); err != nil {
+		fallback.Port, err = forward(ctx, cluster, pod, port)
+		if err != nil {
 			return nil, fmt.Errorf("reaching pod %s: %w", pod.Name, err)
 		}
 	}
@@ -81,9 +88,11 @@ func forward(ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod, po
 	if err != nil {
 		return 0, err
 	}
-	address := cluster.Client().CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
+	address := cluster.Client().CoreV1().RESTClient().Post().
+		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
 	ready, ended := make(chan struct{}), make(chan error, 1)
-	forwarder, err := portforward.NewOnAddresses(spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, address),
+	dialer := spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, address)
+	forwarder, err := portforward.NewOnAddresses(dialer,
 		[]string{"127.0.0.1"}, []string{fmt.Sprintf("0:%d", port)}, ctx.Done(), ready, io.Discard, io.Discard)
 	if err != nil {
 		return 0, err

@@ -6,17 +6,18 @@ import (
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/scenarios"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // Read returns the schema of a database as it is now. It changes nothing, and reads no row of the user's.
-func Read(ctx context.Context, cluster *clusters.Cluster, namespace string, database scenarios.Database) (Schema, error) {
+func Read(
+	ctx context.Context, cluster *clusters.Cluster, namespace string, database scenarios.Database,
+) (Schema, error) {
 	selector := labels.SelectorFromSet(database.Labels).String()
 	pods, err := cluster.Client().CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
@@ -34,8 +35,13 @@ func Read(ctx context.Context, cluster *clusters.Cluster, namespace string, data
 	return nil, fmt.Errorf("no running pod in namespace %s has the labels %s", namespace, selector)
 }
 
-// dialect has a query that gives table, column, type, required and default, and one for table, rule and whether it refuses.
-type dialect struct{ columns, rules string }
+// dialect holds the queries that read one kind of database.
+type dialect struct {
+	// columns gives rows of table, column, type, whether it is required, and default.
+	columns string
+	// rules gives rows of table, definition, and whether it can refuse a write.
+	rules string
+}
 
 func (d dialect) read(ctx context.Context, db *sql.DB) (Schema, error) {
 	schema := Schema{}

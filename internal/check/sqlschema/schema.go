@@ -61,12 +61,18 @@ type comparison struct {
 }
 
 func (c *comparison) find(severity results.Severity, field, format string, args ...any) {
-	c.findings = append(c.findings, results.Finding{Check: c.check, Severity: severity, Object: "Database/" + c.database, Field: field, Message: fmt.Sprintf(format, args...), Fix: c.fix})
+	c.findings = append(c.findings, results.Finding{
+		Check: c.check, Severity: severity, Object: "Database/" + c.database, Field: field,
+		Message: fmt.Sprintf(format, args...), Fix: c.fix,
+	})
 }
 
 // NotAdditive reports each change that the release before cannot live with.
 func NotAdditive(database string, before, after Schema) []results.Finding {
-	c := &comparison{database: database, check: "schema-not-additive", fix: "Add what is new now, and remove what is old a release after nothing uses it."}
+	c := &comparison{
+		database: database, check: "schema-not-additive",
+		fix: "Add what is new now, and remove what is old a release after nothing uses it.",
+	}
 	for _, name := range keysOf(before) {
 		if after[name] != nil {
 			c.columns(name, before[name], after[name])
@@ -76,12 +82,12 @@ func NotAdditive(database string, before, after Schema) []results.Finding {
 		renamed := slices.DeleteFunc(keysOf(after), func(other string) bool {
 			return before[other] != nil || !slices.Equal(keysOf(before[name].Columns), keysOf(after[other].Columns))
 		})
-		c.find(results.SeverityError, name, "The table is gone%s.", perhaps(renamed))
+		c.find(results.SeverityError, name, "The table is gone%s.", renameHint(renamed))
 	}
 	return c.findings
 }
 
-func perhaps(renamed []string) string {
+func renameHint(renamed []string) string {
 	if len(renamed) == 0 {
 		return ""
 	}
@@ -98,14 +104,16 @@ func (c *comparison) columns(table string, before, after *Table) {
 				_, old := before.Columns[other]
 				return old || after.Columns[other] != was
 			})
-			c.find(results.SeverityError, field, "The column is gone%s.", perhaps(renamed))
+			c.find(results.SeverityError, field, "The column is gone%s.", renameHint(renamed))
 		case !had && now.mustBeGiven():
-			c.find(results.SeverityError, field, "The new column is NOT NULL and has no default, so the old release's inserts fail.")
+			c.find(results.SeverityError, field,
+				"The new column is NOT NULL and has no default, so the old release's inserts fail.")
 		case !had:
 		case was.Type != now.Type:
 			c.find(results.SeverityError, field, "Its type changed from %s to %s.", was.Type, now.Type)
 		case (now.Required && !was.Required) || (now.mustBeGiven() && !was.mustBeGiven()):
-			c.find(results.SeverityError, field, "It went from %s to %s, which refuses what the old release may write.", was, now)
+			c.find(results.SeverityError, field,
+				"It went from %s to %s, which refuses what the old release may write.", was, now)
 		case was != now:
 			c.find(results.SeverityWarning, field, "It went from %s to %s.", was, now)
 		}
@@ -126,7 +134,10 @@ func (c *comparison) rules(table string, before, after *Table) {
 
 // Drift reports each difference between an upgraded schema and a fresh install of the same release.
 func Drift(database string, upgraded, fresh Schema) []results.Finding {
-	c := &comparison{database: database, check: "schema-drift", fix: "A shipped migration was edited. Restore it, and make the change in a new one."}
+	c := &comparison{
+		database: database, check: "schema-drift",
+		fix: "A shipped migration was edited. Restore it, and make the change in a new one.",
+	}
 	only := func(inUpgraded bool) string {
 		if inUpgraded {
 			return "Only the upgraded database has"

@@ -22,15 +22,19 @@ import (
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
-const sqliteTables = `with tables as (select name from sqlite_schema where type = 'table' and name not like 'sqlite\_%' escape '\')`
+const sqliteTables = `
+	with tables as (select name from sqlite_schema where type = 'table' and name not like 'sqlite\_%' escape '\')`
 
 var sqlite = dialect{
 	columns: sqliteTables + `
-		select t.name, c.name, upper(c.type), c."notnull", case when c.hidden > 1 then 'generated' else coalesce(c.dflt_value, '') end
+		select t.name, c.name, upper(c.type), c."notnull",
+			case when c.hidden > 1 then 'generated' else coalesce(c.dflt_value, '') end
 		from tables t, pragma_table_xinfo(t.name) c`,
 	rules: sqliteTables + `
 		select t.name, iif(i."unique", 'UNIQUE ', '') || 'INDEX (' ||
-			(select group_concat(coalesce(name, 'an expression'), ', ' order by seqno) from pragma_index_info(i.name)) || ')', i."unique"
+			(select group_concat(coalesce(name, 'an expression'), ', ' order by seqno)
+				from pragma_index_info(i.name)) || ')',
+			i."unique"
 		from tables t, pragma_index_list(t.name) i where i.origin <> 'pk'
 		union all
 		select t.name, 'PRIMARY KEY (' || group_concat(c.name, ', ' order by c.pk) || ')', true
@@ -44,7 +48,9 @@ var sqlite = dialect{
 const mostCopies = 5
 
 // readSQLite reads a copy. The file and its log cannot be copied at one instant, so a copy counts once the next agrees.
-func readSQLite(ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod, database scenarios.Database) (Schema, error) {
+func readSQLite(
+	ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod, database scenarios.Database,
+) (Schema, error) {
 	from := podFiles{cluster, pod, cmp.Or(database.Container, pod.Spec.Containers[0].Name)}
 	var last Schema
 	var failure error
@@ -97,21 +103,26 @@ func (p podFiles) copy(ctx context.Context, path, local string) error {
 		return err
 	}
 	defer file.Close()
-	var said bytes.Buffer
-	err = podexec.Command{Pod: p.pod, Container: p.container, Args: []string{"cat", path}, Stdout: file, Stderr: &said}.Run(ctx, p.cluster)
+	var stderr bytes.Buffer
+	cat := podexec.Command{Pod: p.pod, Container: p.container, Args: []string{"cat", path}, Stdout: file, Stderr: &stderr}
+	err = cat.Run(ctx, p.cluster)
 	if err != nil && strings.Contains(err.Error(), "executable file not found") {
-		err = p.catOnNode(ctx, path, file, &said)
+		err = p.catOnNode(ctx, path, file, &stderr)
 	}
 	if err != nil {
-		return fmt.Errorf("reading %s in pod %s: %w %s", path, p.pod.Name, err, bytes.TrimSpace(said.Bytes()))
+		return fmt.Errorf("reading %s in pod %s: %w %s", path, p.pod.Name, err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return file.Close()
 }
 
 // catScript takes a container's ID and a path.
-const catScript = `while read -r id pid _; do [[ $id != "$1" ]] || exec cat "/proc/$pid/root$2"; done < <(ctr --namespace k8s.io tasks list); exit 1`
+const catScript = `
+while read -r id pid _; do
+	[[ $id != "$1" ]] || exec cat "/proc/$pid/root$2"
+done < <(ctr --namespace k8s.io tasks list)
+exit 1`
 
-func (p podFiles) catOnNode(ctx context.Context, path string, out, said io.Writer) error {
+func (p podFiles) catOnNode(ctx context.Context, path string, out, stderr io.Writer) error {
 	var id string
 	for _, status := range p.pod.Status.ContainerStatuses {
 		if status.Name == p.container {
@@ -122,6 +133,6 @@ func (p podFiles) catOnNode(ctx context.Context, path string, out, said io.Write
 	if err != nil {
 		return fmt.Errorf("its image has no cat, and its node cannot be reached: %w", err)
 	}
-	command.Stdout, command.Stderr = out, said
+	command.Stdout, command.Stderr = out, stderr
 	return command.Run()
 }

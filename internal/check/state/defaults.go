@@ -19,7 +19,7 @@ func unwritten(before, after *unstructured.Unstructured) bool {
 	return before.GetResourceVersion() == after.GetResourceVersion()
 }
 
-func (r *report) defaultsOnRead() {
+func (r *report) checkDefaultsOnRead() {
 	if !unwritten(r.previous.object, r.now.object) {
 		return
 	}
@@ -28,15 +28,19 @@ func (r *report) defaultsOnRead() {
 			continue
 		}
 		value := r.fields[path]
-		r.find("default-appeared", results.SeverityWarning, path, "", "It was stored without this field, and under %s reads %s.", r.Release, r.show(path, value))
+		r.find("default-appeared", results.SeverityWarning, path, "",
+			"It was stored without this field, and under %s reads %s.", r.Release, r.show(path, value))
 		// Such values turn up in a new template for many other reasons.
 		if slices.Contains([]string{"true", "false", "0", "1", `""`}, value) {
 			continue
 		}
 		for _, setting := range slices.Sorted(maps.Keys(r.now.templates)) {
-			if _, had := r.previous.templates[setting]; !had && len(r.previous.templates) > 0 && strings.Trim(r.now.templates[setting], `"`) == strings.Trim(value, `"`) {
+			_, had := r.previous.templates[setting]
+			isDefault := strings.Trim(r.now.templates[setting], `"`) == strings.Trim(value, `"`)
+			if isDefault && !had && len(r.previous.templates) > 0 {
 				where, _, _ := strings.Cut(setting, "=")
-				r.find("default-rolls-pods", results.SeverityError, path, "Default the field only when an object is created, or treat its absence as the old release did.",
+				r.find("default-rolls-pods", results.SeverityError, path,
+					"Default the field only when an object is created, or treat its absence as the old release did.",
 					"Its new default of %s reached %s in the template of its pods, which replaces them.", r.show(path, value), where)
 				break
 			}
@@ -54,7 +58,7 @@ func (r *report) expected() fields {
 			return strings.Contains(path, "[") || fieldsOf(r.sibling.manifest).has(path)
 		})
 	}
-	maps.Copy(expected, r.now.twin)
+	maps.Copy(expected, r.now.recreated)
 	return expected
 }
 
@@ -64,24 +68,27 @@ func (r *report) missingDefaults(expected fields) []string {
 	})
 }
 
-// mayMend reports whether something is amiss that a controller, perhaps still waiting for its lease, could yet put right.
-func (s *subject) mayMend(c Checkpoint, now sighting) bool {
+// mayBeRepaired reports whether a controller, perhaps still waiting for its lease, could yet put the object right.
+func (s *subject) mayBeRepaired(c Checkpoint, now sighting) bool {
 	r := &report{subject: s, Checkpoint: c, now: now, fields: fieldsOf(now.object)}
 	if now.unmet != "" || c.First {
 		return now.unmet != ""
 	}
-	dropped := func(path string) bool { return !s.absent[path] && !r.gatedOff(path) && now.twin.has(path) }
-	return slices.ContainsFunc(r.fields.paths(), r.gatedOff) || slices.ContainsFunc(s.original.missingFrom(r.fields), dropped) ||
+	dropped := func(path string) bool { return !s.absent[path] && !r.gatedOff(path) && now.recreated.has(path) }
+	return slices.ContainsFunc(r.fields.paths(), r.gatedOff) ||
+		slices.ContainsFunc(s.original.missingFrom(r.fields), dropped) ||
 		(!c.Rollback && len(r.missingDefaults(r.expected())) > 0)
 }
 
-func (r *report) defaulting() {
+func (r *report) checkDefaulting() {
 	if r.now.refusal != "" && r.first.refusal == "" {
-		r.find("object-rejected", results.SeverityError, "", "Validate only what a write changes.", "%s refuses what was stored before it: %s", r.Release, r.credentials().Text(r.now.refusal))
+		r.find("object-rejected", results.SeverityError, "", "Validate only what a write changes.",
+			"%s refuses what was stored before it: %s", r.Release, r.credentials().Text(r.now.refusal))
 	}
 	expected := r.expected()
 	for _, path := range r.missingDefaults(expected) {
-		r.find("default-missing", results.SeverityError, path, "Default it in the CRD's schema, or have the controller fill it in.",
+		r.find("default-missing", results.SeverityError, path,
+			"Default it in the CRD's schema, or have the controller fill it in.",
 			"The same manifest gets %s under %s, and this older object has nothing.", r.show(path, expected[path]), r.Release)
 	}
 	once, twice := r.now.passes[0], r.now.passes[1]
@@ -91,20 +98,23 @@ func (r *report) defaulting() {
 	for _, path := range all.paths() {
 		if twice != nil && once[path] != twice[path] && !isMetadata(path) {
 			r.find("default-unstable", results.SeverityError, path, "Set a default only where the field is absent.",
-				"Under %s one pass of defaulting gives %s, and a second %s.", r.Release, r.show(path, once[path]), r.show(path, twice[path]))
+				"Under %s one pass of defaulting gives %s, and a second %s.", r.Release, r.show(path, once[path]),
+				r.show(path, twice[path]))
 		}
 	}
 }
 
-// explicitKept answers the question that a new default raises: what became of those who had asked for the zero value?
+// explicitKept notes the objects that had set a zero value in a field with a new default, and still have it.
 func explicitKept(subjects []*subject, findings []results.Finding) (kept []results.Finding) {
 	for _, f := range findings {
 		for _, s := range subjects {
 			value := s.original[f.Field]
 			if f.Check == "default-appeared" && !s.ended && strings.HasPrefix(f.Object, s.kind+"/") &&
 				slices.Contains([]string{"0", "false", `""`}, value) && fieldsOf(s.previous.object)[f.Field] == value {
-				kept = append(kept, results.Finding{Check: "explicit-value-kept", Severity: results.SeverityInfo, Object: s.kind + "/" + s.name, Field: f.Field,
-					Message: fmt.Sprintf("Its explicit %s is kept, and does not give way to the new default.", value)})
+				kept = append(kept, results.Finding{
+					Check: "explicit-value-kept", Severity: results.SeverityInfo, Object: s.kind + "/" + s.name, Field: f.Field,
+					Message: fmt.Sprintf("Its explicit %s is kept, and does not give way to the new default.", value),
+				})
 			}
 		}
 	}

@@ -21,14 +21,21 @@ type history struct {
 type write struct {
 	at       time.Duration
 	from, to string
-	by       string
+	by       author
+}
+
+// author describes who made a write. It is certain only if the API server stamped a field manager.
+type author struct {
+	text    string
+	certain bool
 }
 
 const writesKept = 16
 
 func (h *history) see(at time.Duration, object *unstructured.Unstructured) {
 	before := h.latest
-	if h.latest = object; before == nil {
+	h.latest = object
+	if before == nil {
 		h.first, h.writes = object, map[string][]write{}
 		return
 	}
@@ -42,14 +49,15 @@ func (h *history) see(at time.Duration, object *unstructured.Unstructured) {
 	for path := range all {
 		if was[path] != now[path] {
 			kept := h.writes[path]
-			h.writes[path] = append(kept[max(0, len(kept)-writesKept+1):], write{at, was[path], now[path], writer(before, object)})
+			kept = kept[max(0, len(kept)-writesKept+1):]
+			h.writes[path] = append(kept, write{at, was[path], now[path], writer(before, object)})
 		}
 	}
 }
 
 // writer names the field manager of a write. The API server stamps only a manager that set something, so one that
 // merely dropped a field leaves no mark, and then the managers that update the object are the suspects.
-func writer(before, after *unstructured.Unstructured) string {
+func writer(before, after *unstructured.Unstructured) author {
 	var stamped, updaters []string
 	for _, entry := range after.GetManagedFields() {
 		if entry.Subresource != "" {
@@ -58,19 +66,21 @@ func writer(before, after *unstructured.Unstructured) string {
 		if entry.Operation == metav1.ManagedFieldsOperationUpdate {
 			updaters = append(updaters, entry.Manager)
 		}
-		if !slices.ContainsFunc(before.GetManagedFields(), func(old metav1.ManagedFieldsEntry) bool {
-			return old.Manager == entry.Manager && old.Operation == entry.Operation && old.Subresource == "" && old.Time.Equal(entry.Time) && !tookFields(old, entry)
-		}) {
+		isUnchanged := func(old metav1.ManagedFieldsEntry) bool {
+			sameManager := old.Manager == entry.Manager && old.Operation == entry.Operation && old.Subresource == ""
+			return sameManager && old.Time.Equal(entry.Time) && !tookFields(old, entry)
+		}
+		if !slices.ContainsFunc(before.GetManagedFields(), isUnchanged) {
 			stamped = append(stamped, entry.Manager+" ("+string(entry.Operation)+")")
 		}
 	}
 	switch {
 	case len(stamped) > 0:
-		return "field manager " + strings.Join(stamped, " and ")
+		return author{"field manager " + strings.Join(stamped, " and "), true}
 	case len(updaters) > 0:
-		return "a writer that left no mark (those that update it are " + strings.Join(updaters, ", ") + ")"
+		return author{text: "a writer that left no mark (those that update it are " + strings.Join(updaters, ", ") + ")"}
 	}
-	return "a writer that left no mark"
+	return author{text: "a writer that left no mark"}
 }
 
 // tookFields tells two writes within one second apart, since the stamps count whole seconds.
@@ -79,33 +89,36 @@ func tookFields(before, after metav1.ManagedFieldsEntry) bool {
 		text, _ := entry.FieldsV1.MarshalJSON() // it only returns what it holds
 		return len(text)
 	}
-	return before.FieldsV1 != nil && after.FieldsV1 != nil && !reflect.DeepEqual(before.FieldsV1, after.FieldsV1) && size(after) >= size(before)
+	return before.FieldsV1 != nil && after.FieldsV1 != nil && !reflect.DeepEqual(before.FieldsV1, after.FieldsV1) &&
+		size(after) >= size(before)
 }
 
 // lastWriter is who last changed a field, or nothing if no write was seen.
 func (h *history) lastWriter(path string) string {
 	if writes := h.writes[path]; len(writes) > 0 {
-		return writes[len(writes)-1].by
+		return writes[len(writes)-1].by.text
 	}
 	return ""
 }
 
 // flapped returns the writers of a field, if in a span it went back to a value that it had had.
 func (h *history) flapped(path string, from, to time.Duration) (writers []string) {
-	var had []string
+	var had, named []string
 	returned := false
 	for _, w := range h.writes[path] {
 		if w.at < from || w.at > to {
 			continue
 		}
 		returned, had = returned || slices.Contains(had, w.to), append(had, w.from)
-		writers = append(writers, w.by)
+		writers = append(writers, w.by.text)
+		if w.by.certain {
+			named = append(named, w.by.text)
+		}
 	}
 	if !returned {
 		return nil
 	}
 	// A write that left no mark is most likely one of those that did, in the same second.
-	named := slices.DeleteFunc(slices.Clone(writers), func(by string) bool { return !strings.HasPrefix(by, "field manager") })
 	if len(slices.Compact(slices.Sorted(slices.Values(named)))) > 1 {
 		writers = named
 	}

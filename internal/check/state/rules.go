@@ -36,11 +36,11 @@ type Gate struct{ Kind, Field string }
 type sighting struct {
 	at     time.Duration
 	object *unstructured.Unstructured // nil if it is gone
-	// twin is what its manifest would become now, and passes are the object after one and two updates that change nothing.
-	// All three come from dry runs, and are nil where one was refused.
-	twin    fields
-	passes  [2]fields
-	refusal string
+	// recreated is what its manifest would become now, and passes are the object after one and two updates that change
+	// nothing. All three come from dry runs, and are nil where one was refused.
+	recreated fields
+	passes    [2]fields
+	refusal   string
 	// templates holds path=value for the pod templates of the workloads that belong to it.
 	templates map[string]string
 	unmet     string // why it lacks its condition
@@ -77,7 +77,10 @@ type report struct {
 }
 
 func (r *report) find(check string, severity results.Severity, path, fix, format string, args ...any) {
-	r.findings = append(r.findings, results.Finding{Check: check, Severity: severity, Object: r.kind + "/" + r.name, Field: path, Message: fmt.Sprintf(format, args...), Fix: fix})
+	r.findings = append(r.findings, results.Finding{
+		Check: check, Severity: severity, Object: r.kind + "/" + r.name, Field: path,
+		Message: fmt.Sprintf(format, args...), Fix: fix,
+	})
 }
 
 // credentials are those that the object has held.
@@ -118,11 +121,13 @@ func (s *subject) judge(c Checkpoint, now sighting) []results.Finding {
 		return nil
 	case now.object == nil:
 		s.ended = true
-		r.find("object-deleted", results.SeverityError, "", "Keep it, with helm.sh/resource-policy: keep if the chart owns it.", "It is gone under %s.", c.Release)
+		r.find("object-deleted", results.SeverityError, "",
+			"Keep it, with helm.sh/resource-policy: keep if the chart owns it.", "It is gone under %s.", c.Release)
 		return r.findings
 	case s.uid != "" && now.object.GetUID() != s.uid:
 		s.ended = true
-		r.find("object-recreated", results.SeverityError, "", "Update it in place.", "Under %s it was deleted and remade, which loses its status and all that it owned.", c.Release)
+		r.find("object-recreated", results.SeverityError, "", "Update it in place.",
+			"Under %s it was deleted and remade, which loses its status and all that it owned.", c.Release)
 		return r.findings
 	}
 	r.fields = fieldsOf(now.object)
@@ -131,16 +136,16 @@ func (s *subject) judge(c Checkpoint, now sighting) []results.Finding {
 		s.begin(now, r.fields)
 	}
 	if !c.First {
-		r.condition()
-		r.latent()
-		r.losses(known)
+		r.checkCondition()
+		r.checkLatent()
+		r.checkLosses(known)
 	}
 	if known {
-		r.flapping()
-		r.defaultsOnRead()
+		r.checkFlapping()
+		r.checkDefaultsOnRead()
 	}
 	if !c.First && !c.Rollback {
-		r.defaulting()
+		r.checkDefaulting()
 	}
 	s.previous = now
 	return r.findings
@@ -162,7 +167,7 @@ func (s *subject) begin(now sighting, present fields) {
 	}
 	maps.DeleteFunc(s.original, func(path, _ string) bool { return !written.has(path) && (!old || isMetadata(path)) })
 	if old {
-		s.oldGaps = now.twin.missingFrom(present)
+		s.oldGaps = now.recreated.missingFrom(present)
 	}
 }
 
@@ -170,57 +175,69 @@ func (r *report) gatedOff(path string) bool {
 	return slices.ContainsFunc(r.Off, func(gate Gate) bool { return gate.Kind == r.kind && under(path, gate.Field) })
 }
 
-func (r *report) condition() {
+func (r *report) checkCondition() {
 	if r.now.unmet != "" {
-		r.find("condition-unmet", results.SeverityError, "status.conditions["+r.subject.condition+"]", "Have the controller accept objects as older releases stored them.",
+		r.find("condition-unmet", results.SeverityError, "status.conditions["+r.subject.condition+"]",
+			"Have the controller accept objects as older releases stored them.",
 			"Under %s it does not reach its condition: %s.", r.Release, r.now.unmet)
 	}
 }
 
 const latentFix = "Have the controller clear the field from every object when it starts without the feature."
 
-func (r *report) latent() {
+func (r *report) checkLatent() {
 	for _, path := range r.fields.paths() {
 		switch {
 		case r.gatedOff(path):
-			r.find("latent-field", results.SeverityError, path, latentFix, "It still holds %s under %s, where its feature is off. It will take effect again when the feature does.", r.show(path, r.fields[path]), r.Release)
+			r.find("latent-field", results.SeverityError, path, latentFix,
+				"It still holds %s under %s, where its feature is off. It will take effect again when the feature does.",
+				r.show(path, r.fields[path]), r.Release)
 		case r.absent[path] && r.fields[path] == r.original[path]:
-			r.find("latent-field", results.SeverityError, path, latentFix, "It was hidden, but still stored, and under %s it has come back to life as %s.", r.Release, r.show(path, r.fields[path]))
+			r.find("latent-field", results.SeverityError, path, latentFix,
+				"It was hidden, but still stored, and under %s it has come back to life as %s.", r.Release,
+				r.show(path, r.fields[path]))
 		}
 	}
 }
 
-func (r *report) losses(known bool) {
+func (r *report) checkLosses(known bool) {
 	for _, path := range r.original.paths() {
 		was, writer := r.show(path, r.original[path]), r.history.lastWriter(path)
 		switch value, present := r.fields[path]; {
 		case present && value != r.original[path] && known:
-			r.find("field-changed", results.SeverityError, path, "Leave what users stored as it is, or declare the change under state.expect.",
-				"It was %s, and under %s is %s, by %s.", was, r.Release, r.show(path, value), cmp.Or(writer, "no write that was seen"))
+			r.find("field-changed", results.SeverityError, path,
+				"Leave what users stored as it is, or declare the change under state.expect.",
+				"It was %s, and under %s is %s, by %s.", was, r.Release, r.show(path, value),
+				cmp.Or(writer, "no write that was seen"))
 		case present, r.absent[path]:
 		case r.gatedOff(path):
 			r.absent[path] = true
-		case writer == "" || (r.now.twin != nil && !r.now.twin.has(path)):
+		case writer == "" || (r.now.recreated != nil && !r.now.recreated.has(path)):
 			r.absent[path] = true
-			r.find("field-pruned", results.SeverityError, path, "Keep the field in the schema.", "It was %s, and %s does not keep it.", was, r.Release)
+			r.find("field-pruned", results.SeverityError, path, "Keep the field in the schema.",
+				"It was %s, and %s does not keep it.", was, r.Release)
 		default:
 			r.absent[path] = true
-			r.find("field-dropped", results.SeverityError, path, "Have controllers patch what they change. A whole-object Update drops every field that their release does not know.",
+			r.find("field-dropped", results.SeverityError, path,
+				"Have controllers patch what they change. "+
+					"A whole-object Update drops every field that their release does not know.",
 				"It was %s, and was dropped by %s.", was, writer)
 		}
 	}
 }
 
-func (r *report) flapping() {
+func (r *report) checkFlapping() {
 	for _, path := range slices.Sorted(maps.Keys(r.history.writes)) {
 		if isMetadata(path) && !r.original.has(path) {
 			continue
 		}
 		if writers := r.history.flapped(path, max(r.Settled, r.first.at), r.now.at); writers != nil {
-			r.find("field-flapping", results.SeverityError, path, "Leave each field to one controller, and have the others patch only their own.",
+			r.find("field-flapping", results.SeverityError, path,
+				"Leave each field to one controller, and have the others patch only their own.",
 				"It is still going back and forth after the rollout, between %s.", strings.Join(writers, " and "))
 		} else if writers := r.history.flapped(path, r.RollBegan, r.Settled); writers != nil {
-			r.find("field-flapped", results.SeverityInfo, path, "", "It went back and forth while both releases ran, between %s, and then settled.", strings.Join(writers, " and "))
+			r.find("field-flapped", results.SeverityInfo, path, "",
+				"It went back and forth while both releases ran, between %s, and then settled.", strings.Join(writers, " and "))
 		}
 	}
 }

@@ -24,7 +24,8 @@ type life struct {
 }
 
 func (l *life) parse(spec string) *unstructured.Unstructured {
-	objects, err := apply.ParseManifests("test", []byte("apiVersion: v1\nkind: Shelf\nmetadata: {name: a, uid: one}\nspec: "+spec))
+	objects, err := apply.ParseManifests("test",
+		[]byte("apiVersion: v1\nkind: Shelf\nmetadata: {name: a, uid: one}\nspec: "+spec))
 	if err != nil {
 		l.t.Fatal(err)
 	}
@@ -36,7 +37,7 @@ func seeded(t *testing.T, spec string) *life {
 	l.manifest = l.parse(spec)
 	l.write("midflight", spec)
 	l.point.First = true
-	l.inspect(sighting{twin: fieldsOf(l.manifest)})
+	l.inspect(sighting{recreated: fieldsOf(l.manifest)})
 	l.point = Checkpoint{Release: "2.0", RollBegan: l.now}
 	return l
 }
@@ -46,7 +47,8 @@ func (l *life) write(manager, spec string) {
 	l.current = l.parse(spec)
 	l.current.SetGeneration(int64(l.now.Seconds()))
 	l.current.SetResourceVersion(l.now.String())
-	l.current.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: manager, Operation: metav1.ManagedFieldsOperationUpdate, Time: new(metav1.Unix(int64(l.now.Seconds()), 0))}})
+	l.current.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: manager,
+		Operation: metav1.ManagedFieldsOperationUpdate, Time: new(metav1.Unix(int64(l.now.Seconds()), 0))}})
 	l.history.see(l.now, l.current)
 }
 
@@ -84,24 +86,35 @@ func TestRules(t *testing.T) {
 		}, nil},
 		"filled in": {func(l *life) { l.write("c", with("size: 3, tier: x")); l.check() }, nil},
 		"deleted":   {func(l *life) { l.current = nil; l.check(); l.check() }, []string{"error object-deleted"}},
-		"remade":    {func(l *life) { l.current = l.current.DeepCopy(); l.current.SetUID("two"); l.check() }, []string{"error object-recreated"}},
-		"changed":   {func(l *life) { l.write("c", with("size: 4")); l.check() }, []string{"error field-changed spec.size: It was 3, and under 2.0 is 4, by field manager c (Update)"}},
-		"a credential is not shown": {func(l *life) { l.write("c", strings.Replace(stored, "hunter22", "hunter23", 1)); l.check() },
+		"remade": {func(l *life) { l.current = l.current.DeepCopy(); l.current.SetUID("two"); l.check() },
+			[]string{"error object-recreated"}},
+		"changed": {func(l *life) { l.write("c", with("size: 4")); l.check() },
+			[]string{"error field-changed spec.size: It was 3, and under 2.0 is 4, by field manager c (Update)"}},
+		"a credential is not shown": {func(l *life) {
+			l.write("c",
+				strings.Replace(stored, "hunter22", "hunter23", 1))
+			l.check()
+		},
 			[]string{"error field-changed spec.password: It was [redacted], and under 2.0 is [redacted]"}},
-		"pruned":  {func(l *life) { l.readsAs(with("size: null")); l.check(); l.check() }, []string{"error field-pruned spec.size"}},
-		"dropped": {func(l *life) { l.write("old", with("size: null")); l.check() }, []string{"error field-dropped spec.size: It was 3, and was dropped by field manager old"}},
+		"pruned": {func(l *life) { l.readsAs(with("size: null")); l.check(); l.check() },
+			[]string{"error field-pruned spec.size"}},
+		"dropped": {func(l *life) { l.write("old", with("size: null")); l.check() },
+			[]string{"error field-dropped spec.size: It was 3, and was dropped by field manager old"}},
 		"pruned by the next write": {func(l *life) {
 			l.write("c", with("size: null"))
-			l.inspect(sighting{twin: fieldsOf(l.current)})
+			l.inspect(sighting{recreated: fieldsOf(l.current)})
 		}, []string{"error field-pruned spec.size"}},
-		"flapping in the skew": {func(l *life) { l.write("old", with("size: null")); l.write("new", stored); l.check() }, []string{"info field-flapped spec.size"}},
+		"flapping in the skew": {func(l *life) { l.write("old", with("size: null")); l.write("new", stored); l.check() },
+			[]string{"info field-flapped spec.size"}},
 		"flapping after it": {func(l *life) {
 			l.settle()
 			l.write("old", with("size: null"))
 			l.write("new", stored)
 			l.inspect(sighting{})
-		}, []string{"error field-flapping spec.size: It is still going back and forth after the rollout, between field manager new (Update) and field manager old"}},
-		"latent": {func(l *life) { l.point.Off = off; l.check() }, []string{"error latent-field spec.size: It still holds 3"}},
+		}, []string{"error field-flapping spec.size: It is still going back and forth after the rollout, " +
+			"between field manager new (Update) and field manager old"}},
+		"latent": {func(l *life) { l.point.Off = off; l.check() },
+			[]string{"error latent-field spec.size: It still holds 3"}},
 		"cleared when off": {func(l *life) {
 			l.point.Off = off
 			l.write("c", with("size: null"))
@@ -117,21 +130,34 @@ func TestRules(t *testing.T) {
 			l.readsAs(stored)
 			l.check()
 		}, []string{"error latent-field spec.size: It was hidden"}},
-		"a default on read, and its going": {func(l *life) { l.readsAs(with("size: 3, grace: 90")); l.check(); l.readsAs(stored); l.check() },
+		"a default on read, and its going": {func(l *life) {
+			l.readsAs(with("size: 3, grace: 90"))
+			l.check()
+			l.readsAs(stored)
+			l.check()
+		},
 			[]string{"warning default-appeared spec.grace: It was stored without this field, and under 2.0 reads 90"}},
 		"a default that reaches pods": {func(l *life) {
 			l.previous.templates = map[string]string{"spec.seconds=0": "0"}
 			l.readsAs(with("size: 3, grace: 90"))
 			l.inspect(sighting{templates: map[string]string{"spec.seconds=90": "90"}})
-		}, []string{"warning default-appeared", "error default-rolls-pods spec.grace: Its new default of 90 reached spec.seconds"}},
-		"a default that is missing": {func(l *life) { l.inspect(sighting{twin: fieldsOf(l.parse(with("size: 3, tier: x")))}) }, []string{"error default-missing spec.tier"}},
+		}, []string{"warning default-appeared",
+			"error default-rolls-pods spec.grace: Its new default of 90 reached spec.seconds"}},
+		"a default that is missing": {func(l *life) {
+			l.inspect(sighting{recreated: fieldsOf(l.parse(with("size: 3, tier: x")))})
+		}, []string{"error default-missing spec.tier"}},
 		"but not after a rollback": {func(l *life) {
 			l.point.Rollback = true
-			l.inspect(sighting{twin: fieldsOf(l.parse(with("size: 3, tier: x")))})
+			l.inspect(sighting{recreated: fieldsOf(l.parse(with("size: 3, tier: x")))})
 		}, nil},
-		"a default that is a credential": {func(l *life) { l.inspect(sighting{twin: fields{"spec.adminToken": `"p\u0026ss"`}}) },
+		"a default that is a credential": {func(l *life) {
+			l.inspect(sighting{recreated: fields{"spec.adminToken": `"p\u0026ss"`}})
+		},
 			[]string{"error default-missing spec.adminToken: The same manifest gets [redacted]"}},
-		"a second pass":  {func(l *life) { l.inspect(sighting{passes: [2]fields{{"spec.path": `"/"`}, {"spec.path": `"//"`}}}) }, []string{"error default-unstable spec.path"}},
+		"a second pass": {func(l *life) {
+			l.inspect(sighting{passes: [2]fields{{"spec.path": `"/"`},
+				{"spec.path": `"//"`}}})
+		}, []string{"error default-unstable spec.path"}},
 		"refused update": {func(l *life) { l.inspect(sighting{refusal: "no"}) }, []string{"error object-rejected"}},
 		"no condition":   {func(l *life) { l.inspect(sighting{unmet: "no"}) }, []string{"error condition-unmet"}},
 	} {
@@ -152,8 +178,9 @@ func TestAConditionMustBeOfThePresentGeneration(t *testing.T) {
 		`[{type: Other, status: "True"}]`:                        "it has no condition Ready",
 	} {
 		object := (&life{t: t}).parse("{}\nstatus: {conditions: " + status + "}")
-		if object.SetGeneration(2); lacks(object, "Ready") != want {
-			t.Errorf("%s: got %q, want %q", status, lacks(object, "Ready"), want)
+		object.SetGeneration(2)
+		if unmetCondition(object, "Ready") != want {
+			t.Errorf("%s: got %q, want %q", status, unmetCondition(object, "Ready"), want)
 		}
 	}
 }

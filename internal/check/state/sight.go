@@ -30,12 +30,12 @@ func (t *Tracker) sight(ctx context.Context, f followed, c Checkpoint, deadline 
 		} else if err != nil {
 			return now, err
 		}
-		now.at, now.unmet = t.now(), lacks(now.object, f.condition)
+		now.at, now.unmet = t.now(), unmetCondition(now.object, f.condition)
 		if err := f.dryRuns(ctx, &now, t.within); err != nil {
 			return now, err
 		}
 		t.mu.Lock()
-		waits := f.mayMend(c, now)
+		waits := f.mayBeRepaired(c, now)
 		t.mu.Unlock()
 		if !waits || time.Now().After(deadline) {
 			break
@@ -50,8 +50,8 @@ func (t *Tracker) sight(ctx context.Context, f followed, c Checkpoint, deadline 
 	return now, err
 }
 
-// lacks says why an object does not have a condition, for its present generation.
-func lacks(object *unstructured.Unstructured, condition string) string {
+// unmetCondition says why an object does not have a condition, for its present generation.
+func unmetCondition(object *unstructured.Unstructured, condition string) string {
 	if condition == "" {
 		return ""
 	}
@@ -74,32 +74,35 @@ func lacks(object *unstructured.Unstructured, condition string) string {
 
 var dryRun = []string{metav1.DryRunAll}
 
-// insist tries again, for a while, what may heal. An attempt that has begun is not cut short.
-func insist(ctx context.Context, patience time.Duration, attempt func() error) error {
+// retryUntilHealed tries again, for a while, what may heal. An attempt that has begun is not cut short.
+func retryUntilHealed(ctx context.Context, patience time.Duration, attempt func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var last error
-	if err := apply.UntilHealed(ctx, func() error { last = attempt(); return last }); last == nil {
-		return err
-	}
-	return last
+	err := apply.UntilHealed(ctx, func() error {
+		last = attempt()
+		return last
+	})
+	return cmp.Or(last, err)
 }
 
-// turnedAway covers a webhook that never came to answer.
-func turnedAway(err error) bool {
+// isRefusal covers a webhook that never came to answer.
+func isRefusal(err error) bool {
 	return apply.Refused(err) || (err != nil && strings.Contains(err.Error(), "webhook"))
 }
 
 func (f followed) dryRuns(ctx context.Context, now *sighting, patience time.Duration) error {
-	twin, err := f.twinOf(ctx, cmp.Or(f.manifest, f.first.object, now.object), patience)
-	if now.twin = twin; err != nil && !turnedAway(err) {
+	recreated, err := f.recreate(ctx, cmp.Or(f.manifest, f.first.object, now.object), patience)
+	now.recreated = recreated
+	if err != nil && !isRefusal(err) {
 		return fmt.Errorf("a dry run of its creation: %w", err)
 	}
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		return insist(ctx, patience, func() error {
+		return retryUntilHealed(ctx, patience, func() error {
 			object, err := f.resource.Get(ctx, f.name, metav1.GetOptions{})
 			for pass := 0; err == nil && pass < len(now.passes); pass++ {
-				if object, err = f.resource.Update(ctx, object, metav1.UpdateOptions{DryRun: dryRun}); err == nil {
+				object, err = f.resource.Update(ctx, object, metav1.UpdateOptions{DryRun: dryRun})
+				if err == nil {
 					now.passes[pass] = fieldsOf(object)
 				}
 			}
@@ -107,7 +110,7 @@ func (f followed) dryRuns(ctx context.Context, now *sighting, patience time.Dura
 		})
 	})
 	switch {
-	case turnedAway(err):
+	case isRefusal(err):
 		now.refusal = err.Error()
 	case apierrors.IsConflict(err): // it never stands still, which the rule on flapping reports
 		now.passes = [2]fields{}
@@ -117,24 +120,28 @@ func (f followed) dryRuns(ctx context.Context, now *sighting, patience time.Dura
 	return nil
 }
 
-// twinOf returns what a second copy of a manifest would hold, or of an object as it first was. A refusal
+// recreate returns what a second copy of a manifest would hold, or of an object as it first was. A refusal
 // says little: it may be for a port or a route that the first copy holds.
-func (f followed) twinOf(ctx context.Context, source *unstructured.Unstructured, patience time.Duration) (fields, error) {
-	twin := &unstructured.Unstructured{Object: maps.Clone(source.Object)}
-	delete(twin.Object, "status")
-	twin.Object["metadata"] = map[string]any{}
-	twin.SetName(f.name[:min(len(f.name), 40)] + "-dry-run")
-	twin.SetLabels(source.GetLabels())
-	twin.SetAnnotations(source.GetAnnotations())
+func (f followed) recreate(
+	ctx context.Context, source *unstructured.Unstructured, patience time.Duration,
+) (fields, error) {
+	recreated := &unstructured.Unstructured{Object: maps.Clone(source.Object)}
+	delete(recreated.Object, "status")
+	recreated.Object["metadata"] = map[string]any{}
+	recreated.SetName(f.name[:min(len(f.name), 40)] + "-dry-run")
+	recreated.SetLabels(source.GetLabels())
+	recreated.SetAnnotations(source.GetAnnotations())
 	var copies [2]fields
+	options := metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationIgnore}
 	for i := range copies {
-		if err := insist(ctx, patience, func() error {
-			made, err := f.resource.Create(ctx, twin, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationIgnore})
+		err := retryUntilHealed(ctx, patience, func() error {
+			made, err := f.resource.Create(ctx, recreated, options)
 			if err == nil {
 				copies[i] = fieldsOf(made)
 			}
 			return err
-		}); err != nil {
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -150,13 +157,17 @@ func (t *Tracker) templatesOf(ctx context.Context, object *unstructured.Unstruct
 		return settings, nil
 	}
 	for _, resource := range []string{"deployments", "statefulsets", "daemonsets"} {
-		workloads, err := t.client.Resource(schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: resource}).Namespace(object.GetNamespace()).List(ctx, metav1.ListOptions{})
+		kind := schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: resource}
+		workloads, err := t.client.Resource(kind).Namespace(object.GetNamespace()).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return nil, err
 		}
 		for _, workload := range workloads.Items {
 			marks := slices.AppendSeq(slices.Collect(maps.Values(workload.GetLabels())), maps.Values(workload.GetAnnotations()))
-			if !slices.Contains(marks, string(uid)) && !slices.ContainsFunc(workload.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == uid }) {
+			for _, owner := range workload.GetOwnerReferences() {
+				marks = append(marks, string(owner.UID))
+			}
+			if !slices.Contains(marks, string(uid)) {
 				continue
 			}
 			spec, _, _ := unstructured.NestedFieldNoCopy(workload.Object, "spec", "template", "spec")

@@ -13,8 +13,8 @@ import (
 	"github.com/midflight-dev/midflight/results"
 )
 
-// holding is a CRD or a claim: an object that takes data with it when it goes. Only its identity is followed.
-type holding struct {
+// store is a CRD or a claim: an object that takes data with it when it goes. Only its identity is followed.
+type store struct {
 	place
 	kind, name string
 	uid        types.UID
@@ -22,7 +22,9 @@ type holding struct {
 
 var (
 	claims = schema.GroupVersionResource{Version: "v1", Resource: "persistentvolumeclaims"}
-	crds   = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	crds   = schema.GroupVersionResource{
+		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
+	}
 )
 
 // Hold takes on the claims of some namespaces, the CRDs of these names, and those of the objects that are followed.
@@ -35,8 +37,10 @@ func (t *Tracker) Hold(ctx context.Context, namespaces, crdNames []string) error
 		for _, claim := range list.Items {
 			// These are meant to go with their pod, or their hook.
 			_, isHook := claim.GetAnnotations()["helm.sh/hook"]
-			if owner := metav1.GetControllerOf(&claim); !isHook && (owner == nil || owner.Kind != "Pod") && claim.GetDeletionTimestamp() == nil {
-				t.holdings = append(t.holdings, holding{place{claims, namespace}, claim.GetKind(), claim.GetName(), claim.GetUID()})
+			owner := metav1.GetControllerOf(&claim)
+			if !isHook && (owner == nil || owner.Kind != "Pod") && claim.GetDeletionTimestamp() == nil {
+				at := place{claims, namespace}
+				t.stores = append(t.stores, store{at, claim.GetKind(), claim.GetName(), claim.GetUID()})
 			}
 		}
 	}
@@ -45,32 +49,39 @@ func (t *Tracker) Hold(ctx context.Context, namespaces, crdNames []string) error
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(crdNames))) {
 		crd, err := t.client.Resource(crds).Get(ctx, name, metav1.GetOptions{})
+		// A built-in kind has no CRD, and a user who is confined to namespaces may not read one.
 		if err == nil {
-			t.holdings = append(t.holdings, holding{place{crds, ""}, crd.GetKind(), name, crd.GetUID()})
-		} else if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) { // a built-in kind, or a user confined to namespaces
+			t.stores = append(t.stores, store{place{crds, ""}, crd.GetKind(), name, crd.GetUID()})
+		} else if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *Tracker) inspectHoldings(ctx context.Context, c Checkpoint) (findings []results.Finding, err error) {
-	var intact []holding
-	for _, h := range t.holdings {
-		finding := results.Finding{Severity: results.SeverityError, Object: h.kind + "/" + h.name, Fix: "Keep it under the same name, with helm.sh/resource-policy: keep."}
-		switch object, err := t.client.Resource(h.GroupVersionResource).Namespace(h.namespace).Get(ctx, h.name, metav1.GetOptions{}); {
+func (t *Tracker) inspectStores(ctx context.Context, c Checkpoint) (findings []results.Finding, err error) {
+	var intact []store
+	for _, h := range t.stores {
+		finding := results.Finding{
+			Severity: results.SeverityError, Object: h.kind + "/" + h.name,
+			Fix: "Keep it under the same name, with helm.sh/resource-policy: keep.",
+		}
+		object, err := t.client.Resource(h.GroupVersionResource).Namespace(h.namespace).Get(ctx, h.name, metav1.GetOptions{})
+		switch {
 		case apierrors.IsNotFound(err), err == nil && object.GetDeletionTimestamp() != nil:
-			finding.Check, finding.Message = "object-deleted", fmt.Sprintf("Under %s it is deleted, and what it held goes with it.", c.Release)
+			finding.Check = "object-deleted"
+			finding.Message = fmt.Sprintf("Under %s it is deleted, and what it held goes with it.", c.Release)
 		case err != nil:
 			return findings, fmt.Errorf("%s: %w", finding.Object, err)
 		case object.GetUID() != h.uid:
-			finding.Check, finding.Message = "object-recreated", fmt.Sprintf("Under %s it was deleted and remade, without what it held.", c.Release)
+			finding.Check = "object-recreated"
+			finding.Message = fmt.Sprintf("Under %s it was deleted and remade, without what it held.", c.Release)
 		default:
 			intact = append(intact, h)
 			continue
 		}
 		findings = append(findings, finding)
 	}
-	t.holdings = intact
+	t.stores = intact
 	return findings, nil
 }

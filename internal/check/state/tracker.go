@@ -33,7 +33,7 @@ type Tracker struct {
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 	watched  map[place]bool
-	holdings []holding
+	stores   []store
 
 	mu       sync.Mutex // guards the list, and each subject's history
 	subjects []followed
@@ -49,7 +49,7 @@ type followed struct {
 	resource apply.Resource
 }
 
-// New returns a tracker that gives controllers so long to do their part.
+// New returns a tracker. At each checkpoint it waits up to within for controllers to do their part.
 func New(config *rest.Config, now func() time.Duration, within time.Duration) (*Tracker, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
@@ -81,18 +81,25 @@ func (t *Tracker) Seed(ctx context.Context, objects *apply.Objects, seed Seed) e
 	if err != nil {
 		return err
 	}
-	s := &subject{kind: seed.Manifest.GetKind(), name: seed.Manifest.GetName(), manifest: seed.Manifest, template: seed.Template, moment: seed.Moment, condition: seed.Condition}
-	if added, err := t.add(ctx, resource, s); err != nil {
+	s := &subject{
+		kind: seed.Manifest.GetKind(), name: seed.Manifest.GetName(), manifest: seed.Manifest,
+		template: seed.Template, moment: seed.Moment, condition: seed.Condition,
+	}
+	added, err := t.add(ctx, resource, s)
+	if err != nil {
 		return err
-	} else if !added {
-		return fmt.Errorf("%s/%s is followed already, so it cannot be seeded again; put ${{ id }} in its name", s.kind, s.name)
+	}
+	if !added {
+		return fmt.Errorf("%s/%s is followed already, so it cannot be seeded again; put ${{ id }} in its name", s.kind,
+			s.name)
 	}
 	if err := objects.Apply(ctx, []*unstructured.Unstructured{seed.Manifest}); err != nil {
 		s.ended = true
 		return err
 	}
 	for _, other := range t.subjects {
-		if seed.Moment == "new" && other.subject != s && other.kind == s.kind && other.template == s.template && other.resource.Namespace == resource.Namespace {
+		isAlike := other.kind == s.kind && other.template == s.template && other.resource.Namespace == resource.Namespace
+		if seed.Moment == "new" && other.subject != s && isAlike {
 			other.sibling = s
 		}
 	}
@@ -135,7 +142,7 @@ func (t *Tracker) add(ctx context.Context, resource apply.Resource, s *subject) 
 
 func (t *Tracker) find(at place, name string) *subject {
 	i := slices.IndexFunc(t.subjects, func(f followed) bool {
-		return f.name == name && f.resource.GroupVersionResource == at.GroupVersionResource && f.resource.Namespace == at.namespace
+		return f.name == name && at == place{f.resource.GroupVersionResource, f.resource.Namespace}
 	})
 	if i < 0 {
 		return nil
@@ -171,9 +178,10 @@ func (t *Tracker) watch(ctx context.Context, at place, resource apply.Resource) 
 	return nil
 }
 
-// Inspect looks at everything that is followed. At the first checkpoint, an object that is not as it should be is an error.
+// Inspect looks at everything that is followed. At the first checkpoint, an object that is not as it should be is an
+// error.
 func (t *Tracker) Inspect(ctx context.Context, c Checkpoint) ([]results.Finding, error) {
-	findings, err := t.inspectHoldings(ctx, c)
+	findings, err := t.inspectStores(ctx, c)
 	if err != nil {
 		return findings, err
 	}
@@ -181,7 +189,8 @@ func (t *Tracker) Inspect(ctx context.Context, c Checkpoint) ([]results.Finding,
 	var subjects []*subject
 	// The newest come first, since they show what their older siblings should have.
 	for _, f := range slices.Backward(t.subjects) {
-		if subjects = append(subjects, f.subject); f.ended {
+		subjects = append(subjects, f.subject)
+		if f.ended {
 			continue
 		}
 		now, err := t.sight(ctx, f, c, deadline)
@@ -203,7 +212,8 @@ func (t *Tracker) Inspect(ctx context.Context, c Checkpoint) ([]results.Finding,
 
 // Has reports whether any object that is followed began with a gated field.
 func (t *Tracker) Has(gate Gate) bool {
+	isGated := func(path string) bool { return under(path, gate.Field) }
 	return slices.ContainsFunc(t.subjects, func(f followed) bool {
-		return f.kind == gate.Kind && slices.ContainsFunc(f.original.paths(), func(path string) bool { return under(path, gate.Field) })
+		return f.kind == gate.Kind && slices.ContainsFunc(f.original.paths(), isGated)
 	})
 }

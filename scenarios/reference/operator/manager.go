@@ -40,9 +40,11 @@ func runController(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.GetWebhookServer().Register("/default", oneRequestEach(&admission.Webhook{Handler: admission.HandlerFunc(applyDefaults)}))
+	defaulter := &admission.Webhook{Handler: admission.HandlerFunc(applyDefaults)}
+	m.GetWebhookServer().Register("/default", oneRequestEach(defaulter))
 	api := client.WithFieldOwner(m.GetClient(), "shelf-controller-"+version)
-	if err := ctrl.NewControllerManagedBy(m).For(newShelf()).Complete(&reconciler{Client: api, touched: map[string]bool{}}); err != nil {
+	shelves := &reconciler{Client: api, touched: map[string]bool{}}
+	if err := ctrl.NewControllerManagedBy(m).For(newShelf()).Complete(shelves); err != nil {
 		return err
 	}
 	routes := http.NewServeMux()
@@ -53,7 +55,8 @@ func runController(ctx context.Context) error {
 	})
 	routes.HandleFunc("/shelves/{name}", func(w http.ResponseWriter, r *http.Request) {
 		shelf := newShelf()
-		if err := api.Get(r.Context(), client.ObjectKey{Namespace: namespace, Name: r.PathValue("name")}, shelf); err != nil || shelf.Object["status"] == nil {
+		err := api.Get(r.Context(), client.ObjectKey{Namespace: namespace, Name: r.PathValue("name")}, shelf)
+		if err != nil || shelf.Object["status"] == nil {
 			http.Error(w, "no such shelf yet", http.StatusNotFound)
 		}
 	})
@@ -79,7 +82,8 @@ func applyDefaults(_ context.Context, request admission.Request) admission.Respo
 	if spec["tier"] == nil && request.Operation == admissionv1.Create {
 		spec["tier"] = defaultTier
 	}
-	if tags, _ := spec["tags"].([]any); setting("TAG", "append") || (setting("TAG", "ensure") && !slices.Contains(tags, "stocked")) {
+	tags, _ := spec["tags"].([]any)
+	if setting("TAG", "append") || (setting("TAG", "ensure") && !slices.Contains(tags, "stocked")) {
 		spec["tags"] = append(tags, "stocked")
 	}
 	defaulted, err := json.Marshal(shelf.Object)

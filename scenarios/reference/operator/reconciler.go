@@ -106,7 +106,10 @@ func (r *reconciler) runPods(ctx context.Context, shelf *unstructured.Unstructur
 		template := &deployment.Spec.Template
 		if deployment.Spec.Selector == nil {
 			deployment.Spec.Selector, template.Labels = &metav1.LabelSelector{MatchLabels: labels}, labels
-			template.Spec.Containers = []corev1.Container{{Name: "app", Image: image, ImagePullPolicy: corev1.PullNever, Env: []corev1.EnvVar{{Name: "SHUTDOWN", Value: "exit"}}}}
+			template.Spec.Containers = []corev1.Container{{
+				Name: "app", Image: image, ImagePullPolicy: corev1.PullNever,
+				Env: []corev1.EnvVar{{Name: "SHUTDOWN", Value: "exit"}},
+			}}
 		}
 		template.Spec.TerminationGracePeriodSeconds = &grace
 		return ctrl.SetControllerReference(shelf, deployment, r.Scheme())

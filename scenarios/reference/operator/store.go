@@ -29,7 +29,9 @@ func migrations() []string {
 	if setting("FIRST_MIGRATION", "edited") {
 		nameType = "varchar(80)"
 	}
-	all := []string{`create table orders (id text not null); create table customers (id integer primary key, name ` + nameType + ` not null, phone text); create index by_name on customers (name)`}
+	all := []string{`create table orders (id text not null);
+		create table customers (id integer primary key, name ` + nameType + ` not null, phone text);
+		create index by_name on customers (name)`}
 	if isCandidate {
 		all = append(all, secondMigrations[cmp.Or(os.Getenv("SECOND_MIGRATION"), "add")])
 	}
@@ -50,7 +52,8 @@ func migrate(ctx context.Context, db *sql.DB) error {
 		return err
 	}
 	for all := migrations(); applied < len(all); applied++ {
-		if _, err := tx.ExecContext(ctx, fmt.Sprintf("%s; insert into migrations values (%d)", all[applied], applied+1)); err != nil {
+		statements := fmt.Sprintf("%s; insert into migrations values (%d)", all[applied], applied+1)
+		if _, err := tx.ExecContext(ctx, statements); err != nil {
 			return err
 		}
 	}
