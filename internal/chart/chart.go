@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"helm.sh/helm/v3/pkg/action"
 	helmchart "helm.sh/helm/v3/pkg/chart"
@@ -29,6 +30,8 @@ type Chart struct {
 	defaults helmvalues.Values
 	path     string // This is its own folder or archive, if it is local.
 	siblings source // Its other versions are here, if the place is known.
+	// parsed holds the objects of each rendered file, by its text. Most come out alike in every render.
+	parsed *sync.Map
 }
 
 func newChart(loaded *helmchart.Chart, location string) (*Chart, error) {
@@ -39,7 +42,7 @@ func newChart(loaded *helmchart.Chart, location string) (*Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", location, err)
 	}
-	c := &Chart{files: loaded.Raw, Info: results.Release{
+	c := &Chart{files: loaded.Raw, parsed: &sync.Map{}, Info: results.Release{
 		Source:     location,
 		Name:       loaded.Name(),
 		Version:    loaded.Metadata.Version,

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"sort"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
@@ -73,12 +72,7 @@ func (c *Chart) previewOn(
 	maps.DeleteFunc(rendered, isNotes)
 	var documents []releaseutil.Manifest
 	for _, path := range slices.Sorted(maps.Keys(rendered)) {
-		parts := releaseutil.SplitManifests(rendered[path])
-		order := slices.Collect(maps.Keys(parts))
-		sort.Sort(releaseutil.BySplitManifestsOrder(order))
-		for _, key := range order {
-			documents = append(documents, releaseutil.Manifest{Name: path, Content: parts[key]})
-		}
+		documents = append(documents, releaseutil.Manifest{Name: path, Content: rendered[path]})
 	}
 	return c.parse(documents)
 }

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"bytes"
 	"regexp"
 
 	helmchart "helm.sh/helm/v3/pkg/chart"
@@ -17,6 +18,9 @@ var (
 // keys take most of a render's time. It changes the templates' text, because Helm 3 lets no function be replaced.
 func useQuickKeys(c *helmchart.Chart) {
 	for i, file := range c.Templates {
+		if !bytes.Contains(file.Data, []byte("genCA")) && !bytes.Contains(file.Data, []byte("SignedCert")) {
+			continue
+		}
 		text := templateAction.ReplaceAllFunc(file.Data, func(action []byte) []byte {
 			return stringOrKeyMaker.ReplaceAllFunc(action, withQuickKey)
 		})

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"sync"
@@ -114,14 +115,33 @@ func (c *Chart) parse(documents []releaseutil.Manifest) ([]Object, error) {
 	objects := []Object{}
 	for _, document := range documents {
 		source := strings.TrimPrefix(document.Name, c.Info.Name+"/")
-		parsed, err := apply.ParseManifests(source, []byte(document.Content))
+		parsed, err := c.parseOnce(source, document.Content)
 		if err != nil {
 			return nil, err
 		}
 		for _, object := range parsed {
-			objects = append(objects, Object{object, source})
+			objects = append(objects, Object{object.DeepCopy(), source})
 		}
 	}
+	return objects, nil
+}
+
+// parseOnce splits a file into documents as Helm does, which is more lenient than YAML.
+func (c *Chart) parseOnce(source, content string) (objects []*unstructured.Unstructured, _ error) {
+	if known, isKnown := c.parsed.Load(content); isKnown {
+		return known.([]*unstructured.Unstructured), nil
+	}
+	parts := releaseutil.SplitManifests(content)
+	order := slices.Collect(maps.Keys(parts))
+	sort.Sort(releaseutil.BySplitManifestsOrder(order))
+	for _, key := range order {
+		found, err := apply.ParseManifests(source, []byte(parts[key]))
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, found...)
+	}
+	c.parsed.Store(content, objects)
 	return objects, nil
 }
 

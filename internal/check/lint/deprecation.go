@@ -127,11 +127,14 @@ func (c *comparison) checkFlags() {
 	comments := strings.Split(string(c.From.Chart.Files()["values.yaml"]), "\n")
 	for _, key := range slices.Sorted(maps.Keys(old)) {
 		name := key[strings.LastIndex(key, " ")+1:]
-		named := regexp.MustCompile(`(?i)` + regexp.QuoteMeta(name) + `([^-\w.]|\.?$|\.\s)`)
 		_, passed := next[key]
 		stays := slices.ContainsFunc(c.next.workloads, func(w *workload) bool { return w.label == old[key].object })
+		if passed || !stays {
+			continue
+		}
 		// A flag that a template still has is only switched off.
-		if passed || !stays || named.MatchString(templates.String()) {
+		named := regexp.MustCompile(`(?i)` + regexp.QuoteMeta(name) + `([^-\w.]|\.?$|\.\s)`)
+		if named.MatchString(templates.String()) {
 			continue
 		}
 		notices := slices.DeleteFunc(slices.Clone(comments), func(line string) bool { return !named.MatchString(line) })

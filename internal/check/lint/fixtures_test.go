@@ -2,6 +2,7 @@ package lint
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -87,6 +88,20 @@ func write(t testing.TB, contents files) string {
 	return dir
 }
 
+// charts holds each chart that a test has loaded, since most examples share one of their two.
+var charts = map[string]*chart.Chart{}
+
+func load(t testing.TB, contents files) *chart.Chart {
+	t.Helper()
+	key := fmt.Sprintf("%q", contents)
+	if charts[key] == nil {
+		resolved, err := (&chart.Resolver{}).Resolve(t.Context(), write(t, contents), nil)
+		must(t, err)
+		charts[key] = resolved
+	}
+	return charts[key]
+}
+
 func (s side) release(t testing.TB, version string) Release {
 	t.Helper()
 	template := sound
@@ -99,9 +114,7 @@ func (s side) release(t testing.TB, version string) Release {
 	contents := files{"Chart.yaml": "apiVersion: v2\nname: app\nversion: " + cmp.Or(s.version, version),
 		"templates/web.yaml": template, "templates/more.yaml": s.more}
 	maps.Copy(contents, s.files)
-	chart, err := (&chart.Resolver{}).Resolve(t.Context(), write(t, contents), nil)
-	must(t, err)
-	r := Release{Chart: chart, Values: helmvalues.Values{}}
+	r := Release{Chart: load(t, contents), Values: helmvalues.Values{}}
 	must(t, helmvalues.ApplySet(r.Values, s.set))
 	if s.sql != nil {
 		r.Migrations = write(t, s.sql)

@@ -93,7 +93,10 @@ func (c *comparison) compareWorkload(old, next *workload) {
 		c.find(immutableField, fails, next.at(at),
 			"Keep the old templates, with no label that holds a version. Resize the claims themselves.", refusedChange)
 	}
-	if at := difference(canonical(&old.Template), canonical(&next.Template), "spec.template"); at != "" && next.is("Job") {
+	if !next.is("Job") {
+		return
+	}
+	if at := difference(old.canonicalTemplate(), next.canonicalTemplate(), "spec.template"); at != "" {
 		// A Job with a time to live may be gone by then, and Helm would create it anew.
 		mayBeGone := field(old.Object, "spec", "ttlSecondsAfterFinished") != nil
 		// A Job that is still suspended may change its labels and where it runs, and from 1.36 its resources.

@@ -122,7 +122,7 @@ func TestNoCredentialIsShown(t *testing.T) {
 func TestTheClusterIsOnlyReadAndItsFailuresAreNotTheCharts(t *testing.T) {
 	for _, answer := range []error{apierrors.NewForbidden(schema.GroupResource{}, "db", errors.New("no")),
 		errors.New("connection refused")} {
-		cluster := fake.NewClientset()
+		cluster := fake.NewSimpleClientset()
 		cluster.PrependReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 			if action.GetVerb() != "get" {
 				t.Errorf("lint asked to %s", action.GetVerb())

@@ -48,7 +48,7 @@ func kubernetesAt(version string) func(*Input)     { return func(in *Input) { in
 
 func clusterWith(name, key string) func(*Input) {
 	return func(in *Input) {
-		in.Cluster = fake.NewClientset(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name},
+		in.Cluster = fake.NewSimpleClientset(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name},
 			Data: map[string][]byte{key: []byte("x")}})
 	}
 }

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
@@ -20,6 +21,9 @@ func (c *comparison) checkValues() {
 	old, next := c.From.Chart.Defaults(), c.To.Chart.Defaults()
 	c.Secrets.AddFoundIn(old)
 	c.Secrets.AddFoundIn(next)
+	if reflect.DeepEqual(old, next) {
+		return
+	}
 	v := valuesComparison{c, c.publicText(), newReader(c.From.Chart), newReader(c.To.Chart), newValueNotices(c.From.Chart)}
 	v.compare(old, next, nil)
 }

@@ -3,6 +3,7 @@ package lint
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,8 @@ type workload struct {
 	workloadSpec
 	// podPath leads to the pod's spec.
 	podPath string
+	// canonicalTemplate is worked out when a rule first asks for it.
+	canonicalTemplate func() tree
 }
 
 // workloadSpec is the fields of all the kinds that lint reads.
@@ -48,6 +51,7 @@ func newWorkload(o *object) *workload {
 		return nil
 	}
 	w.workloadSpec = decoded
+	w.canonicalTemplate = sync.OnceValue(func() tree { return canonical(&w.Template) })
 	return w
 }
 
@@ -127,5 +131,5 @@ func (c *comparison) rolls(old *workload) bool {
 	if next == nil {
 		return old.deletedIfDropped()
 	}
-	return next.runsOnUpgrade() || difference(canonical(&old.Template), canonical(&next.Template), "") != ""
+	return next.runsOnUpgrade() || difference(old.canonicalTemplate(), next.canonicalTemplate(), "") != ""
 }
