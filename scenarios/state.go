@@ -3,6 +3,7 @@ package scenarios
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -94,7 +95,8 @@ func (c *checker) state() {
 			c.oneOf(fmt.Sprintf("%s.at[%d]", path, j), moment, SeedOld, SeedSkew, SeedNew)
 			first, reached := c.leg.candidateHop()
 			c.require(moment == SeedOld || reached, path+".at", "the path never upgrades to the candidate")
-			c.require(moment != SeedSkew || !reached || c.leg.Path[first].Hold != nil, path+".at", "to seed during the skew, the upgrade to the candidate needs a hold")
+			c.require(moment != SeedSkew || !reached || c.leg.Path[first].Hold != nil, path+".at",
+				"to seed during the skew, the upgrade to the candidate needs a hold")
 		}
 	}
 	for i, follow := range state.Follow {
@@ -103,7 +105,8 @@ func (c *checker) state() {
 		c.namespace(path+".namespace", follow.Namespace)
 	}
 	for i, gated := range state.Gated {
-		c.require(gated.Kind != "" && gated.Field != "" && gated.Value != "", fmt.Sprintf("state.gated[%d]", i), "a gated field needs a kind, a field and the Helm value that turns it on")
+		c.require(gated.Kind != "" && gated.Field != "" && gated.Value != "", fmt.Sprintf("state.gated[%d]", i),
+			"a gated field needs a kind, a field and the Helm value that turns it on")
 	}
 	for i, expected := range state.Expect {
 		path := fmt.Sprintf("state.expect[%d]", i)
@@ -118,15 +121,19 @@ func (c *checker) databases() {
 	named := map[string]bool{}
 	for i, database := range c.leg.State.Databases {
 		path := fmt.Sprintf("state.databases[%d]", i)
-		c.require(plainName.MatchString(database.Name) && !named[database.Name], path, "a database needs a name of its own, in letters, digits and dashes")
+		c.require(plainName.MatchString(database.Name) && !named[database.Name], path,
+			"a database needs a name of its own, in letters, digits and dashes")
 		named[database.Name] = true
 		c.require(len(database.Labels) > 0, path, "a database needs labels that choose its pod")
 		c.namespace(path+".namespace", database.Namespace)
-		c.require(count(database.Postgres != nil, database.SQLite != "") == 1, path, "a database takes exactly one of postgres and sqlite")
-		c.require(strings.HasPrefix(cmp.Or(database.SQLite, "/"), "/"), path+".sqlite", "sqlite is the file's absolute path in the container")
+		c.require(count(database.Postgres != nil, database.SQLite != "") == 1, path,
+			"a database takes exactly one of postgres and sqlite")
+		c.require(strings.HasPrefix(cmp.Or(database.SQLite, "/"), "/"), path+".sqlite",
+			"sqlite is the file's absolute path in the container")
 		if login := database.Postgres; login != nil {
 			c.require(login.Port <= 65535, path+".postgres.port", "%d is not a port", login.Port)
-			c.require(login.PasswordFrom == "" || strings.Count(login.PasswordFrom, "/") == 1, path+".postgres.passwordFrom", "write SECRET/KEY")
+			c.require(login.PasswordFrom == "" || strings.Count(login.PasswordFrom, "/") == 1, path+".postgres.passwordFrom",
+				"write SECRET/KEY")
 		}
 	}
 }
@@ -151,7 +158,8 @@ func (l *Leg) FreshInstall(suffix string) *Leg {
 	fresh.Streams, fresh.Probes, fresh.Metrics, fresh.State = nil, nil, nil, State{}
 	if first, reached := l.candidateHop(); reached {
 		hop := l.Path[first]
-		fresh.overrides = append(append(append([]Layer{}, l.overrides...), hop.files...), Layer{Values: hop.Values, Set: hop.Set})
+		ownLayer := Layer{Values: hop.Values, Set: hop.Set}
+		fresh.overrides = slices.Concat(l.overrides, hop.files, []Layer{ownLayer})
 	}
 	if l.Namespace != "" {
 		fresh.Namespace += suffix
