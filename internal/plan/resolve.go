@@ -29,7 +29,8 @@ func Resolve(ctx context.Context, leg *scenarios.Leg, note func(string)) (*Plan,
 	id := NewID()
 	b := newBuilder(leg, note)
 	err := b.build(ctx, "midflight-"+id,
-		b.renderStops, b.readManifests, b.buildStreams, b.buildProbes, b.readSeeds, b.checkTargets, b.checkHolds,
+		b.checkWaivers, b.renderStops, b.readManifests, b.buildStreams, b.buildProbes, b.readSeeds, b.checkTargets,
+		b.checkHolds,
 		func(context.Context) error { return b.describe(id) })
 	if err != nil {
 		return nil, err
