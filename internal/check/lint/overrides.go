@@ -16,8 +16,9 @@ var overrideIgnored = describeGating("override-ignored", "The candidate ignores 
 const (
 	// mostLeavesNamed is how many values under one key are reported one by one, if the candidate ignores the key.
 	mostLeavesNamed = 8
-	// confirmations is how often a difference must show again, so that it is not put down to a value by chance.
-	confirmations = 4
+	// confirmations is how often a slot must render alike before its change is put down to a value.
+	// A template may choose at random among only a few.
+	confirmations = 8
 )
 
 // overrideComparison renders both charts with the candidate's values.
@@ -39,7 +40,7 @@ func (c *comparison) checkOverrides(ctx context.Context) error {
 			"It is not known whether the candidate ignores a value, because a render failed: %v", c.withoutValues(err))
 		return nil
 	}
-	o.before.learnUnstable()
+	o.before.learnUnstable(1)
 	differs := func(at slot) bool { return !slices.Equal(o.before.output[at], o.after.output[at]) }
 	o.before.search(ctx, o.leaves, differs, func(group []leaf) bool { return o.settle(ctx, group) })
 	return ctx.Err()
@@ -111,21 +112,12 @@ func listPlaces(slots []slot) string {
 // confirmedLosses returns the slots in which the candidate's output has lost what the leaves did to the old one.
 func (o *overrideComparison) confirmedLosses(leaves []leaf, topic string) []slot {
 	for _, vary := range variations {
-		var lost []slot
-		for round := 0; round == 0 || (round <= confirmations && len(lost) > 0); round++ {
-			varied, renders := o.before.renderVaried(vary, leaves)
-			if !renders {
-				lost = nil
-				break
-			}
-			o.before.learnUnstable()
-			again := o.losses(varied, topic)
-			if round > 0 {
-				again = slices.DeleteFunc(again, func(at slot) bool { return !slices.Contains(lost, at) })
-			}
-			lost = again
+		varied, renders := o.before.renderVaried(vary, leaves)
+		if !renders || len(o.losses(varied, topic)) == 0 {
+			continue
 		}
-		if len(lost) > 0 {
+		o.before.learnUnstable(confirmations)
+		if lost := o.losses(varied, topic); len(lost) > 0 {
 			return lost
 		}
 	}

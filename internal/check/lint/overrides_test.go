@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/midflight-dev/midflight/scenarios"
 )
 
 // settings is a release with a ConfigMap, some defaults, and none of the sound chart's objects.
@@ -76,6 +78,8 @@ func TestIgnoredValues(t *testing.T) {
 	switched := func(defaults, key string) side {
 		return settings(defaults, "k: v\n{{ if .Values."+key+" }}"+extra+"{{ end }}")
 	}
+	featureOffLater := both(settings("", "k: v\n  {{ if .Values.b }}"+readsA+"{{ end }}")).setting("a=2")
+	featureOffLater.from.set = []string{"a=2,b=true"}
 	for name, c := range map[string]struct {
 		upgrade upgrade
 		want    string
@@ -122,8 +126,9 @@ func TestIgnoredValues(t *testing.T) {
 		"a renamed object": {
 			pair(settings("", readsA), rendering("", strings.Replace(settings("", "a: '2'").more, "settings", "s", 1))).
 				setting("a=2"), ""},
-		"read on install only": {both(settings("", "k: v\n  {{ if .Release.IsInstall }}"+readsA+"{{ end }}")).
-			setting("a=2"), ""},
+		"read on install only": {
+			both(settings("", "k: v\n  {{ if .Release.IsInstall }}"+readsA+"{{ end }}")).setting("a=2"), ""},
+		"of a feature that only the old release has on": {featureOffLater, ""},
 	} {
 		if got := ignoredValues(t, c.upgrade.input(t)); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
@@ -149,6 +154,13 @@ func TestALargeKeyThatMovesIsReportedOnce(t *testing.T) {
 		if got := ignoredValues(t, manyValues(20, key).input(t)); got != want {
 			t.Errorf("with %s: got %q, want %q", key, got, want)
 		}
+	}
+}
+
+func TestAWaiverCoversAnIgnoredValue(t *testing.T) {
+	waiver := scenarios.Waiver{Check: "override-ignored", Field: "service.type", Reason: "meant"}
+	if found := movedType.setting("service.type=NodePort").given(waives(waiver)).lint(t); found.Failed() {
+		t.Errorf("got %+v", found.Findings)
 	}
 }
 

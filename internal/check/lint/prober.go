@@ -3,6 +3,7 @@ package lint
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/midflight-dev/midflight/internal/chart"
 )
@@ -16,6 +17,9 @@ type prober struct {
 	output  output
 	// unstable holds the slots, fields and objects that differ between two renders of the same values.
 	unstable map[slot]bool
+	// repeats counts those renders, and repeatedAt is the second in which the last one began.
+	repeats    int
+	repeatedAt int64
 }
 
 // newProber names its objects after the counterparts, if there are any.
@@ -51,8 +55,20 @@ func (p *prober) renderVaried(vary variation, leaves []leaf) (output, bool) {
 	return varied, err == nil
 }
 
-// learnUnstable renders the same values again. A later call also finds what has changed with the time since.
-func (p *prober) learnUnstable() {
+// learnUnstable sees that the same values have been rendered again so many times, and once in this second,
+// since a template may print the time.
+func (p *prober) learnUnstable(repeats int) {
+	if p.repeatedAt != time.Now().Unix() {
+		p.repeat()
+	}
+	for p.repeats < repeats {
+		p.repeat()
+	}
+}
+
+func (p *prober) repeat() {
+	p.repeats++
+	p.repeatedAt = time.Now().Unix()
 	_, again, err := p.render(p.preview.Values)
 	if err != nil {
 		return
@@ -84,7 +100,7 @@ func (p *prober) reads(leaves []leaf) bool {
 	return slices.ContainsFunc(variations, func(vary variation) bool {
 		varied, renders := p.renderVaried(vary, leaves)
 		if renders && len(p.changes(varied)) > 0 {
-			p.learnUnstable()
+			p.learnUnstable(1)
 		}
 		return !renders || len(p.changes(varied)) > 0
 	})

@@ -123,7 +123,7 @@ func (r routeComparison) checkBackend(next route) {
 		if sameBackend && was == state {
 			return
 		}
-		worked = worked || (related && was != portMissing && (was != serviceUnknown || state != serviceUnknown))
+		worked = worked || (related && was != portMissing && was != state)
 	}
 	const fix = "Keep the Service and its port, or change the route with them."
 	switch {
@@ -195,7 +195,7 @@ func (r routeComparison) heirsOf(old route) []route {
 // removedByUser reports whether the old chart would lack the route too, given the candidate's values.
 func (r routeComparison) removedByUser(old route) bool {
 	install := r.install()
-	install.Values = r.To.Values
+	install.Values, install.SkipSchema = r.To.Values, true
 	rendered, err := r.From.Chart.Preview(install)
 	if err != nil {
 		return false

@@ -177,8 +177,8 @@ func (c *comparison) checkBudget(o *object) {
 		}
 	}
 	least, most := budget.Spec.MinAvailable, budget.Spec.MaxUnavailable
-	if pods > 0 && ((least != nil && scaled(*least, pods, true) >= pods) ||
-		(most != nil && scaled(*most, pods, true) == 0)) {
+	keepsAll := (least != nil && scaled(*least, pods, true) >= pods) || (most != nil && scaled(*most, pods, true) == 0)
+	if pods > 0 && keepsAll {
 		c.find(evictionBlocked, warns, o.at("spec"), "Use maxUnavailable: 1, or run more replicas.",
 			"At replicas: %d it allows no eviction, so draining a node never ends.", pods)
 	}
