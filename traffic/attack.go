@@ -21,7 +21,10 @@ const sinkBacklog = 4096
 // seqHeader is where vegeta gives a request the number that its Result will have. It is not sent.
 const seqHeader = "X-Vegeta-Seq"
 
-var errUnsent = errors.New("the request was not sent")
+var (
+	errUnsent     = errors.New("the request was not sent")
+	spareAttempts = sync.Pool{New: func() any { return new(attempt) }}
+)
 
 // attack is a flow of HTTP requests. vegeta paces them, builds each from a target, and returns each response as a
 // Result. The attack is its transport, because net/http's would resend a request that dies on a reused connection.
@@ -62,7 +65,8 @@ func (f *flow) runAttack(ctx context.Context) {
 func (a *attack) RoundTrip(request *http.Request) (*http.Response, error) {
 	hit, _ := strconv.ParseUint(request.Header.Get(seqHeader), 10, 64) // vegeta wrote it
 	delete(request.Header, seqHeader)
-	sent := &attempt{request: request}
+	sent := spareAttempts.Get().(*attempt)
+	sent.request = request
 	a.mu.Lock()
 	a.attempts[hit] = sent
 	a.mu.Unlock()
@@ -97,4 +101,6 @@ func (a *attack) record(result *vegeta.Result) {
 	}
 	sent.sample.Conn = a.schedule.share.conn(sent.sample.Conn)
 	a.finish(&sent.sample, sent.socket, sent.response.ended.Sub(a.schedule.start))
+	*sent = attempt{}
+	spareAttempts.Put(sent)
 }

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	vegeta "github.com/tsenart/vegeta/v12/lib"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/midflight-dev/midflight/results"
 )
@@ -57,6 +56,8 @@ type attempt struct {
 	stage    results.Stage
 	response response
 	err      error
+	// returned is the response as vegeta gets it. Keeping it here saves an allocation.
+	returned http.Response
 }
 
 // buffers are what one request needs while it is under way. They are also its response's Body, whose Close frees them.
@@ -156,7 +157,8 @@ func (c *client) send(ctx context.Context, a *attempt) (*http.Response, error) {
 		return nil, a.err
 	}
 	a.buffers.Reset(a.response.body)
-	return &http.Response{StatusCode: a.response.status, Header: a.response.header, Body: a.buffers}, nil
+	a.returned = http.Response{StatusCode: a.response.status, Header: a.response.header, Body: a.buffers}
+	return &a.returned, nil
 }
 
 // prepare adds what the target does not say.
@@ -173,7 +175,7 @@ func (c *client) prepare(a *attempt) {
 	}
 	// A server that is told to close may end a body by closing, and a held one that was cut would then look whole.
 	fresh := c.pool == nil && c.holder == nil
-	a.request.Close = fresh || httpguts.HeaderValuesContainsToken(header["Connection"], "close")
+	a.request.Close = fresh || asksToClose(header)
 }
 
 // try sends the request on the attempt's connection. It dials another if that is missing, was closed while idle,

@@ -44,7 +44,7 @@ func (h *holder) keepAlive() net.KeepAliveConfig {
 // holdFor must be given the request before that has its ID. It uses up the body.
 func (h *holder) holdFor(request *http.Request) *hold {
 	digest := sha256.New()
-	_ = request.Write(digest) // the target was written once when it was checked
+	_ = request.Write(digest) // a hash takes every write
 	found, _ := h.holds.LoadOrStore(string(digest.Sum(nil)), &hold{length: h.length, timeout: h.timeout})
 	return found.(*hold)
 }

@@ -1,8 +1,7 @@
 package traffic
 
 import (
-	"bufio"
-	"cmp"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -10,16 +9,22 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/textproto"
+	"slices"
+	"strconv"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 const (
 	// largestSmallBody fits a socket's buffer, so its request is written whole before the response is awaited.
 	largestSmallBody = 8 << 10
-	largeBodyBuffer  = 64 << 10
 	// writeGrace is how long the rest of a request may take to go out once its response is complete.
 	writeGrace = 50 * time.Millisecond
 )
+
+// methodsWithBody state a length even if it is 0.
+var methodsWithBody = []string{http.MethodPost, http.MethodPut, http.MethodPatch}
 
 func hasLargeBody(request *http.Request) bool { return request.ContentLength > largestSmallBody }
 
@@ -29,48 +34,80 @@ func (c *connection) exchangeHTTP1(a *attempt) (response, error) {
 		return response{}, err
 	}
 	c.readBudget = maxHeaderBytes
-	exchange, writtenBefore := c.writeWhileReading, c.wire.written
-	if !hasLargeBody(a.request) {
-		exchange = c.writeThenRead
-		a.buffers.request.Reset()
-		_ = a.request.Write(&a.buffers.request) // the target was written once when it was checked
+	first, writtenBefore := &a.buffers.request, c.wire.written
+	first.Reset()
+	writeHead(first, a.request)
+	if a.request.Body != nil && !hasLargeBody(a.request) {
+		_, _ = io.Copy(first, a.request.Body) // both are in memory
 	}
 	// Nothing may come between this check and the write: a close in the gap counts as a failure.
 	if c.used && !c.isIdle() {
 		return response{}, errIdleClosed
 	}
-	answer, writeErr, readErr := exchange(a)
+	_, writeErr := c.stream.Write(first.Bytes())
 	if c.used && c.wire.written == writtenBefore && isReset(writeErr) {
 		return response{}, errIdleClosed
 	}
+	var finishWriting func() error
+	if writeErr == nil && hasLargeBody(a.request) {
+		finishWriting = c.startWriting(a.request.Body)
+	}
+	// Even after a failed write there may be a complete response, such as a 413.
+	answer, err := c.readResponse(a)
+	answer.ended = time.Now()
+	if finishWriting != nil {
+		writeErr = finishWriting()
+	}
 	// The kernel reports a reset only once. If the write got it, the read saw a plain end.
-	if errors.Is(readErr, io.EOF) && isReset(writeErr) {
-		readErr = writeErr
+	if errors.Is(err, io.EOF) && isReset(writeErr) {
+		err = writeErr
 	}
 	answer.reusable = answer.reusable && writeErr == nil
-	return answer, readErr
+	return answer, err
 }
 
-// writeThenRead reads even after a failed write, since there may be a complete response, such as a 431.
-func (c *connection) writeThenRead(a *attempt) (answer response, writeErr, readErr error) {
-	_, writeErr = c.stream.Write(a.buffers.request.Bytes())
-	answer, readErr = c.readResponse(a)
-	return answer, writeErr, readErr
+// writeHead writes what http.Request.Write would before the body, without its checks, which each target has passed.
+func writeHead(head *bytes.Buffer, request *http.Request) {
+	line := func(parts ...string) {
+		for _, part := range parts {
+			head.WriteString(part)
+		}
+		head.WriteString("\r\n")
+	}
+	line(request.Method, " ", request.URL.RequestURI(), " HTTP/1.1")
+	line("Host: ", request.Host)
+	for name, values := range request.Header {
+		if name == "Host" || (name == "User-Agent" && values[0] == "") {
+			continue
+		}
+		for _, value := range values {
+			line(name, ": ", value)
+		}
+	}
+	if request.ContentLength > 0 || slices.Contains(methodsWithBody, request.Method) {
+		line("Content-Length: ", strconv.FormatInt(request.ContentLength, 10))
+	}
+	if request.Close && !asksToClose(request.Header) {
+		line("Connection: close")
+	}
+	line()
 }
 
-// writeWhileReading serves a large body, which a server may answer or echo before it has read it all.
-func (c *connection) writeWhileReading(a *attempt) (answer response, writeErr, readErr error) {
+func asksToClose(header http.Header) bool {
+	return httpguts.HeaderValuesContainsToken(header["Connection"], "close")
+}
+
+// startWriting sends a large body while the response is read, since a server may answer before it has read it all.
+func (c *connection) startWriting(body io.Reader) (finish func() error) {
 	written := make(chan error, 1)
 	go func() {
-		buffered := bufio.NewWriterSize(c.stream, largeBodyBuffer)
-		err := a.request.Write(buffered)
-		// Flush repeats the socket's own error, whose type Write may have hidden.
-		written <- cmp.Or(buffered.Flush(), err)
+		_, err := io.Copy(c.stream, body)
+		written <- err
 	}()
-	answer, readErr = c.readResponse(a)
-	answer.ended = time.Now()
-	_ = c.wire.SetWriteDeadline(answer.ended.Add(writeGrace)) // fails only if closed, which ends the write too
-	return answer, <-written, readErr
+	return func() error {
+		_ = c.wire.SetWriteDeadline(time.Now().Add(writeGrace)) // fails only if closed, which ends the write too
+		return <-written
+	}
 }
 
 func (c *connection) readResponse(a *attempt) (response, error) {

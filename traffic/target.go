@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -16,7 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// bodyHeaders follow from the body, so net/http writes them itself.
+// bodyHeaders follow from the body, so they are written for each request.
 var bodyHeaders = []string{"Content-Length", "Transfer-Encoding", "Trailer"}
 
 // Variant is one of several requests that a stream sends in turn. Its headers win over the stream's.
@@ -69,6 +68,10 @@ func (s Stream) target(rawURL string, variant Variant) (vegeta.Target, error) {
 		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(address.User.Username()+":"+password)))
 	}
 	address.User = nil
+	address.Host, err = httpguts.PunycodeHostPort(address.Host)
+	if err != nil {
+		return vegeta.Target{}, fmt.Errorf("the URL's host: %w", err)
+	}
 	target := vegeta.Target{Method: variant.Method, URL: address.String(), Header: header, Body: variant.Body}
 	if s.Protocol == protocolGRPC {
 		target.Method, target.Body = http.MethodPost, grpcFrame(target.Body)
@@ -96,10 +99,10 @@ func validateTarget(target vegeta.Target) error {
 		return err
 	}
 	request, err := target.Request()
-	if err != nil {
-		return err
+	if err == nil && !httpguts.ValidHostHeader(request.Host) {
+		return fmt.Errorf("%q is not a valid Host header", request.Host)
 	}
-	return request.Write(io.Discard)
+	return err
 }
 
 func validateHeader(header http.Header) error {
@@ -115,9 +118,6 @@ func validateHeader(header http.Header) error {
 		if header[name] != nil {
 			return fmt.Errorf("header %s follows from the body and cannot be set", name)
 		}
-	}
-	if host := header.Get("Host"); !httpguts.ValidHostHeader(host) {
-		return fmt.Errorf("%q is not a valid Host header", host)
 	}
 	return nil
 }
