@@ -128,12 +128,12 @@ type blockDecoder struct {
 	buf     []byte
 	cursors []cursor
 	strings []string
-	bad     bool
+	damaged bool
 }
 
 // decode calls visit with each sample of the block. The sample is reused between calls.
 func (d *blockDecoder) decode(block []byte, visit func(*Sample)) error {
-	d.buf, d.strings, d.bad = block, d.strings[:0], false
+	d.buf, d.strings, d.damaged = block, d.strings[:0], false
 	clear(d.cursors)
 	var s Sample
 	for len(d.buf) > 0 {
@@ -175,10 +175,13 @@ func (d *blockDecoder) next(s *Sample) bool {
 		s.Backend, s.Identity = d.text(), d.text()
 	}
 	if s.Class != OK {
-		s.Failure = Failure{Kind(d.text()), Stage(d.text()), d.text(), d.text(), d.text(), d.text()}
+		s.Failure = Failure{
+			Kind: Kind(d.text()), Stage: Stage(d.text()), Component: d.text(), Reason: d.text(),
+			Detail: d.text(), RequestID: d.text(),
+		}
 	}
 	prev.advance(s, due)
-	return !d.bad
+	return !d.damaged
 }
 
 // longestOffset is far beyond any run, and low enough that sums of offsets cannot overflow.
@@ -186,7 +189,7 @@ const longestOffset = 10 * 365 * 24 * time.Hour
 
 func (d *blockDecoder) duration(microseconds uint64) time.Duration {
 	if microseconds > uint64(longestOffset.Microseconds()) {
-		d.bad = true
+		d.damaged = true
 		return 0
 	}
 	return time.Duration(microseconds) * time.Microsecond
@@ -212,7 +215,7 @@ func (d *blockDecoder) signed() int64 {
 
 func (d *blockDecoder) skip(n int) {
 	if n <= 0 {
-		d.bad = true
+		d.damaged = true
 		return
 	}
 	d.buf = d.buf[n:]
@@ -227,11 +230,11 @@ func (d *blockDecoder) text() string {
 			d.buf = d.buf[size:]
 			return d.strings[len(d.strings)-1]
 		}
-		d.bad = true
+		d.damaged = true
 	case code-2 < uint64(len(d.strings)):
 		return d.strings[code-2]
 	default:
-		d.bad = true
+		d.damaged = true
 	}
 	return ""
 }

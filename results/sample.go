@@ -45,7 +45,7 @@ const (
 	NoResources Kind = "out-of-files-or-ports"
 	Abandoned   Kind = "abandoned" // the run was interrupted before the request ended
 	TooLate     Kind = "fell-behind"
-	// With these three the request may have gone out, but what became of it says nothing of the target.
+	// With these three kinds, the request may have gone out, but what became of it says nothing of the target.
 	Frozen      Kind = "generator-frozen"
 	AgentLost   Kind = "agent-lost"
 	AgentCutOff Kind = "agent-cut-off"

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -200,9 +201,10 @@ func newSender(t *testing.T, stream Stream) (*client, func() results.Sample) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	var sent atomic.Uint64
 	return c, func() results.Sample {
 		request, _ := c.targets[0].Request() // newClient has checked it
-		a := &attempt{request: request, sample: results.Sample{Due: time.Since(c.start)}}
+		a := &attempt{request: request, sample: results.Sample{Seq: sent.Add(1) - 1, Due: time.Since(c.start)}}
 		var result vegeta.Result
 		if response, err := c.send(t.Context(), a); err == nil {
 			defer response.Body.Close()

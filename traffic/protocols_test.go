@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -39,31 +40,45 @@ func outcomeOf(s results.Sample) string {
 	return strings.TrimSpace(fmt.Sprint(s.Class, " ", s.Status, " ", s.Failure.Kind))
 }
 
+// spoilHTTP2 resets a tenth of the streams, cuts a tenth short, and follows many of the rest with a GOAWAY.
+func spoilHTTP2(seen *counter) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		id := r.Header.Get(defaultIDHeader)
+		seen.add(id)
+		number, _ := strconv.ParseUint(id[len(id)/2:], 16, 64)
+		switch {
+		case r.ProtoMajor != 2:
+			w.WriteHeader(http.StatusHTTPVersionNotSupported)
+		case number%10 == 3:
+			panic(http.ErrAbortHandler)
+		case number%10 == 6:
+			fmt.Fprint(w, "half")
+			w.(http.Flusher).Flush()
+			panic(http.ErrAbortHandler)
+		case number%2 == 0:
+			w.Header().Set("Connection", "close") // which Go's server turns into a GOAWAY
+		}
+	}
+}
+
 func TestHTTP2CountsEqualTheServersAndAGoAwayIsNoFailure(t *testing.T) {
 	for _, secure := range []bool{false, true} {
 		var seen counter
-		_, stream := serveHTTP2(t, secure, func(w http.ResponseWriter, r *http.Request) {
-			id := r.Header.Get(defaultIDHeader)
-			seen.add(id)
-			number, _ := strconv.ParseUint(id[len(id)/2:], 16, 64)
-			switch {
-			case r.ProtoMajor != 2:
-				w.WriteHeader(http.StatusHTTPVersionNotSupported)
-			case number%10 == 3:
-				panic(http.ErrAbortHandler)
-			case number%10 == 6:
-				fmt.Fprint(w, "half")
-				w.(http.Flusher).Flush()
-				panic(http.ErrAbortHandler)
-			case number%2 == 0:
-				w.Header().Set("Connection", "close") // which Go's server turns into a GOAWAY
-			}
-		})
-		stream.Rate, stream.Connections, stream.Method, stream.Body = 400, 2, http.MethodPost, []byte("order")
-		got := map[string]int{}
-		for _, s := range begin(t, Options{For: 500 * time.Millisecond}, stream).finish(t).samples {
-			got[outcomeOf(s)]++
+		_, stream := serveHTTP2(t, secure, spoilHTTP2(&seen))
+		stream.Connections, stream.Method, stream.Body, stream.Timeout = 2, http.MethodPost, []byte("order"), patience
+		// A schedule would follow a stall with a burst of handshakes, for which the server waits only 2 s.
+		_, send := newSender(t, stream)
+		var outcomes counter
+		var senders sync.WaitGroup
+		for range 4 {
+			senders.Go(func() {
+				for range 50 {
+					outcomes.add(outcomeOf(send()))
+				}
+			})
 		}
+		senders.Wait()
+		got := outcomes.counts()
 		want := map[string]int{"ok 200": 160, "transport 0 reset": 20, "transport 200 truncated": 20}
 		if !maps.Equal(got, want) {
 			t.Errorf("TLS %t: got %v, want %v", secure, got, want)

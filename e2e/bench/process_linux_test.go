@@ -50,8 +50,8 @@ var highWater = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
 
 // measure runs a command, which must exit with 0 or one of the codes.
 func measure(command *exec.Cmd, codes ...int) (c cost, err error) {
-	var output, said bytes.Buffer
-	command.Stdout, command.Stderr = &output, &said
+	var output, stderr bytes.Buffer
+	command.Stdout, command.Stderr = &output, &stderr
 	began := time.Now()
 	if err := command.Start(); err != nil {
 		return c, err
@@ -75,7 +75,7 @@ func measure(command *exec.Cmd, codes ...int) (c cost, err error) {
 	c.cpu = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	if err != nil && (!exited || !slices.Contains(codes, exit.ExitCode())) {
-		return c, fmt.Errorf("%s: %w\n%s%s", command, err, &output, &said)
+		return c, fmt.Errorf("%s: %w\n%s%s", command, err, &output, &stderr)
 	}
 	return c, nil
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/midflight-dev/midflight/results"
 )
 
-// ask is a load to put on a server.
-type ask struct {
+// loadSpec is a load to put on a server.
+type loadSpec struct {
 	url            string
 	rate           int
 	length         time.Duration
@@ -35,14 +35,14 @@ const connections = "64"
 // onTime is how long after it was due a request may end, and still count as held.
 const onTime = 100 * time.Millisecond
 
-// attack is what came of an ask, by the tool's own record.
-type attack struct {
+// measured is what came of a load, by the tool's own record.
+type measured struct {
 	cost
 	ok, failed, unsent, onTime int
 	bytes                      int64
 }
 
-func (a *attack) count(ok bool, afterDue time.Duration) {
+func (a *measured) count(ok bool, afterDue time.Duration) {
 	if !ok {
 		a.failed++
 		return
@@ -54,9 +54,9 @@ func (a *attack) count(ok bool, afterDue time.Duration) {
 }
 
 // A tool runs on the generators' cores, and records every request.
-type tool func(*testing.B, ask) (attack, error)
+type tool func(*testing.B, loadSpec) (measured, error)
 
-func ours(b *testing.B, load ask) (a attack, err error) {
+func runMidflight(b *testing.B, load loadSpec) (a measured, err error) {
 	cores, _ := splitCores(b)
 	out := b.TempDir()
 	defer os.RemoveAll(out)
@@ -68,7 +68,8 @@ func ours(b *testing.B, load ask) (a attack, err error) {
 		args = append(args, "--connections", connections)
 	}
 	const fail, inconclusive = 1, 3
-	if a.cost, err = measure(pinned(b, cores, args...), fail, inconclusive); err != nil {
+	a.cost, err = measure(pinned(b, cores, args...), fail, inconclusive)
+	if err != nil {
 		return a, err
 	}
 	dir, err := results.Open(out)
@@ -82,10 +83,10 @@ func ours(b *testing.B, load ask) (a attack, err error) {
 			a.count(s.Class == results.OK, s.Latency)
 		}
 	})
-	return a, errors.Join(err, a.weigh(out))
+	return a, errors.Join(err, a.addSize(out))
 }
 
-func stock(b *testing.B, load ask) (a attack, err error) {
+func runVegeta(b *testing.B, load loadSpec) (a measured, err error) {
 	cores, _ := splitCores(b)
 	out := filepath.Join(b.TempDir(), "results.bin")
 	defer os.Remove(out)
@@ -99,7 +100,8 @@ func stock(b *testing.B, load ask) (a attack, err error) {
 	}
 	command := pinned(b, cores, append(args, "-duration", length.String())...)
 	command.Stdin = strings.NewReader("GET " + load.url)
-	if a.cost, err = measure(command); err != nil {
+	a.cost, err = measure(command)
+	if err != nil {
 		return a, err
 	}
 	file, err := os.Open(out)
@@ -112,7 +114,7 @@ func stock(b *testing.B, load ask) (a attack, err error) {
 	for decode := vegeta.NewDecoder(bufio.NewReader(file)); ; {
 		var r vegeta.Result
 		if err := decode(&r); errors.Is(err, io.EOF) {
-			return a, a.weigh(out)
+			return a, a.addSize(out)
 		} else if err != nil {
 			return a, err
 		}
@@ -126,7 +128,7 @@ func stock(b *testing.B, load ask) (a attack, err error) {
 	}
 }
 
-func (a *attack) weigh(path string) error {
+func (a *measured) addSize(path string) error {
 	return filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -141,8 +143,8 @@ func (a *attack) weigh(path string) error {
 
 var wrkCount = regexp.MustCompile(`(\d+) requests in`)
 
-// ceiling is wrk, which keeps no schedule and records no request.
-func ceiling(b *testing.B, load ask) (a attack, err error) {
+// runWrk gives the most that the server can answer, since wrk keeps no schedule and records no request.
+func runWrk(b *testing.B, load loadSpec) (a measured, err error) {
 	cores, _ := splitCores(b)
 	threads := strconv.Itoa(strings.Count(cores, ",") + 1)
 	a.cost, err = measure(pinned(b, cores, *wrk, "-t", threads, "-c", connections, "-d", load.length.String(), load.url))
@@ -157,7 +159,7 @@ func ceiling(b *testing.B, load ask) (a attack, err error) {
 	return a, err
 }
 
-func (t tool) run(b *testing.B, load ask) attack {
+func (t tool) run(b *testing.B, load loadSpec) measured {
 	b.Helper()
 	a, err := t(b, load)
 	if err != nil {
