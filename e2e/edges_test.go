@@ -46,13 +46,11 @@ func TestEdges(t *testing.T) {
 			diagnosis{results.Transport, cause.NoEndpoints, web, old, results.ByTiming, "selector"}.check(t, outcome)
 			wantFinding(t, outcome, "service-selector-changed", "Service/web", "")
 		}},
-		"old-release-broken": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
-			wantVerdict(t, outcome, results.Inconclusive)
-			if reasons := strings.Join(outcome.Result.Reasons, "\n"); !strings.Contains(reasons, "did not install") ||
-				!strings.Contains(reasons, "ErrImageNeverPull") {
-				t.Errorf("the reasons do not name the missing image: %s", reasons)
-			}
-		}},
+		"old-release-broken": {quick: true, check: isInconclusive("did not install", "ErrImageNeverPull")},
+		"late-leader":        {elsewhere: true},
+		"custom-paused":      {check: isInconclusive("Canary/shop: it is paused")},
+		"registry-down":      {check: isInconclusive("the test cluster lacks an answer from the registry")},
+		"check-failed":       {check: finds("check-failed", "checks.commands[0]", "has lost them")},
 	}
 	for predicted, happened := range predictions {
 		expected[predicted] = expectation{check: func(t *testing.T, outcome *harness.Outcome) {
@@ -102,5 +100,16 @@ func holdsNoCredential(t *testing.T, dir string) {
 	})
 	if err != nil {
 		t.Error(err)
+	}
+}
+
+func isInconclusive(inReasons ...string) check {
+	return func(t *testing.T, outcome *harness.Outcome) {
+		wantVerdict(t, outcome, results.Inconclusive)
+		for _, want := range inReasons {
+			if !strings.Contains(strings.Join(outcome.Result.Reasons, "\n"), want) {
+				t.Errorf("no reason says %q: %q", want, outcome.Result.Reasons)
+			}
+		}
 	}
 }

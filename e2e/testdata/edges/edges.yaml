@@ -230,3 +230,57 @@ legs:
     state: *boxes
     to:
       set: ["schema.properties.colour.enum={blue}"]
+
+  # The upgrade replaces an operator, whose new pod rolls the web pods once it leads. The test plays that operator.
+  - name: late-leader
+    targets: [web:80/]
+    values:
+      manifests: |
+        ${{ service }}
+        ${{ deployment }}
+        {{ include "deployment" (list "web" "" "replicas: 2" "image: midflight.local/shop:1.1.0, env: [{name: SHUTDOWN, value: exit}]") }}
+        {{ include "deployment" (list "operator" "" "" "${{ sound }}") }}
+
+  # The pods that are watched roll, and a custom workload stops at its first step.
+  - name: custom-paused
+    targets: [web:80/]
+    timing: {timeout: 30s}
+    from:
+      before:
+        - apply: ./canary-crd.yaml
+    values:
+      manifests: |
+        ${{ service }}
+        ${{ deployment }}
+        {{ include "deployment" (list "web" "" "" "${{ sound }}") }}
+        ---
+        apiVersion: edges.midflight.dev/v1
+        kind: Canary
+        metadata: {name: shop}
+        status: {replicas: 1, conditions: [{type: Paused, status: "{{ ternary "True" "False" .Release.IsUpgrade }}"}]}
+
+  # Nothing answers at the registry of the candidate's new image.
+  - name: registry-down
+    targets: [web:80/]
+    timing: {stuckAfter: 3s}
+    values:
+      manifests: |
+        ${{ service }}
+        ${{ deployment }}
+        {{ include "deployment" (list "web" "" "" "${{ sound }}") }}
+        {{- if .Release.IsUpgrade }}
+        ---
+        {apiVersion: v1, kind: Pod, metadata: {name: cache}, spec: {containers: [{name: app, image: "127.0.0.1:1/cache:1"}]}}
+        {{- end }}
+
+  # The check sees the candidate's pods, since it runs once they have converged.
+  - name: check-failed
+    targets: [web:80/]
+    checks:
+      commands:
+        - {name: sessions, run: [sh, -c, 'echo "${{ version }} has lost them"; exit 1']}
+    values:
+      manifests: |
+        ${{ service }}
+        ${{ deployment }}
+        {{ include "deployment" (list "web" "" "" "${{ sound }}") }}
