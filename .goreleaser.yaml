@@ -4,6 +4,8 @@ project_name: midflight
 before:
   hooks:
     - sh -c 'mkdir -p bin/completions && for shell in bash zsh fish; do go run ./cmd/midflight completion $shell >bin/completions/midflight.$shell || exit; done'
+    # The program carries the agent's image for each kind of node, so that it needs no Go.
+    - sh -c 'rm -rf bin/agents && mkdir bin/agents && for arch in amd64 arm64; do go run ./cmd/midflight agent-image midflight.local/agent:release --arch $arch --out bin/agents/$arch.tar || exit; done'
 
 builds:
   - main: ./cmd/midflight
@@ -13,6 +15,7 @@ builds:
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     flags: [-trimpath]
+    tags: [release]
     ldflags: ["-s -w -X main.released=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 

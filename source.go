@@ -8,3 +8,6 @@ import "embed"
 //
 //go:embed go.mod go.sum results/*.go traffic/*.go internal/load/agent/*.go internal/load/agent/program/*.go
 var AgentSource embed.FS
+
+// AgentImages holds an image archive for each architecture. It is empty unless the program was built for a release.
+var AgentImages = map[string][]byte{}

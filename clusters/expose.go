@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -19,71 +18,50 @@ const (
 	blindWait = 2 * time.Second
 )
 
-// Entry is a way to one port of a Service, through kube-proxy.
+// Entry is a way from this machine to one port of a Service, through a stand-in Service with a node port.
 type Entry struct {
 	Address  string // host:port
-	Via      string // node-address or cluster-ip
-	NodePort uint16 // 0 for cluster-ip
-	// Traceable is true if Trace sees connections to Address with the client's own port.
-	Traceable bool
+	NodePort uint16
 
-	twin *twin
+	standIn *standIn
 }
 
 // Err returns why the entry stopped following the Service, if it did. Load sent since may have gone astray.
-func (e *Entry) Err() error { return e.twin.failure() }
+func (e *Entry) Err() error { return e.standIn.failure() }
 
 // Close removes the entry from the cluster. It may be called more than once.
-func (e *Entry) Close() error { return e.twin.close() }
+func (e *Entry) Close() error { return e.standIn.close() }
 
 // Expose opens an entry to a Service's port, given by number or name. It follows changes to the Service until Close,
 // and refuses connections while the Service or the port is missing. The Service itself is not modified.
 func (c *Cluster) Expose(ctx context.Context, namespace, service, port string) (*Entry, error) {
-	entry, err := c.expose(ctx, namespace, service, port)
+	s, err := startStandIn(ctx, c.client, namespace, service, port, nodePorts(c.portTurn.Add(1)))
 	if err != nil {
 		return nil, fmt.Errorf("exposing %s/%s:%s: %w", namespace, service, port, err)
 	}
-	return entry, nil
+	address, err := c.reachStandIn(ctx, s)
+	if err != nil {
+		return nil, fmt.Errorf("exposing %s/%s:%s: %w", namespace, service, port, errors.Join(err, s.close()))
+	}
+	return &Entry{Address: address, NodePort: uint16(s.nodePort), standIn: s}, nil
 }
 
-// ExposeInside is Expose for clients that are pods. It opens nothing to the outside.
-func (c *Cluster) ExposeInside(ctx context.Context, namespace, service, port string) (*Entry, error) {
-	t, err := startTwin(ctx, c.client, namespace, service, port, nil)
-	if err == nil {
-		if err = c.awaitProxy(ctx, t); err != nil {
-			err = errors.Join(err, t.close())
-		}
+func (c *Cluster) reachStandIn(ctx context.Context, s *standIn) (address string, err error) {
+	if err := c.awaitProxy(ctx, s); err != nil {
+		return "", err
 	}
-	if err != nil {
-		return nil, fmt.Errorf("exposing %s/%s:%s: %w", namespace, service, port, err)
+	if err := c.forgetConnections(ctx, s.nodePort); err != nil {
+		return "", err
 	}
-	return &Entry{Address: net.JoinHostPort(t.clusterIP, strconv.Itoa(twinPort)), Via: "cluster-ip", Traceable: len(c.nodes) > 0, twin: t}, nil
+	return c.reachNodePort(ctx, s.nodePort)
 }
 
-func (c *Cluster) expose(ctx context.Context, namespace, service, port string) (*Entry, error) {
-	t, err := startTwin(ctx, c.client, namespace, service, port, nodePorts(c.portTurn.Add(1)))
-	if err != nil {
-		return nil, err
-	}
-	entry := &Entry{Via: "node-address", NodePort: uint16(t.nodePort), Traceable: len(c.nodes) > 0, twin: t}
-	if err = c.awaitProxy(ctx, t); err == nil {
-		err = c.forgetConnections(ctx, t.nodePort)
-	}
-	if err == nil {
-		entry.Address, err = c.reachNodePort(ctx, t.nodePort)
-	}
-	if err != nil {
-		return nil, errors.Join(err, t.close())
-	}
-	return entry, nil
-}
-
-func (c *Cluster) awaitProxy(ctx context.Context, t *twin) error {
+func (c *Cluster) awaitProxy(ctx context.Context, s *standIn) error {
 	var serving bool
 	err := poll(ctx, sliceTimeout, func(ctx context.Context) error {
-		slices, err := c.endpointSlices(ctx, t.namespace, t.name)
+		slices, err := c.endpointSlices(ctx, s.namespace, s.name)
 		if err == nil && len(slices) == 0 {
-			err = fmt.Errorf("the Service %s has no EndpointSlice", t.name)
+			err = fmt.Errorf("the Service %s has no EndpointSlice", s.name)
 		}
 		serving = anyReady(slices)
 		return err
@@ -104,17 +82,19 @@ func (c *Cluster) awaitProxy(ctx context.Context, t *twin) error {
 		script += ` | grep -v 'has no endpoints'`
 	}
 	_ = poll(ctx, rulesTimeout, func(ctx context.Context) error {
-		_, err := c.Exec(ctx, c.nodes[0].String(), "bash", "-c", script, t.namespace+"/"+t.name)
+		_, err := c.Exec(ctx, c.nodes[0].String(), "bash", "-c", script, s.namespace+"/"+s.name)
 		return err
 	})
 	return context.Cause(ctx)
 }
 
-// forgetConnections drops what is tracked of the port's last use. A new connection that matched it would go to a pod long gone.
+// forgetConnections drops what is tracked of the port's last use.
+// A new connection that matched it would go to a pod that is long gone.
 func (c *Cluster) forgetConnections(ctx context.Context, nodePort int32) error {
 	return c.eachNode(func(node string) error {
 		_, err := c.Exec(ctx, node, "conntrack", "-D", "-p", "tcp", "--orig-port-dst", strconv.Itoa(int(nodePort)))
-		if err != nil && strings.Contains(err.Error(), " 0 flow entries") { // having nothing to delete is exit code 1
+		// conntrack exits 1 if it has nothing to delete.
+		if err != nil && strings.Contains(err.Error(), " 0 flow entries") {
 			return nil
 		}
 		return err

@@ -18,7 +18,7 @@ import (
 
 const (
 	dialTimeout = 3 * time.Second
-	tryAgents   = "--agents N sends the load from inside the cluster"
+	tryAgents   = "send the load from a pod: give --agent-image, or on kind --agents 1"
 )
 
 // Kubernetes gives out node ports below 30086 only on request, and charts that request one favour round numbers.

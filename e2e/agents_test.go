@@ -129,8 +129,8 @@ func TestAgents(t *testing.T) {
 		"ready-too-early":            {check: catalogue["ready-too-early"].check},
 		"apiserver-outage": {check: survived(false, passes, func(t *testing.T, outcome *harness.Outcome) {
 			for _, agent := range outcome.Result.Agents {
-				if agent.AwaySeconds < 10 || agent.Unsent > 0 {
-					t.Errorf("want it away for the outage, and nothing missing: %+v", agent)
+				if agent.AwaySeconds >= 10 || agent.Unsent > 0 {
+					t.Errorf("want it heard during the outage, and nothing missing: %+v", agent)
 				}
 			}
 		})},
@@ -227,7 +227,7 @@ func notWhenShort(t *testing.T) {
 	t.Parallel()
 }
 
-// Probes go through the agents too, and what they wrote is read back that way.
+// Probes go through several agents in turn, and what they wrote is read back that way.
 func TestAgentsProbe(t *testing.T) {
 	notWhenShort(t)
 	for _, name := range []string{"cold-gap", "cold-gap-fixed", "write-lost", "write-lost-fixed"} {

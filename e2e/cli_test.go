@@ -87,10 +87,9 @@ func TestDemo(t *testing.T) {
 	}
 }
 
-// TestInterrupt also covers the way in that Docker Desktop needs, where only a header can name the pod.
 func TestInterrupt(t *testing.T) {
 	in, out := install(t), runDir(t)
-	scenario, err := filepath.Abs("testdata/published.yaml")
+	scenario, err := filepath.Abs("testdata/hangup.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -116,10 +115,10 @@ func TestInterrupt(t *testing.T) {
 	if err := json.Unmarshal([]byte(in.run(3, "judge", out, "--output", "json")), &result); err != nil {
 		t.Fatal(err)
 	}
-	if !strings.Contains(strings.Join(result.Reasons, "\n"), "interrupted") || result.Access[0].Via != "published-port" {
-		t.Errorf("the reasons are %q, and the way in %+v", result.Reasons, result.Access)
+	if !strings.Contains(strings.Join(result.Reasons, "\n"), "interrupted") {
+		t.Errorf("the reasons are %q", result.Reasons)
 	}
-	if main := mainIncident(result); main.Cause != cause.KeepAliveNotDrained || main.Link != results.ByHeader ||
+	if main := mainIncident(result); main.Cause != cause.KeepAliveNotDrained || main.Link != results.ByConntrack ||
 		!strings.HasPrefix(main.Pod, "web-") {
 		t.Errorf("the main incident is %+v", main)
 	}

@@ -6,13 +6,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/midflight-dev/midflight/internal/faults/catalogue"
-	"github.com/midflight-dev/midflight/results"
 )
 
-// Agents send the load from pods in the release's namespace. A plain number stands for Count, and 0 for none.
+// Agents are the pods that send the load. A plain number stands for Count.
 type Agents struct {
+	// Count is 0 for the default: one pod, or none on an attached cluster with no Image.
 	Count int `yaml:"count"`
 	// Image is one that `midflight agent-image` made. On kind, the default is built and loaded.
 	Image        string            `yaml:"image"`
@@ -56,35 +54,4 @@ func (c *checker) agents() {
 	c.require(l.Agents.Count <= mostAgents, "agents.count", "there can be up to %d agents", mostAgents)
 	c.require(l.Agents.Patience >= leastPatience, "agents.patience",
 		"the agents' patience must be %s or more", leastPatience)
-	if l.Agents.Count == 0 {
-		return
-	}
-	for i, stream := range l.Streams {
-		c.agentTLS(fmt.Sprintf("streams[%d]", i), stream)
-	}
-	outage := l.apiServerFault()
-	for i, probe := range l.Probes {
-		path := fmt.Sprintf("probes[%d]", i)
-		c.agentTLS(path, probe.Stream)
-		c.require(outage == "" || probe.Kind == results.APIWrite, path,
-			"a probe reaches its agent through the API server, so it cannot be sent during %s; use no agents on this leg",
-			outage)
-	}
-}
-
-func (c *checker) agentTLS(path string, s Stream) {
-	c.require(s.TLS == nil || s.TLS.Insecure || s.TLS.CAFile != "", path+".tls",
-		"an agent's image has no certificate authorities, so give caFile, or insecure: true")
-}
-
-// apiServerFault returns the kind of the leg's first fault that stops the API server, or "" if it has none.
-func (l *Leg) apiServerFault() string {
-	for _, hop := range l.Path {
-		for _, fault := range hop.Faults {
-			if catalogue.Of(fault.Kind).Breaks == catalogue.APIServer {
-				return fault.Kind
-			}
-		}
-	}
-	return ""
 }

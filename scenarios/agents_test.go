@@ -21,7 +21,7 @@ func TestAgentsComeFromTheFileItsLegsAndTheFlags(t *testing.T) {
 		"a flag's number":   {text: "agents: {image: a:1, cpu: 250m}", flags: Flags{Agents: 2}, count: 2, image: "a:1", cpu: 250},
 		"the flag's image":  {text: "agents: 4", flags: Flags{AgentImage: "b:2"}, count: 4, image: "b:2"},
 		"a variable's name": {text: "vars: {agents: 1}\nagents: ${{ agents }}\nlegs: [{name: a, vars: {agents: 3}}]", count: 3},
-		"a leg that has no": {text: "agents: 4\nlegs: [{name: a, agents: 0}]"},
+		"a leg's default":   {text: "agents: 4\nlegs: [{name: a, agents: 0}]"},
 	} {
 		dir := t.TempDir()
 		legs, err := Load(write(t, dir, "s.yaml", base+c.text), c.flags)
@@ -48,8 +48,6 @@ func TestAgentsComeFromTheFileItsLegsAndTheFlags(t *testing.T) {
 		"agents: -1":                       "agents.count",
 		"agents: {count: 1, cpu: lots}":    "not an amount of CPU",
 		"agents: {count: 1, patience: 1s}": "10s or more",
-		"agents: 1\nstreams: [{name: s, target: 'web:443/', tls: {serverName: a}}]":                                                                 "give caFile",
-		"agents: 1\nfaults: [apiserver-outage@half-rolled]\nprobes: [{name: p, kind: acknowledged-write, target: 'web:80/${{ id }}', readBack: /}]": "through the API server",
 	} {
 		if _, err := Load(write(t, t.TempDir(), "s.yaml", base+text), Flags{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)

@@ -18,11 +18,31 @@ type Cluster struct {
 
 var kubernetesVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+$`)
 
-const largestCluster = 16
+const (
+	largestCluster  = 16
+	longestRouteLag = time.Minute
+)
+
+// removedKeys says what replaces each key that a scenario can no longer have.
+var removedKeys = map[string]string{
+	"cluster.access": "the load now comes from a pod, which needs no way in from this machine; delete the key",
+}
+
+// completeCluster lengthens the default settle by the route lag, so that the load meets the last of the routes.
+func (l *Leg) completeCluster() {
+	if _, written := l.source.lines["timing.settle"]; !written {
+		l.Timing.Settle += l.Cluster.RouteLag
+	}
+}
 
 func (c *checker) cluster() {
 	cluster := c.leg.Cluster
 	c.oneOf("via", cmp.Or(c.leg.Via, "service"), "service", "ingress")
+	c.require(cluster.RouteLag <= longestRouteLag, "cluster.routeLag", "the route lag can be up to %s", longestRouteLag)
+	c.require(cluster.RouteLag == 0 || c.leg.Timing.Settle > cluster.RouteLag, "timing.settle",
+		"the settle must be longer than cluster.routeLag, %s, or the load would end before the routes do", cluster.RouteLag)
+	c.require(cluster.RouteLag == 0 || c.leg.Via != "ingress", "cluster.routeLag",
+		"an ingress controller dials the pods itself, so kube-proxy's lag would test nothing; drop one of the two")
 	c.require(cluster.Nodes >= 1 && cluster.Nodes <= largestCluster, "cluster.nodes",
 		"a cluster has from 1 to %d nodes", largestCluster)
 	c.require(cluster.DNSDomain == "" || dnsName.MatchString(cluster.DNSDomain), "cluster.dnsDomain",

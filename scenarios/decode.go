@@ -108,6 +108,9 @@ func (s source) decodeStruct(node *yaml.Node, into reflect.Value, path string) e
 	}
 	fields := maps.Collect(keyedFields(into.Type()))
 	for key, value := range pairs(node) {
+		if instead := removedKeys[path+"."+key.Value]; instead != "" {
+			return errorAt(key, "%s.%s is no more: %s", path, key.Value, instead)
+		}
 		field, known := fields[key.Value]
 		if !known {
 			choices, where := slices.Collect(maps.Keys(fields)), " in "+path

@@ -39,6 +39,7 @@ func (l *Leg) complete() error {
 	l.expandTargets()
 	l.completePath()
 	l.completeNodes()
+	l.completeCluster()
 	if err := l.checkBodies(); err != nil {
 		return err
 	}

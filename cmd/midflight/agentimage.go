@@ -17,12 +17,14 @@ func agentImageCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "agent-image NAME",
 		Short: "Build the image of the agents that send load from inside a cluster",
-		Long:  "Build the image of the agents that send load from inside a cluster. It needs Go, and no engine or base image.\nOn kind, run does this by itself.",
+		Long: "Build the image of the agents that send load from inside a cluster. It needs no engine or base image.\n" +
+			"On a cluster that it makes, run does this by itself.",
 		Example: "  midflight agent-image registry.example/midflight-agent:1 --push\n" +
 			"  midflight agent-image midflight.local/agent:1 --out agent.tar",
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			switch chosen := command.Flags().Changed("arch"); {
+			chosen := command.Flags().Changed("arch")
+			switch {
 			case push == (out != ""):
 				return errors.New("give one of --push and --out")
 			case chosen && (len(arches) == 0 || (!push && len(arches) > 1)):

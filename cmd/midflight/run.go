@@ -44,7 +44,8 @@ func planFlags(command *cobra.Command, f *scenarios.Flags) {
 	flags.StringVar(&f.NodeImage, "node-image", "", "the kind node `IMAGE`")
 	flags.StringVar(&f.Kubernetes, "kubernetes", "", "the cluster's Kubernetes `VERSION`, such as v1.34.3")
 	flags.IntVar(&f.Nodes, "nodes", 0, "how many nodes the cluster has (default 1)")
-	flags.IntVar(&f.Agents, "agents", 0, "send the load from `N` pods inside the cluster")
+	flags.IntVar(&f.Agents, "agents", 0,
+		"send the load from `N` pods (default 1, or none with --kubeconfig and no --agent-image)")
 	flags.StringVar(&f.AgentImage, "agent-image", "",
 		"the agents' `IMAGE`, from midflight agent-image (default: built and loaded, on kind)")
 	flags.StringVar(&f.Via, "via", "", "what the load dials: the `WAY` service or ingress (default service)")

@@ -283,6 +283,8 @@ func TestASignalDuringABuildLeavesNothing(t *testing.T) {
 				writeFile(t, p.in("bin/go"), script)
 				must(t, os.Chmod(p.in("bin/go"), 0o755))
 				p.Env = append(p.Env, "PATH="+p.in("bin")+":"+os.Getenv("PATH"))
+				// An image in the user's cache would not be built.
+				p.Env = append(p.Env, "HOME="+p.Dir, "XDG_CACHE_HOME="+p.Dir)
 				p.start()
 				p.awaitFile("family")
 				must(t, p.Process.Signal(syscall.SIGTERM))

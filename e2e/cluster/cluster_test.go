@@ -61,7 +61,7 @@ func TestTwoNodeCluster(t *testing.T) {
 		}
 	})
 	t.Run("pressure", func(t *testing.T) { testPressure(t, made, controlPlane, worker) })
-	t.Run("node address", func(t *testing.T) { testExpose(t, attached, "node-address") })
+	t.Run("stand-in", func(t *testing.T) { testExpose(t, attached) })
 	t.Run("trace", func(t *testing.T) { testTrace(t, attached, controlPlane, worker) })
 	t.Run("logs", func(t *testing.T) {
 		dir := t.TempDir()
@@ -96,15 +96,13 @@ func isolateHome(t *testing.T) string {
 	return home
 }
 
-func testExpose(t *testing.T, c *clusters.Cluster, via string) {
+func testExpose(t *testing.T, c *clusters.Cluster) {
+	const name = "exposed"
 	ctx, services := t.Context(), c.Client().CoreV1().Services("default")
-	service, err := services.Create(ctx, serviceFor(via, "a"), metav1.CreateOptions{})
+	service, err := services.Create(ctx, serviceFor(name, "a"), metav1.CreateOptions{})
 	must(t, err)
-	entry, err := c.Expose(ctx, "default", via, "http")
+	entry, err := c.Expose(ctx, "default", name, "http")
 	must(t, err)
-	if entry.Via != via || entry.Traceable != (via == "node-address") {
-		t.Errorf("got %+v", entry)
-	}
 	awaitAnswer(t, entry.Address, "a")
 
 	service.Spec.Selector["app"] = "b"
@@ -112,7 +110,7 @@ func testExpose(t *testing.T, c *clusters.Cluster, via string) {
 	must(t, err)
 	awaitAnswer(t, entry.Address, "b")
 
-	must(t, services.Delete(ctx, via, metav1.DeleteOptions{}))
+	must(t, services.Delete(ctx, name, metav1.DeleteOptions{}))
 	eventually(t, func() error {
 		_, _, err := ask(entry.Address)
 		if errors.Is(err, syscall.ECONNREFUSED) {
@@ -121,7 +119,7 @@ func testExpose(t *testing.T, c *clusters.Cluster, via string) {
 		return errors.Join(errors.New("not refused while the Service is missing"), err)
 	})
 
-	headless := serviceFor(via, "a")
+	headless := serviceFor(name, "a")
 	headless.Spec.ClusterIP = corev1.ClusterIPNone
 	_, err = services.Create(ctx, headless, metav1.CreateOptions{})
 	must(t, err)

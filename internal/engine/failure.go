@@ -62,7 +62,7 @@ func (e *env) notTheCandidates(ctx context.Context, planned plan.Step, err error
 		return fmt.Errorf("the test cluster lacks %s: %w%s", stuck.Lacks, err, e.imageHint(err))
 	case planned.Stop == 0:
 		return fmt.Errorf("the old release did not install: %w%s", err, e.imageHint(err))
-	case isStuck && e.plan.Leg.Agents.Count > 0 && overQuota.MatchString(stuck.Reason):
+	case isStuck && e.plan.AgentNamespace() == e.plan.Namespace && overQuota.MatchString(stuck.Reason):
 		return fmt.Errorf("%w may have taken the room that the rollout needs: %w", load.ErrAgents, err)
 	}
 	return nil

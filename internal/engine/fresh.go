@@ -36,7 +36,7 @@ func (e *env) installFresh(ctx context.Context, use func(stored.Install) error) 
 		return err
 	}
 	defer func() { err = errors.Join(err, fresh.tearDown(ctx), fresh.Close()) }()
-	if err := fresh.setUp(ctx, agentImage{}); err != nil {
+	if err := fresh.setUp(ctx); err != nil {
 		return err
 	}
 	for _, planned := range p.Steps {

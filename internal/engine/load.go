@@ -4,50 +4,53 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/internal/load"
 	"github.com/midflight-dev/midflight/internal/load/agentimage"
+	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
 // setUpLoad gives the env its load driver.
-func (e *env) setUpLoad(_ context.Context, cluster *clusters.Cluster, agents agentImage, routes *load.Routes) error {
-	e.load = &load.Driver{
+func (e *env) setUpLoad(ctx context.Context, cluster *clusters.Cluster, routes *load.Routes) (err error) {
+	driver := &load.Driver{
 		Plan: e.plan, Recording: e.Recording, Cluster: cluster,
-		AgentImage: agents.name, Routes: routes, Sweep: e.addClusterCleanup,
+		AgentImage: e.plan.Leg.Agents.Image, Routes: routes, Sweep: e.addClusterCleanup,
 	}
-	return nil
+	e.load = driver
+	sendsLoad := slices.ContainsFunc(e.plan.Steps, func(step plan.Step) bool { return step.Kind == scenarios.Warm })
+	if !sendsLoad || !needsOwnAgentImage(e.plan) {
+		return nil
+	}
+	e.Say("loading the agent's image")
+	driver.AgentImage, err = loadAgentImage(ctx, cluster)
+	// The default agent starts while the old release installs. Agents that the user asked for wait until it has,
+	// since they may need what it brings, such as a pull Secret or a mesh's sidecar.
+	if err != nil || e.plan.Leg.Agents.Count > 0 {
+		return err
+	}
+	return driver.LaunchAgents(ctx)
 }
 
-// agentImage is what the agents run. It is no part of the plan, since it follows midflight's own release.
-type agentImage struct {
-	name string
-	// archive is empty unless the image was built for this run.
-	archive string
-}
+func needsOwnAgentImage(p *plan.Plan) bool { return p.Record.Agents > 0 && p.Leg.Agents.Image == "" }
 
-func buildsAgentImage(leg *scenarios.Leg) bool { return leg.Agents.Count > 0 && leg.Agents.Image == "" }
-
-func prepareAgentImage(ctx context.Context, leg *scenarios.Leg) (agentImage, error) {
-	if !buildsAgentImage(leg) {
-		return agentImage{name: leg.Agents.Image}, nil
-	}
+// loadAgentImage returns the image's name. It is no part of the plan, since it follows midflight's own release.
+func loadAgentImage(ctx context.Context, cluster *clusters.Cluster) (string, error) {
 	folder, err := interrupt.TempDir("midflight-images-")
 	if err != nil {
-		return agentImage{}, err
+		return "", err
 	}
-	image := agentImage{archive: filepath.Join(folder, "agent.tar")}
-	image.name, err = agentimage.ForKind(ctx, image.archive)
-	return image, err
-}
-
-func (a agentImage) remove() {
-	if a.archive != "" {
-		_ = interrupt.Remove(filepath.Dir(a.archive)) // A folder that stays is no reason to fail the run.
+	defer func() { _ = interrupt.Remove(folder) }() // A folder that stays is no reason to fail the run.
+	archive := filepath.Join(folder, "agent.tar")
+	name, err := agentimage.ForKind(ctx, archive)
+	if err != nil {
+		return "", err
 	}
+	return name, cluster.LoadImage(ctx, archive)
 }
 
 // startTracing comes before the install, so that it sees the long-lived connections between pods.

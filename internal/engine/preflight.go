@@ -21,7 +21,11 @@ func preflight(ctx context.Context, p *plan.Plan, cluster *clusters.Cluster, opt
 	if err := checkKubernetesVersion(p.Leg, cluster.Info().Kubernetes); err != nil {
 		return err
 	}
-	if buildsAgentImage(p.Leg) && len(cluster.Nodes()) == 0 {
+	if wanted := p.Leg.Cluster.RouteLag; wanted != cluster.RouteLag() {
+		return p.Leg.Errorf("cluster.routeLag", "this cluster was not made with the leg's route lag of %s, "+
+			"and midflight sets one only as it makes a cluster", wanted)
+	}
+	if needsOwnAgentImage(p) && len(cluster.Nodes()) == 0 {
 		return p.Leg.Errorf("agents.count", "an image cannot be loaded into this cluster; "+
 			"run midflight agent-image NAME --push, and give that name as --agent-image or agents.image")
 	}

@@ -30,19 +30,15 @@ type Options struct {
 // An error means that the run could not start or could not be saved. In the second case there may be an outcome too.
 func Run(ctx context.Context, p *plan.Plan, lease clusters.Lease, options Options) (_ *recording.Outcome, err error) {
 	defer func() { err = p.Secrets.Error(err) }()
+	p = p.On(lease.Cluster())
 	if err := preflight(ctx, p, lease.Cluster(), options); err != nil {
-		return nil, err
-	}
-	agents, err := prepareAgentImage(ctx, p.Leg)
-	defer agents.remove()
-	if err != nil {
 		return nil, err
 	}
 	e, err := newEnv(p, lease, options)
 	if err != nil {
 		return nil, err
 	}
-	return e.run(ctx, func(ctx context.Context) error { return e.setUp(ctx, agents) })
+	return e.run(ctx, e.setUp)
 }
 
 // run has setUp give the env its parts, and then walks the plan.

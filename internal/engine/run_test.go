@@ -158,7 +158,8 @@ func hasError(outcome *recording.Outcome, check string) bool {
 }
 
 func TestWhoseFailureItIs(t *testing.T) {
-	stuck := &observe.Stuck{Object: "Deployment/web", Reason: "exceeded quota"}
+	stuck := &observe.Stuck{Object: "Deployment/web", Reason: "crash loop"}
+	noQuota := &observe.Stuck{Object: "Deployment/web", Reason: "exceeded quota"}
 	noRoom := &observe.Stuck{Object: "Deployment/web", Lacks: observe.LacksRoom}
 	rejected := failWith(fmt.Errorf("%w: bad", deploy.ErrRejected))
 	for name, c := range map[string]struct {
@@ -169,7 +170,7 @@ func TestWhoseFailureItIs(t *testing.T) {
 		"a refused upgrade": {"", &fakeCluster{on: actions{"Deploy 2": rejected}}, "upgrade-rejected", ""},
 		"a refused install": {"", &fakeCluster{on: actions{"Deploy 1": rejected}}, "", "the old release did not install"},
 		"a stuck rollout":   {"", &fakeCluster{on: actions{"Converge 3": hang}, stuck: stuck}, "rollout-stuck", ""},
-		"the same, beside agents": {"  agents: 1", &fakeCluster{on: actions{"Converge 3": hang}, stuck: stuck},
+		"a quota that the agents share": {"", &fakeCluster{on: actions{"Converge 3": hang}, stuck: noQuota},
 			"", "the agents may have taken the room"},
 		"a cluster with no room": {"", &fakeCluster{on: actions{"Converge 3": hang}, stuck: noRoom},
 			"", "the test cluster lacks a node with room"},

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/check/stored"
@@ -17,7 +16,7 @@ import (
 )
 
 // setUp opens the cluster, and gives the env the real parts.
-func (e *env) setUp(ctx context.Context, agents agentImage) error {
+func (e *env) setUp(ctx context.Context) error {
 	cluster, err := e.openCluster(ctx)
 	if err != nil {
 		return err
@@ -27,7 +26,7 @@ func (e *env) setUp(ctx context.Context, agents agentImage) error {
 		return err
 	}
 	objects := clusterObjects{helm.RESTConfig()}
-	if err := e.loadImages(ctx, cluster, agents); err != nil {
+	if err := e.loadImages(ctx, cluster); err != nil {
 		return err
 	}
 	// These two repeat what preflight found, since another run may have come in between.
@@ -49,7 +48,7 @@ func (e *env) setUp(ctx context.Context, agents agentImage) error {
 	e.inject = func(ctx context.Context, spec faults.Spec) (*faults.Active, error) {
 		return faults.Inject(ctx, cluster, spec)
 	}
-	return e.setUpLoad(ctx, cluster, agents, routes)
+	return e.setUpLoad(ctx, cluster, routes)
 }
 
 // addClusterCleanup undoes a change to a cluster that will outlive the run.
@@ -106,15 +105,11 @@ func (e *env) openHelm(cluster *clusters.Cluster) (*helm3.Client, error) {
 	return client, nil
 }
 
-func (e *env) loadImages(ctx context.Context, cluster *clusters.Cluster, agents agentImage) error {
-	images := slices.Clone(e.plan.Images)
-	if agents.archive != "" {
-		images = append(images, agents.archive)
-	}
-	if len(images) > 0 {
+func (e *env) loadImages(ctx context.Context, cluster *clusters.Cluster) error {
+	if len(e.plan.Images) > 0 {
 		e.Say("loading images")
 	}
-	for _, image := range images {
+	for _, image := range e.plan.Images {
 		if err := cluster.LoadImage(ctx, image); err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -38,14 +37,11 @@ type Trials struct {
 // Supports returns why the cluster, which must be open, cannot take a kind of fault.
 func (t *Trials) Supports(ctx context.Context, name string) error {
 	kind := catalogue.Of(name)
-	sendsRequests := func(probe scenarios.Probe) bool { return probe.Kind != results.APIWrite }
 	switch {
 	case !t.Lease.Exclusive() && kind.Scope != catalogue.Pod:
 		return fmt.Errorf("with --kubeconfig only pods may be hit, and %s does more", name)
 	case kind.Scope == catalogue.Deployer:
 		return nil
-	case kind.Breaks == catalogue.APIServer && t.Leg.Agents.Count > 0 && slices.ContainsFunc(t.Leg.Probes, sendsRequests):
-		return fmt.Errorf("%s would keep the probes from their agents", name)
 	case t.Leg.Cluster.Nodes < kind.MinNodes():
 		return fmt.Errorf("%s needs --nodes %d", name, kind.MinNodes())
 	}

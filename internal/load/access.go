@@ -6,13 +6,12 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/traffic"
 )
 
-// Access is how requests reach their targets: from this host, or from agents in the cluster.
+// Access is how requests reach their targets: from agents in the cluster, or from this host.
 type Access interface {
 	// Open makes a way to a Service's port.
 	Open(ctx context.Context, port ServicePort) (Endpoint, error)
@@ -31,20 +30,20 @@ type ServicePort struct{ Namespace, Service, Port string }
 type Endpoint struct {
 	// Address is what a client dials, and Via names the kind of route to it.
 	Address, Via string
-	// NodePort is 0 for a route within the cluster.
-	NodePort uint16
+	// NodePort is 0 for a route within the cluster. Clients are then the pods that dial, and ClusterIPs the Service's.
+	NodePort            uint16
+	Clients, ClusterIPs []netip.Addr
 	// Traceable is true if the nodes' conntrack events tie its connections to their pods.
 	Traceable bool
-	// Err returns why it stopped following the Service, if it did.
-	Err   func() error
-	Close func() error
+	// StandIn is nil if the load goes to the Service itself.
+	StandIn StandIn
 }
 
-func endpointOf(entry *clusters.Entry, err error) (Endpoint, error) {
-	if err != nil {
-		return Endpoint{}, err
-	}
-	return Endpoint{entry.Address, entry.Via, entry.NodePort, entry.Traceable, entry.Err, entry.Close}, nil
+// StandIn is a Service of midflight's own that follows the target.
+type StandIn interface {
+	// Err returns why it stopped following, if it did.
+	Err() error
+	Close() error
 }
 
 // Streams is what an Access is to send, and where the samples go.

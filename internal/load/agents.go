@@ -7,9 +7,9 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/internal/load/agent"
 	"github.com/midflight-dev/midflight/internal/load/agentjob"
 	"github.com/midflight-dev/midflight/internal/load/probes"
@@ -20,31 +20,23 @@ import (
 // ErrAgents marks trouble with the agents, which says nothing of the release.
 var ErrAgents = errors.New("the agents")
 
-// agents is the Access of pods in the cluster.
+// agents is the Access of pods in the cluster, which dial the real Service.
 type agents struct {
 	cluster *clusters.Cluster
 	fleet   *agent.Fleet
 	pods    []*agentjob.Pod
 }
 
-func (d *Driver) startAgents(ctx context.Context) (_ Access, err error) {
+func (d *Driver) startAgents(ctx context.Context) (_ *agents, err error) {
 	leg := d.Plan.Leg
-	spec := agentjob.Spec{
-		Agents: leg.Agents, Namespace: d.Plan.Namespace, RunID: d.Plan.Record.ID,
-		FirstWait: leg.Timing.Timeout, Grace: agent.Grace,
-		OnControlPlane: slices.ContainsFunc(d.Plan.Record.Faults, func(fault results.PlannedFault) bool {
-			return catalogue.Of(fault.Kind).Scope == catalogue.Node
-		}),
-	}
-	spec.Image = d.AgentImage
-	d.Recording.Say(fmt.Sprintf("starting the agents: %d of %s", spec.Count, spec.Image))
 	tooLate := fmt.Errorf("%s have passed (timing.timeout)", leg.Timing.Timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, leg.Timing.Timeout, tooLate)
 	defer cancel()
-
-	job, started := agentjob.New(d.Cluster, spec), &agents{cluster: d.Cluster}
-	d.Recording.AddCleanup(job.Remove)
-	started.pods, err = job.Start(ctx, leg.Timing.StuckAfter)
+	if err := d.LaunchAgents(ctx); err != nil {
+		return nil, err
+	}
+	started := &agents{cluster: d.Cluster}
+	started.pods, err = d.job.AwaitPods(ctx, leg.Timing.StuckAfter)
 	if err != nil {
 		return nil, fmt.Errorf("%w did not start: %w", ErrAgents, err)
 	}
@@ -74,12 +66,34 @@ func (d *Driver) recordAgent(about results.Agent) {
 	}
 }
 
+// Open fixes the port's number now, as the configuration of the old release's clients has.
 func (a *agents) Open(ctx context.Context, port ServicePort) (Endpoint, error) {
-	return endpointOf(a.cluster.ExposeInside(ctx, port.Namespace, port.Service, port.Port))
+	resolved, err := a.cluster.ResolvePort(ctx, port.Namespace, port.Service, port.Port)
+	if err != nil {
+		return Endpoint{}, fmt.Errorf("finding port %s of Service %s/%s: %w", port.Port, port.Namespace, port.Service, err)
+	}
+	host := port.Service + "." + port.Namespace + "." + a.fleet.ServiceDomain()
+	endpoint := Endpoint{
+		Address: net.JoinHostPort(host, strconv.Itoa(int(resolved.Number))), Via: results.ViaClusterIP,
+		Clients: a.addresses(), ClusterIPs: resolved.ClusterIPs, Traceable: len(a.cluster.Nodes()) > 0,
+	}
+	if len(resolved.ClusterIPs) == 0 {
+		endpoint.Via = results.ViaHeadless
+	}
+	return endpoint, nil
+}
+
+func (a *agents) addresses() []netip.Addr {
+	addresses := make([]netip.Addr, len(a.pods))
+	for i, pod := range a.pods {
+		addresses[i] = pod.Address()
+	}
+	return addresses
 }
 
 // Try asks every agent, since each node learns its routes by itself.
 func (a *agents) Try(ctx context.Context, stream traffic.Stream) (sample results.Sample) {
+	stream.TLS = withAuthorities(stream.TLS)
 	for i := range a.pods {
 		sample = a.fleet.Probe(ctx, i, stream)
 		if sample.Class != results.OK {
@@ -92,6 +106,7 @@ func (a *agents) Try(ctx context.Context, stream traffic.Stream) (sample results
 func (a *agents) Way() probes.Way {
 	return probes.Way{
 		Send: func(ctx context.Context, request traffic.Stream) results.Sample {
+			request.TLS = withAuthorities(request.TLS)
 			return a.fleet.Probe(ctx, a.fleet.Next(), request)
 		},
 		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -101,14 +116,15 @@ func (a *agents) Way() probes.Way {
 }
 
 func (a *agents) Begin(ctx context.Context, streams Streams) (Generator, error) {
-	clients := make([]netip.Addr, len(a.pods))
-	for i, pod := range a.pods {
-		clients[i] = pod.Address()
+	requests := slices.Clone(streams.Requests)
+	for i := range requests {
+		requests[i].TLS = withAuthorities(requests[i].TLS)
 	}
+	clients := a.addresses()
 	take := func(index int, sample *results.Sample, socket traffic.Socket) {
 		streams.Take(sample, Socket{socket, clients[index]})
 	}
-	if err := a.fleet.Begin(ctx, streams.Requests, streams.TracePorts, take); err != nil {
+	if err := a.fleet.Begin(ctx, requests, streams.TracePorts, take); err != nil {
 		return nil, fmt.Errorf("%w did not begin: %w", ErrAgents, err)
 	}
 	return a.fleet, nil

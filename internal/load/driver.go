@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/load/agentjob"
 	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/internal/recording"
@@ -26,6 +27,7 @@ type Driver struct {
 	// Running is nil until Start.
 	*Running
 	access    Access
+	job       *agentjob.Job
 	endpoints map[ServicePort]Endpoint
 	requests  []traffic.Stream
 	probes    []probes.Probe
@@ -33,8 +35,9 @@ type Driver struct {
 
 // Warm opens a way to each target, and waits until it serves. These requests are not part of the ledger.
 func (d *Driver) Warm(ctx context.Context) (err error) {
+	d.listUnloaded(d.Cluster.Info().Attached)
 	d.access = &host{cluster: d.Cluster}
-	if d.Plan.Leg.Agents.Count > 0 {
+	if d.Plan.Record.Agents > 0 {
 		d.access, err = d.startAgents(ctx)
 		if err != nil {
 			return err
@@ -57,7 +60,9 @@ func (d *Driver) Stop(ctx context.Context) error {
 	d.stop(ctx)
 	var failures []error
 	for _, endpoint := range d.endpoints {
-		failures = append(failures, endpoint.Err())
+		if endpoint.StandIn != nil {
+			failures = append(failures, endpoint.StandIn.Err())
+		}
 	}
 	return errors.Join(failures...)
 }

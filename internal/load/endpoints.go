@@ -36,7 +36,7 @@ func (d *Driver) open(ctx context.Context, targets ...scenarios.Target) error {
 	err := opening.Wait()
 	// Those that did open must be cleaned up, whatever became of the others.
 	for i, endpoint := range opened {
-		if endpoint.Close != nil {
+		if endpoint.Address != "" {
 			d.addEndpoint(d.portOf(targets[i]), endpoint)
 		}
 	}
@@ -44,7 +44,11 @@ func (d *Driver) open(ctx context.Context, targets ...scenarios.Target) error {
 }
 
 func (d *Driver) addEndpoint(port ServicePort, endpoint Endpoint) {
-	d.Recording.AddCleanup(func(context.Context) error { return endpoint.Close() })
+	if endpoint.StandIn != nil {
+		d.Recording.AddCleanup(func(context.Context) error { return endpoint.StandIn.Close() })
+		d.Recording.NotTested(d.Plan.NameOf("Service", port.Namespace, port.Service),
+			"the load went from outside to a stand-in with the same selector; give --agent-image to dial it from a pod")
+	}
 	if d.endpoints == nil {
 		d.endpoints = map[ServicePort]Endpoint{}
 	}
@@ -52,6 +56,7 @@ func (d *Driver) addEndpoint(port ServicePort, endpoint Endpoint) {
 	traced := endpoint.Traceable && d.Routes != nil
 	d.Recording.Event(results.Event{Access: &results.Access{
 		Service: port.Namespace + "/" + port.Service, Address: endpoint.Address, Via: endpoint.Via, Traced: traced,
+		RouteLag: d.Plan.Leg.Cluster.RouteLag,
 	}})
 	if traced {
 		d.Routes.watch(endpoint)

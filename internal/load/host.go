@@ -19,7 +19,14 @@ type host struct {
 }
 
 func (h *host) Open(ctx context.Context, port ServicePort) (Endpoint, error) {
-	return endpointOf(h.cluster.Expose(ctx, port.Namespace, port.Service, port.Port))
+	entry, err := h.cluster.Expose(ctx, port.Namespace, port.Service, port.Port)
+	if err != nil {
+		return Endpoint{}, err
+	}
+	return Endpoint{
+		Address: entry.Address, Via: results.ViaNodeAddress, NodePort: entry.NodePort,
+		Traceable: len(h.cluster.Nodes()) > 0, StandIn: entry,
+	}, nil
 }
 
 func (*host) Try(ctx context.Context, stream traffic.Stream) results.Sample {

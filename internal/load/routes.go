@@ -14,11 +14,12 @@ type Routes struct {
 	recorder *results.Writer
 	isPod    func(ip string) bool
 
-	mu        sync.Mutex
-	nodePorts map[uint16]bool
-	inside    map[netip.AddrPort]bool  // the endpoints that agents dial
-	byClient  map[netip.AddrPort]route // with no address for this host, whose own a node may not see
-	links     map[[2]netip.Addr]bool
+	mu         sync.Mutex
+	nodePorts  map[uint16]bool
+	agents     map[netip.Addr]bool
+	clusterIPs map[netip.Addr]bool
+	byClient   map[netip.AddrPort]route // with no address for this host, whose own a node may not see
+	links      map[[2]netip.Addr]bool
 }
 
 type route struct {
@@ -28,8 +29,11 @@ type route struct {
 
 // NewRoutes records each link that has a pod at one end.
 func NewRoutes(recorder *results.Writer, isPod func(string) bool) *Routes {
-	return &Routes{recorder: recorder, isPod: isPod, nodePorts: map[uint16]bool{},
-		inside: map[netip.AddrPort]bool{}, byClient: map[netip.AddrPort]route{}, links: map[[2]netip.Addr]bool{}}
+	return &Routes{
+		recorder: recorder, isPod: isPod, nodePorts: map[uint16]bool{},
+		agents: map[netip.Addr]bool{}, clusterIPs: map[netip.Addr]bool{},
+		byClient: map[netip.AddrPort]route{}, links: map[[2]netip.Addr]bool{},
+	}
 }
 
 func (r *Routes) watch(endpoint Endpoint) {
@@ -37,8 +41,12 @@ func (r *Routes) watch(endpoint Endpoint) {
 	defer r.mu.Unlock()
 	if endpoint.NodePort != 0 {
 		r.nodePorts[endpoint.NodePort] = true
-	} else if address, err := netip.ParseAddrPort(endpoint.Address); err == nil {
-		r.inside[address] = true
+	}
+	for _, address := range endpoint.Clients {
+		r.agents[address] = true
+	}
+	for _, address := range endpoint.ClusterIPs {
+		r.clusterIPs[address] = true
 	}
 }
 
@@ -48,26 +56,34 @@ func (r *Routes) hasEndpoints() bool {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.nodePorts)+len(r.inside) > 0
+	return len(r.nodePorts)+len(r.agents) > 0
 }
 
 // See takes one new connection.
 func (r *Routes) See(c clusters.Connection) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	fromHost := r.nodePorts[c.Dialed.Port()]
-	if fromHost || r.inside[c.Dialed] {
-		if fromHost {
-			c.Client = netip.AddrPortFrom(netip.Addr{}, c.Client.Port())
-		}
-		found := route{seen: r.recorder.Now()}
-		// If the two are equal, kube-proxy sent the connection nowhere.
-		if c.Backend != c.Dialed {
-			found.backend = c.Backend.Addr().String()
-		}
-		r.byClient[c.Client] = found
-		return
+	switch {
+	case r.agents[c.Client.Addr()]:
+		// An agent dials a pod itself if the Service is headless. The pod's node sees every connection that way.
+		r.addRoute(c.Client, c.Backend.Addr(), !r.clusterIPs[c.Backend.Addr()])
+	case r.nodePorts[c.Dialed.Port()]:
+		r.addRoute(netip.AddrPortFrom(netip.Addr{}, c.Client.Port()), c.Backend.Addr(), c.Backend != c.Dialed)
+	default:
+		r.addLink(c)
 	}
+}
+
+// addRoute notes no backend for a connection that kube-proxy did not route.
+func (r *Routes) addRoute(client netip.AddrPort, backend netip.Addr, routed bool) {
+	found := route{seen: r.recorder.Now()}
+	if routed {
+		found.backend = backend.String()
+	}
+	r.byClient[client] = found
+}
+
+func (r *Routes) addLink(c clusters.Connection) {
 	// One known end is enough, since a new pod can dial before its address has been reported.
 	pair := [2]netip.Addr{c.Client.Addr(), c.Backend.Addr()}
 	from, to := pair[0].String(), pair[1].String()

@@ -19,7 +19,10 @@ func TestRoutesTieAPortToItsOwnConnection(t *testing.T) {
 	}
 	routes := NewRoutes(recorder, func(ip string) bool { return ip == "10.0.0.1" })
 	routes.watch(Endpoint{NodePort: 30011})
-	routes.watch(Endpoint{Address: "10.96.0.9:80"})
+	routes.watch(Endpoint{
+		Clients:    []netip.Addr{netip.MustParseAddr("10.0.1.1"), netip.MustParseAddr("10.0.1.2")},
+		ClusterIPs: []netip.Addr{netip.MustParseAddr("10.96.0.9")},
+	})
 	see := func(client, dialed, backend string) {
 		parse := netip.MustParseAddrPort
 		routes.See(clusters.Connection{Client: parse(client), Dialed: parse(dialed), Backend: parse(backend)})
@@ -31,6 +34,8 @@ func TestRoutesTieAPortToItsOwnConnection(t *testing.T) {
 	see("10.0.0.1:6001", "10.96.0.5:80", "10.0.0.2:80")
 	see("10.0.1.1:5000", "10.96.0.9:80", "10.0.0.3:80")
 	see("10.0.1.2:5000", "10.96.0.9:80", "10.0.0.4:80")
+	see("10.0.1.1:5001", "10.0.0.5:80", "10.0.0.5:80")
+	see("10.0.1.1:5002", "10.96.0.9:80", "10.96.0.9:80")
 
 	now := recorder.Now()
 	for name, c := range map[string]struct {
@@ -43,6 +48,8 @@ func TestRoutesTieAPortToItsOwnConnection(t *testing.T) {
 		"this host":                 {"", traffic.Socket{Port: 5000}, now, "10.0.0.1", true},
 		"one that went nowhere":     {"", traffic.Socket{Port: 5001}, now, "", true},
 		"a later user of the port":  {"", traffic.Socket{Port: 5000, Dialed: now + 1}, now, "", false},
+		"a headless Service":        {"10.0.1.1", traffic.Socket{Port: 5001}, now, "10.0.0.5", true},
+		"a port that is gone":       {"10.0.1.1", traffic.Socket{Port: 5002}, now, "", true},
 		"an agent":                  {"10.0.1.1", traffic.Socket{Port: 5000}, now, "10.0.0.3", true},
 		"another, on the same port": {"10.0.1.2", traffic.Socket{Port: 5000}, now, "10.0.0.4", true},
 		"an earlier user, held up":  {"10.0.1.2", traffic.Socket{Port: 5000, Dialed: -time.Minute}, -time.Minute, "", false},

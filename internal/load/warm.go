@@ -73,7 +73,8 @@ func (d *Driver) warmStream(ctx context.Context, stream traffic.Stream) error {
 
 func (d *Driver) awaitServed(ctx context.Context, name string, try func() results.Sample) error {
 	timing := d.Plan.Leg.Timing
-	deadline := time.Now().Add(min(timing.Timeout, max(timing.StuckAfter, leastPatience)))
+	patience := min(timing.Timeout, max(timing.StuckAfter, leastPatience)) + d.Plan.Leg.Cluster.RouteLag
+	deadline := time.Now().Add(patience)
 	for successes := 0; successes < servedInARow; {
 		if err := interrupt.Sleep(ctx, tryEvery); err != nil {
 			return err

@@ -36,10 +36,14 @@ func (p *coldPlatform) Open(_ context.Context, port ServicePort) (Endpoint, erro
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.exposed++
-	return Endpoint{Address: port.Service + ":80", Close: func() error {
-		p.closed++
-		return nil
-	}}, nil
+	return Endpoint{Address: port.Service + ":80", StandIn: p}, nil
+}
+
+func (*coldPlatform) Err() error { return nil }
+
+func (p *coldPlatform) Close() error {
+	p.closed++
+	return nil
 }
 
 func (p *coldPlatform) Try(_ context.Context, stream traffic.Stream) results.Sample {

@@ -87,7 +87,7 @@ func placeholders(run results.Run) *strings.Replacer {
 }
 
 func factsOf(run results.Run) facts {
-	f := facts{"the number of agents": fmt.Sprint(run.Agents)}
+	f := facts{"the number of agents": fmt.Sprint(max(1, run.Agents))}
 	for i, release := range run.Releases {
 		name := fmt.Sprintf("release %d:", i+1)
 		f[name+" chart"] = fmt.Sprintf("%s %s (%s)", release.Name, release.Version, release.Digest)

@@ -37,6 +37,8 @@ type Plan struct {
 	Secrets *redact.Secrets
 
 	imageFolder string
+	// attached is set by On.
+	attached bool
 }
 
 // Stop is one release on the path.

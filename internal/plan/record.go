@@ -15,7 +15,7 @@ import (
 func (b *builder) describe(id string) error {
 	run := results.Run{
 		FormatVersion: results.FormatVersion, ID: id, Scenario: cmp.Or(b.Leg.Scenario, b.Release), Leg: b.Leg.Name,
-		Measured: !b.Leg.Gate, Agents: b.Leg.Agents.Count, Images: []results.Image{},
+		Measured: !b.Leg.Gate, Agents: max(1, b.Leg.Agents.Count), Images: []results.Image{},
 		Rules: b.describeRules(), Faults: b.describeFaults(), Streams: b.describeStreams(),
 	}
 	run.Steps, run.Alterations = b.describeSteps()

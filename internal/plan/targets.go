@@ -50,11 +50,16 @@ func (b *builder) oldServices() map[string]*corev1.Service {
 	return services
 }
 
-func (b *builder) shortName(service, namespace string) string {
-	if b.NamespaceOr(namespace) == b.Namespace {
-		return service
+func (p *Plan) shortName(name, namespace string) string {
+	if p.NamespaceOr(namespace) == p.Namespace {
+		return name
 	}
-	return service + "." + namespace
+	return name + "." + namespace
+}
+
+// NameOf names an object for a report: as Kind/name, followed by its namespace if that is not the release's.
+func (p *Plan) NameOf(kind, namespace, name string) string {
+	return kind + "/" + p.shortName(name, namespace)
 }
 
 func (b *builder) checkTarget(stream scenarios.Stream, services map[string]*corev1.Service) error {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -27,8 +28,9 @@ const (
 
 // agent sends one share of the load.
 type agent struct {
-	born  time.Time
-	spool spool
+	born   time.Time
+	domain string
+	spool  spool
 	// finished is closed once the last batch is in the spool.
 	finished chan struct{}
 
@@ -50,6 +52,8 @@ type agent struct {
 // if ctx ends or if no order comes for as long as the last one allowed. The first may take firstWait.
 func Serve(ctx context.Context, listener net.Listener, firstWait time.Duration) error {
 	a := &agent{born: time.Now(), heard: time.Now(), patience: firstWait, finished: make(chan struct{})}
+	resolvConf, _ := os.ReadFile("/etc/resolv.conf") // Without it, the first lookup says what is wrong.
+	a.domain = serviceDomain(string(resolvConf))
 	a.patient, a.abandon = context.WithCancel(context.WithoutCancel(ctx))
 	go a.accept(listener)
 	defer func() {
@@ -129,7 +133,7 @@ func (a *agent) converse(l *link[report, order]) {
 		case order.Call != nil:
 			go func() { l.send(report{Answer: a.answer(ctx, order.Call)}) }()
 		case order.Ping != nil:
-			pong := &pong{Protocol: protocol, Sent: order.Ping.Sent, Clock: time.Since(a.born), Wall: time.Now()}
+			pong := &pong{Protocol: protocol, Sent: order.Ping.Sent, Clock: time.Since(a.born), Wall: time.Now(), Domain: a.domain}
 			if a.obey(order.Ping); first {
 				a.replaceLink(l)
 			}

@@ -99,6 +99,12 @@ func Gather(ctx context.Context, pods []Pod, config Config) (*Fleet, error) {
 	return f, nil
 }
 
+// ServiceDomain is what follows NAME.NAMESPACE in the DNS name of a Service, as the agents' pods have it.
+func (f *Fleet) ServiceDomain() (domain string) {
+	f.each(func(m *member) { domain = m.domain })
+	return domain
+}
+
 func (f *Fleet) now() time.Duration { return time.Since(f.Start) }
 
 // each visits the members with their locks held.

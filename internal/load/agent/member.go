@@ -29,6 +29,7 @@ type member struct {
 	mu     sync.Mutex
 	about  results.Agent
 	clock  clock
+	domain string
 	wanted ping
 	link   *link[order, report] // nil while it is out of touch
 	calls  map[uint64]chan *answer
@@ -167,6 +168,7 @@ func (m *member) hear(l *link[order, report], said report) (gone bool) {
 	case said.Pong != nil && said.Pong.Protocol != protocol:
 		m.lose("its image was built by another release of midflight; build it again with midflight agent-image")
 	case said.Pong != nil:
+		m.domain = said.Pong.Domain
 		if m.clock.observe(said.Pong, now, wall); m.clock.readings < firstReadings {
 			m.hurry()
 		}

@@ -62,6 +62,8 @@ type pong struct {
 	Sent     time.Duration // the ping's
 	Clock    time.Duration // monotonic, from the agent's start
 	Wall     time.Time
+	// Domain is what follows NAME.NAMESPACE in the DNS name of a Service.
+	Domain string
 }
 
 type answer struct {

@@ -1,13 +1,11 @@
-// Package agentimage builds the agent's image from the source that this program carries.
+// Package agentimage provides the image of the agent that matches this program.
 package agentimage
 
 import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
-	"sync"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -18,41 +16,13 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/midflight-dev/midflight"
 	"github.com/midflight-dev/midflight/internal/goimage"
 	"github.com/midflight-dev/midflight/internal/interrupt"
 )
 
-var built = struct {
-	sync.Mutex
-	byArch map[string]v1.Image
-}{byArch: map[string]v1.Image{}}
-
-func build(ctx context.Context, arch string) (v1.Image, error) {
-	built.Lock()
-	defer built.Unlock()
-	if image := built.byArch[arch]; image != nil {
-		return image, nil
-	}
-	source, err := interrupt.TempDir("midflight-agent-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = interrupt.Remove(source) }()
-	if err := os.CopyFS(source, midflight.AgentSource); err != nil {
-		return nil, err
-	}
-	image, err := goimage.Image(ctx, filepath.Join(source, "internal", "load", "agent", "program"), arch)
-	if err != nil {
-		return nil, fmt.Errorf("building the agent's image: %w", err)
-	}
-	built.byArch[arch] = image
-	return image, nil
-}
-
-// ForKind writes an image for this machine's architecture to an archive, and returns its name, which follows its content.
+// ForKind writes an image for this machine's architecture to an archive. It returns a name that follows its content.
 func ForKind(ctx context.Context, archive string) (string, error) {
-	image, err := build(ctx, runtime.GOARCH)
+	image, err := find(ctx, runtime.GOARCH)
 	if err != nil {
 		return "", err
 	}
@@ -72,7 +42,7 @@ func Write(ctx context.Context, tag, arch, archive string) error {
 	}
 	// The file is made first, so that one that exists is refused before the build.
 	return interrupt.WriteNew(archive, func(file *os.File) error {
-		image, err := build(ctx, arch)
+		image, err := find(ctx, arch)
 		if err != nil {
 			return err
 		}
@@ -80,7 +50,8 @@ func Write(ctx context.Context, tag, arch, archive string) error {
 	})
 }
 
-// Push sends an image for each architecture under one name, with the credentials of `docker login`. It returns their digest.
+// Push sends an image for each architecture under one name, with the credentials of `docker login`.
+// It returns the digest of their index.
 func Push(ctx context.Context, tag string, arches []string) (name.Digest, error) {
 	ref, err := goimage.ParseTag(tag)
 	if err != nil {
@@ -88,13 +59,15 @@ func Push(ctx context.Context, tag string, arches []string) (name.Digest, error)
 	}
 	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList)
 	for _, arch := range arches {
-		image, err := build(ctx, arch)
+		image, err := find(ctx, arch)
 		if err != nil {
 			return name.Digest{}, err
 		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
+		descriptor := v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: descriptor})
 	}
-	if err := remote.WriteIndex(ref, index, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
+	err = remote.WriteIndex(ref, index, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	if err != nil {
 		return name.Digest{}, fmt.Errorf("pushing %s: %w", tag, err)
 	}
 	digest, err := index.Digest()

@@ -2,13 +2,13 @@ package agentjob
 
 import (
 	"cmp"
-	"maps"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -22,6 +22,8 @@ const (
 	socketFolder = "/socket"
 	socket       = socketFolder + "/agent"
 	nobody       = 65532
+	// defaultCPU is also the agent's share of a busy node. With less it would fall behind there.
+	defaultCPU scenarios.Millicores = 100
 	// keptFor is how long Kubernetes leaves a Job that has ended, if the harness is not there to remove it.
 	keptFor      = 2 * time.Minute
 	controlPlane = "node-role.kubernetes.io/control-plane"
@@ -39,48 +41,43 @@ type Spec struct {
 
 func (s Spec) name() string { return "midflight-agents-" + s.RunID }
 
+func (s Spec) ownLabels() map[string]string { return map[string]string{Label: s.RunID} }
+
 func (s Spec) manifest() *batchv1.Job {
-	own, count := map[string]string{Label: s.RunID}, new(int32(s.Count))
-	labels := map[string]string{}
-	maps.Copy(labels, s.Labels)
-	maps.Copy(labels, own)
+	count := new(int32(s.Count))
+	podLabels := labels.Merge(s.Labels, s.ownLabels())
 	return &batchv1.Job{
-		ObjectMeta: metav1.ObjectMeta{Name: s.name(), Labels: own},
+		ObjectMeta: metav1.ObjectMeta{Name: s.name(), Labels: s.ownLabels()},
 		Spec: batchv1.JobSpec{
 			CompletionMode: new(batchv1.IndexedCompletion), Completions: count, Parallelism: count,
 			// An agent that ends is not replaced, and does not take the others with it.
 			BackoffLimitPerIndex: new(int32(0)), BackoffLimit: count,
 			TTLSecondsAfterFinished: new(int32(keptFor.Seconds())),
-			Template:                corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: s.pod(own)},
+			Template:                corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: podLabels}, Spec: s.pod()},
 		},
 	}
 }
 
-func (s Spec) pod(own map[string]string) corev1.PodSpec {
+func (s Spec) pod() corev1.PodSpec {
 	pod := corev1.PodSpec{
 		RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(s.Grace.Seconds()) + 5),
 		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false), NodeSelector: s.NodeSelector,
+		// The pod is never Ready, so that no Service routes to it, whatever labels it is given.
+		ReadinessGates: []corev1.PodReadinessGate{{ConditionType: "midflight.dev/never"}},
 		SecurityContext: &corev1.PodSecurityContext{
 			RunAsNonRoot: new(true), RunAsUser: new(int64(nobody)), RunAsGroup: new(int64(nobody)),
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
 		TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
-			MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: &metav1.LabelSelector{MatchLabels: own},
+			MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway,
+			LabelSelector: &metav1.LabelSelector{MatchLabels: s.ownLabels()},
 		}},
-		Volumes: []corev1.Volume{{Name: "socket", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}}},
-		Containers: []corev1.Container{{
-			Name: container, Image: s.Image, Command: []string{program, "serve", socket, s.FirstWait.String()},
-			VolumeMounts:             []corev1.VolumeMount{{Name: "socket", MountPath: socketFolder}},
-			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-			// With no limit, since an agent that is throttled falls behind.
-			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
-				corev1.ResourceCPU:    *resource.NewMilliQuantity(int64(cmp.Or(s.CPU, 100)), resource.DecimalSI),
-				corev1.ResourceMemory: resource.MustParse("64Mi"),
-			}},
-			SecurityContext: &corev1.SecurityContext{
-				AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		Volumes: []corev1.Volume{{
+			Name: "socket", VolumeSource: corev1.VolumeSource{
+				EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory},
 			},
 		}},
+		Containers: []corev1.Container{s.container()},
 	}
 	if s.PullSecret != "" {
 		pod.ImagePullSecrets = []corev1.LocalObjectReference{{Name: s.PullSecret}}
@@ -93,4 +90,21 @@ func (s Spec) pod(own map[string]string) corev1.PodSpec {
 		pod.Tolerations = append(pod.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists})
 	}
 	return pod
+}
+
+func (s Spec) container() corev1.Container {
+	return corev1.Container{
+		Name: container, Image: s.Image, Command: []string{program, "serve", socket, s.FirstWait.String()},
+		VolumeMounts:             []corev1.VolumeMount{{Name: "socket", MountPath: socketFolder}},
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		// It has no limit, since an agent that is throttled falls behind.
+		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
+			corev1.ResourceCPU:    *resource.NewMilliQuantity(int64(cmp.Or(s.CPU, defaultCPU)), resource.DecimalSI),
+			corev1.ResourceMemory: resource.MustParse("64Mi"),
+		}},
+		SecurityContext: &corev1.SecurityContext{
+			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		},
+	}
 }

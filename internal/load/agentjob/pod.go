@@ -2,25 +2,22 @@ package agentjob
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/midflight-dev/midflight/internal/kube/podexec"
 	"github.com/midflight-dev/midflight/results"
 )
 
 // Pod is where one agent runs.
 type Pod struct {
-	cluster podexec.Cluster
+	cluster Cluster
 	pod     *corev1.Pod
 }
 
@@ -37,7 +34,7 @@ func (p *Pod) About() results.Agent {
 
 // Address is where its connections come from.
 func (p *Pod) Address() netip.Addr {
-	address, _ := netip.ParseAddr(p.pod.Status.PodIP) // without one, its connections are tied to pods by timing
+	address, _ := netip.ParseAddr(p.pod.Status.PodIP) // Without one, its connections are tied to pods by timing.
 	return address
 }
 
@@ -46,23 +43,25 @@ func (p *Pod) Fate(ctx context.Context) (ended string, err error) {
 	now, err := p.cluster.Client().CoreV1().Pods(p.pod.Namespace).Get(ctx, p.pod.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || (err == nil && now.UID != p.pod.UID) {
 		return "its pod was deleted", nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
-	return endOf(now), nil
+	return whyEnded(now), nil
 }
 
-func stateOf(pod *corev1.Pod) corev1.ContainerState {
+func agentStatus(pod *corev1.Pod) corev1.ContainerStatus {
 	for _, status := range pod.Status.ContainerStatuses {
 		if status.Name == container {
-			return status.State
+			return status
 		}
 	}
-	return corev1.ContainerState{}
+	return corev1.ContainerStatus{}
 }
 
-func endOf(pod *corev1.Pod) string {
-	switch exit := stateOf(pod).Terminated; {
+func whyEnded(pod *corev1.Pod) string {
+	exit := agentStatus(pod).State.Terminated
+	switch {
 	case pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "":
 		return strings.TrimSpace(fmt.Sprintf("its pod failed (%s) %s", pod.Status.Reason, pod.Status.Message))
 	case exit != nil:
@@ -77,65 +76,4 @@ func (p *Pod) Connect(ctx context.Context) io.ReadWriteCloser { return p.relay(c
 // Dial connects to an address from the pod. A failure shows in the first read.
 func (p *Pod) Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	return p.relay(context.WithoutCancel(ctx), network, address), nil
-}
-
-// relayed is a connection that the agent's program made for us. It is also where that program complains.
-type relayed struct {
-	net.Conn
-	end context.CancelFunc
-
-	mu      sync.Mutex
-	said    strings.Builder
-	failure error
-}
-
-func (p *Pod) relay(ctx context.Context, network, address string) net.Conn {
-	ctx, end := context.WithCancel(ctx)
-	near, far := net.Pipe()
-	r := &relayed{Conn: near, end: end}
-	// An API server that is frozen holds an upgrade of the connection whatever becomes of ctx.
-	context.AfterFunc(ctx, func() { far.Close() })
-	go func() {
-		defer end()
-		command := podexec.Command{Pod: p.pod, Container: container, Args: []string{program, "relay", network, address}, Stdin: far, Stdout: far, Stderr: complaints{r}}
-		err := command.Run(ctx, p.cluster)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if err != nil {
-			r.failure = errors.New(strings.TrimSpace(err.Error() + " " + r.said.String()))
-		}
-	}()
-	return r
-}
-
-type complaints struct{ *relayed }
-
-func (c complaints) Write(text []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.said.Write(text)
-}
-
-func (r *relayed) Read(into []byte) (int, error) {
-	n, err := r.Conn.Read(into)
-	return n, r.explain(err)
-}
-
-func (r *relayed) Write(from []byte) (int, error) {
-	n, err := r.Conn.Write(from)
-	return n, r.explain(err)
-}
-
-func (r *relayed) explain(err error) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err != nil && r.failure != nil {
-		return r.failure
-	}
-	return err
-}
-
-func (r *relayed) Close() error {
-	r.end()
-	return r.Conn.Close()
 }

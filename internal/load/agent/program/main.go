@@ -1,5 +1,5 @@
 // Command program is what an agent's pod runs. It opens no port: the harness reaches it by running a second copy in
-// its container, through the API server, and that copy joins its own input and output to the first one's socket.
+// its container, and that copy joins its own input and output to the first one's socket.
 //
 //	program serve SOCKET FIRST_WAIT
 //	program relay unix|tcp ADDRESS
@@ -43,6 +43,7 @@ func serve(socket, wait string) error {
 	if err != nil {
 		return err
 	}
+	net.DefaultResolver = agent.NewResolver()
 	return agent.Serve(ctx, listener, firstWait)
 }
 

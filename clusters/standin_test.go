@@ -39,21 +39,21 @@ func eventually(t *testing.T, check func() error) {
 	must(t, poll(t.Context(), time.Minute, func(context.Context) error { return check() }))
 }
 
-func followWeb(t *testing.T, client *fake.Clientset, port string) *twin {
+func followWeb(t *testing.T, client *fake.Clientset, port string) *standIn {
 	t.Helper()
-	twin, err := startTwin(t.Context(), client, "shop", "web", port, []int32{30011, 30012})
+	standIn, err := startStandIn(t.Context(), client, "shop", "web", port, []int32{30011, 30012})
 	must(t, err)
-	t.Cleanup(func() { must(t, twin.close()) })
-	return twin
+	t.Cleanup(func() { must(t, standIn.close()) })
+	return standIn
 }
 
-func TestTwinFollowsTheService(t *testing.T) {
+func TestAStandInFollowsTheService(t *testing.T) {
 	client := fake.NewClientset(webService(nil))
-	twin, store := followWeb(t, client, "80"), client.Tracker()
+	standIn, store := followWeb(t, client, "80"), client.Tracker()
 	expect := func(want string) {
 		t.Helper()
 		eventually(t, func() error {
-			service, err := twin.services.Get(t.Context(), twin.name, metav1.GetOptions{})
+			service, err := standIn.services.Get(t.Context(), standIn.name, metav1.GetOptions{})
 			if err != nil {
 				return err
 			}
@@ -78,9 +78,9 @@ func TestTwinFollowsTheService(t *testing.T) {
 	must(t, store.Update(servicesResource, webService(func(spec *corev1.ServiceSpec) { spec.Ports[1].Port = 81 }), "shop"))
 	expect("map[midflight.dev/entry:nowhere] main None false")
 
-	must(t, twin.close())
-	must(t, twin.failure())
-	left, err := twin.services.List(t.Context(), metav1.ListOptions{})
+	must(t, standIn.close())
+	must(t, standIn.failure())
+	left, err := standIn.services.List(t.Context(), metav1.ListOptions{})
 	if err != nil || len(left.Items) != 1 || left.Items[0].Name != "web" {
 		t.Errorf("left: %v, %v", left, err)
 	}
@@ -91,29 +91,29 @@ func TestTwinFollowsTheService(t *testing.T) {
 	}
 }
 
-func TestTwinRefusesWhatItCannotFollow(t *testing.T) {
+func TestAStandInRefusesWhatItCannotFollow(t *testing.T) {
 	for text, change := range map[string]func(*corev1.ServiceSpec){
 		"ExternalName":       func(spec *corev1.ServiceSpec) { spec.Type = corev1.ServiceTypeExternalName },
 		"no selector":        func(spec *corev1.ServiceSpec) { spec.Selector = nil },
 		"it has [80 (www)]":  func(spec *corev1.ServiceSpec) { spec.Ports[1].Name = "www" },
 		"no such TCP port; ": func(spec *corev1.ServiceSpec) { spec.Ports = spec.Ports[:1] },
 	} {
-		_, err := startTwin(t.Context(), fake.NewClientset(webService(change)), "shop", "web", "http", []int32{30011})
+		_, err := startStandIn(t.Context(), fake.NewClientset(webService(change)), "shop", "web", "http", []int32{30011})
 		wantError(t, err, text)
 	}
-	_, err := startTwin(t.Context(), fake.NewClientset(), "shop", "web", "http", []int32{30011})
+	_, err := startStandIn(t.Context(), fake.NewClientset(), "shop", "web", "http", []int32{30011})
 	wantError(t, err, `"web" not found`)
 }
 
-func TestTwinSaysWhenItStopsFollowing(t *testing.T) {
-	for text, spoil := range map[string]func(clienttesting.ObjectTracker, *twin) error{
-		"no selector": func(store clienttesting.ObjectTracker, _ *twin) error {
+func TestAStandInSaysWhenItStopsFollowing(t *testing.T) {
+	for text, spoil := range map[string]func(clienttesting.ObjectTracker, *standIn) error{
+		"no selector": func(store clienttesting.ObjectTracker, _ *standIn) error {
 			return store.Update(servicesResource, webService(func(spec *corev1.ServiceSpec) { spec.Selector = nil }), "shop")
 		},
-		"was deleted": func(store clienttesting.ObjectTracker, twin *twin) error {
-			return store.Delete(servicesResource, "shop", twin.name)
+		"was deleted": func(store clienttesting.ObjectTracker, s *standIn) error {
+			return store.Delete(servicesResource, "shop", s.name)
 		},
-		"updates are refused": func(store clienttesting.ObjectTracker, _ *twin) error {
+		"updates are refused": func(store clienttesting.ObjectTracker, _ *standIn) error {
 			return store.Delete(servicesResource, "shop", "web")
 		},
 	} {
@@ -121,28 +121,28 @@ func TestTwinSaysWhenItStopsFollowing(t *testing.T) {
 		client.PrependReactor("update", "services", func(clienttesting.Action) (bool, runtime.Object, error) {
 			return true, nil, errors.New("updates are refused")
 		})
-		twin := followWeb(t, client, "http")
-		must(t, spoil(client.Tracker(), twin))
+		standIn := followWeb(t, client, "http")
+		must(t, spoil(client.Tracker(), standIn))
 		eventually(t, func() error {
-			if twin.failure() == nil {
+			if standIn.failure() == nil {
 				return errors.New("no failure yet")
 			}
 			return nil
 		})
-		wantError(t, twin.failure(), text)
+		wantError(t, standIn.failure(), text)
 	}
 }
 
-func TestTwinSkipsTakenPorts(t *testing.T) {
+func TestAStandInSkipsTakenPorts(t *testing.T) {
 	client := fake.NewClientset(webService(nil))
 	client.PrependReactor("create", "services", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		port := action.(clienttesting.CreateAction).GetObject().(*corev1.Service).Spec.Ports[0].NodePort
 		cause := field.Invalid(field.NewPath("spec", "ports").Index(0).Child("nodePort"), port, "provided port is already allocated")
-		return port == 30011, nil, apierrors.NewInvalid(schema.GroupKind{Kind: "Service"}, "twin", field.ErrorList{cause})
+		return port == 30011, nil, apierrors.NewInvalid(schema.GroupKind{Kind: "Service"}, "stand-in", field.ErrorList{cause})
 	})
 	if got := followWeb(t, client, "http").nodePort; got != 30012 {
 		t.Errorf("took port %d", got)
 	}
-	_, err := startTwin(t.Context(), client, "shop", "web", "http", []int32{30011})
+	_, err := startStandIn(t.Context(), client, "shop", "web", "http", []int32{30011})
 	wantError(t, err, "in use")
 }
