@@ -25,6 +25,8 @@ type Pod struct {
 	Finished    bool          `json:"finished,omitempty"`
 	Gone        bool          `json:"gone,omitempty"`
 	Grace       time.Duration `json:"graceNs"`
+	// GraceCut is true if it was deleted, while it still ran, with less grace than its spec asks for.
+	GraceCut bool `json:"graceCut,omitempty"`
 	// Unschedulable is the scheduler's reason.
 	Unschedulable string `json:"unschedulable,omitempty"`
 	// Reads lists the Secrets and ConfigMaps that are fixed when a container starts (variables and subPath mounts),
@@ -68,6 +70,8 @@ type Exit struct {
 	ContainerID string `json:"containerID"`
 	Code        int    `json:"code"`
 	Reason      string `json:"reason,omitempty"`
+	// Finished is the node's time in Unix seconds. A kubelet reports a deleted pod's exits together, after the last.
+	Finished int64 `json:"finished,omitempty"`
 }
 
 // Workload is the state of a Deployment, StatefulSet or DaemonSet.

@@ -19,6 +19,24 @@ const (
 	Unknown       Cause = "unknown"
 )
 
+// ChartCauses are the causes that a budget can name.
+var ChartCauses = []Cause{
+	"backend-disrupted", "blackholed-connection", "capacity-collapse", "credential-rotated",
+	"exit-before-deregistration", "in-flight-cut", "keep-alive-not-drained", "late-crash", "new-version-broken",
+	"no-endpoints", "ready-too-early", "version-skew",
+}
+
+// Origin says whose a failure is.
+type Origin string
+
+// The origins.
+const (
+	// OriginInherited is the old release's, and no candidate could have prevented it.
+	OriginInherited Origin = "inherited"
+	OriginCandidate Origin = "candidate"
+	OriginFault     Origin = "fault"
+)
+
 // Result is the judgement of a run, as result.json holds it. Times are seconds on the run's clock.
 type Result struct {
 	FormatVersion int     `json:"formatVersion"`
@@ -28,7 +46,9 @@ type Result struct {
 	Scenario string   `json:"scenario"`
 	Leg      string   `json:"leg,omitempty"`
 	// Gates is false for a leg that is only measured.
-	Gates       bool      `json:"gates"`
+	Gates bool `json:"gates"`
+	// Gate says whose failures count.
+	Gate        Gate      `json:"gate"`
 	Releases    []Release `json:"releases"`
 	Alterations []string  `json:"alterations"`
 	Cluster     *Cluster  `json:"cluster,omitempty"`
@@ -41,6 +61,7 @@ type Result struct {
 	Streams           []StreamResult     `json:"streams"`
 	Incidents         []Incident         `json:"incidents"`
 	Findings          []Finding          `json:"findings"`
+	NotTested         []NotTested        `json:"notTested"`
 	Faults            []FaultResult      `json:"faults"`
 	Metrics           map[string]float64 `json:"metrics"`
 	Soak              *SoakResult        `json:"soak,omitempty"`
@@ -96,6 +117,8 @@ type StreamResult struct {
 	Breaches []string `json:"breaches"`
 	// Stalls counts requests after the baseline that took longer than the budget's threshold.
 	Stalls int64 `json:"stalls"`
+	// StallCauses counts the stalls that ended well by what they met, commonest first.
+	StallCauses []Symptom `json:"stallCauses,omitempty"`
 	// DisruptionSeconds adds up the spans in which the stream's failures came less than a second apart.
 	DisruptionSeconds float64 `json:"disruptionSeconds"`
 	// LowestReady is the least number of ready pods behind the Service after the baseline.
@@ -122,6 +145,8 @@ type Exposure struct {
 // PhaseResult is one stream in one phase. Latency covers every request sent, from the time it was due.
 type PhaseResult struct {
 	Name string `json:"name"`
+	// Hop is the index of the release that the run was moving to, or had reached.
+	Hop int `json:"hop,omitempty"`
 	Ledger
 	P50Ms float64 `json:"p50Ms"`
 	P99Ms float64 `json:"p99Ms"`
@@ -135,11 +160,12 @@ const (
 	ByTiming    = "timing"
 )
 
-// Incident is failures close in time that share a stream, class, cause and pod.
+// Incident is failures close in time that share a stream, class, cause, origin and pod.
 type Incident struct {
 	Stream string  `json:"stream"`
 	Class  Class   `json:"class"`
 	Cause  Cause   `json:"cause"`
+	Origin Origin  `json:"origin"`
 	Count  int64   `json:"count"`
 	Phase  string  `json:"phase"`
 	Start  float64 `json:"start"`
@@ -151,9 +177,11 @@ type Incident struct {
 	PodUID string `json:"podUID,omitempty"`
 	Link   string `json:"link,omitempty"`
 	// Release is the version of the release at fault. It is empty if the fault lies in a pod that is not the chart's.
-	Release    string   `json:"release,omitempty"`
-	Evidence   []string `json:"evidence"`
-	Fix        string   `json:"fix,omitempty"`
+	Release  string   `json:"release,omitempty"`
+	Evidence []string `json:"evidence"`
+	Fix      string   `json:"fix,omitempty"`
+	// FixedIn is the candidate's version, if its own pods were seen to leave well. There is then no Fix.
+	FixedIn    string   `json:"fixedIn,omitempty"`
 	RequestIDs []string `json:"requestIDs"` // the first few; the samples have all
 	Logs       []string `json:"logs"`       // paths within the run directory
 }

@@ -13,6 +13,23 @@ type Budget struct {
 	// StallOver is the latency beyond which a request counts as a stall.
 	StallOver time.Duration `json:"stallOverNs"`
 	Stalls    *Allowance    `json:"stalls,omitempty"`
+	// Causes gives a cause an allowance of its own, which then takes the place of its class's.
+	Causes map[Cause]Allowance `json:"causes,omitempty"`
+}
+
+// For returns the allowance that covers a failure.
+func (b Budget) For(class Class, cause Cause) Allowance {
+	if allowed, named := b.Causes[cause]; named {
+		return allowed
+	}
+	switch class {
+	case Transport:
+		return b.Transport
+	case Platform:
+		return b.Platform
+	default:
+		return b.Unattributed
+	}
 }
 
 // Allowance is a count, or a ratio of the requests sent after the baseline.
@@ -33,9 +50,26 @@ func (a Allowance) String() string {
 	return fmt.Sprint(a.Count)
 }
 
+// Edition numbers the sets of checks. A run is judged by those that it was made under, and so keeps its verdict.
+type Edition int
+
+// The editions. Each has the checks of those before it.
+const (
+	// OutagesEdition fails an outage and a lasting slowdown. It makes a run inconclusive if a target was not rolled, or
+	// if a starved machine explains its failures.
+	OutagesEdition Edition = iota + 1
+
+	CurrentEdition = OutagesEdition
+)
+
 // Rules are the checks of a run, other than the streams' budgets.
 type Rules struct {
-	Gate Gate `json:"gate,omitempty"`
+	Edition Edition `json:"edition,omitempty"`
+	Gate    Gate    `json:"gate,omitempty"`
+	// OldReleases indexes the releases after the first that are not the candidate, such as a rollback's.
+	OldReleases []int `json:"oldReleases,omitempty"`
+	// RouteLag is the least time between two of kube-proxy's syncs, if the scenario set it.
+	RouteLag time.Duration `json:"routeLagNs,omitempty"`
 	// AllowNoOp lets the restart be the test if the upgrade replaces no pod.
 	AllowNoOp bool `json:"allowNoOp,omitempty"`
 	// MinExposed is how many requests of each stream must overlap a roll for a pass to mean anything.

@@ -31,7 +31,8 @@ type RollbackResult struct {
 	Start  float64 `json:"start"`
 	// DetectSeconds runs from the first sign of trouble until the breach was found.
 	DetectSeconds float64 `json:"detectSeconds"`
-	// RecoverSeconds runs from then until the old release had converged and no request failed. It is absent if that never came.
+	// RecoverSeconds runs from then until the old release had converged and no request failed.
+	// It is absent if that never came.
 	RecoverSeconds *float64 `json:"recoverSeconds,omitempty"`
 	// RequestsLost counts every failure since the hop that was undone began.
 	RequestsLost int64 `json:"requestsLost"`

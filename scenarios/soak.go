@@ -15,7 +15,7 @@ const (
 const releaseCandidate = "release-candidate"
 
 const (
-	// comparedSamples is what each side of a latency comparison is planned to hold: the 1,000 that p99 needs, and some spare.
+	// comparedSamples is planned for each side of a latency comparison: the 1,000 that p99 needs, and some spare.
 	comparedSamples   = 1100
 	longestComparison = 2 * time.Minute
 )
@@ -54,6 +54,7 @@ func (c *checker) soak() {
 	c.require(l.OnBreach != RollBackOnBreach || last == doUpgrade || last == doConfigure, "onBreach",
 		"an automatic rollback undoes the last hop, and that is a %s", last)
 	slowdown := l.Checks.MaxSlowdown
-	c.require(slowdown == 0 || (slowdown > 1 && slowdown <= 1000), "checks.maxSlowdown", "the slowdown is a ratio above 1, such as 1.5 for half as slow again")
+	c.require(slowdown == 0 || (slowdown > 1 && slowdown <= 1000), "checks.maxSlowdown",
+		"the slowdown is a ratio above 1, such as 1.5 for half as slow again")
 	c.require(l.Checks.Window >= time.Second, "checks.window", "the window must last 1s or more")
 }

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/midflight-dev/midflight/internal/judge/cause"
@@ -195,6 +196,9 @@ func TestCauses(t *testing.T) {
 			if got.Cause != c.cause || got.Pod != c.pod || got.Count != result.Streams[0].Failed() ||
 				!says(got.Evidence, c.evidence) {
 				t.Errorf("want %s on %s, saying %q; got %+v", c.cause, c.pod, c.evidence, got)
+			}
+			if got.Cause != results.Unknown && !slices.Contains(results.ChartCauses, got.Cause) {
+				t.Errorf("%s is not in results.ChartCauses, so no budget can name it", got.Cause)
 			}
 			if says(got.Evidence, "starved") != (name == "a starved machine") ||
 				(got.Fix == "") != (c.cause == results.Unknown) {

@@ -12,6 +12,8 @@ import (
 var upgradeChecks = []func(*record, *notes){
 	(*record).checkReplacement,
 	(*record).checkSkews,
+	(*record).checkOutages,
+	(*record).checkLastingStalls,
 	(*record).checkSurvivors,
 	(*record).checkRestarts,
 	(*record).checkFlaps,

@@ -90,7 +90,7 @@ func (f *fixture) withBackend() {
 func soundRun() *fixture {
 	f := &fixture{run: results.Run{
 		Releases: []results.Release{{Version: "1.0.0"}, {Version: "1.1.0"}},
-		Rules:    results.Rules{MinExposed: 20},
+		Rules:    results.Rules{Edition: results.CurrentEdition, MinExposed: 20},
 		Streams: []results.Stream{
 			{
 				Name:        "web",
@@ -165,6 +165,11 @@ func on(ip string) func(*results.Sample) { return func(s *results.Sample) { s.Ba
 
 func (f *fixture) judge(t *testing.T) results.Result {
 	t.Helper()
+	return f.judgement(t).Result
+}
+
+func (f *fixture) judgement(t *testing.T) *Judgement {
+	t.Helper()
 	path := t.TempDir()
 	writer, err := results.Create(path, f.run, &redact.Secrets{})
 	if err != nil {
@@ -184,13 +189,59 @@ func (f *fixture) judge(t *testing.T) results.Result {
 		t.Fatal(err)
 	}
 	dir.Events = slices.DeleteFunc(dir.Events, func(e results.Event) bool { return e.End != nil && f.killed })
-	result := Judge(dir).Result
-	for _, s := range result.Streams {
+	judgement := Judge(dir)
+	for _, s := range judgement.Result.Streams {
 		if s.Scheduled != s.OK+s.Transport+s.Platform+s.Unattributed+s.Unsent {
 			t.Errorf("the ledger does not add up: %+v", s.Ledger)
 		}
 	}
-	return result
+	return judgement
 }
 
 func says(lines []string, part string) bool { return strings.Contains(strings.Join(lines, "\n"), part) }
+
+// loadUntil sends more requests like the last, to the pod at an address, and ends the load there.
+func (f *fixture) loadUntil(end float64, ip string) {
+	for s := f.samples[len(f.samples)-1]; s.Due+at(0.1) < at(end); {
+		s.Seq, s.Due, s.Backend = s.Seq+1, s.Due+at(0.1), ip
+		f.samples = append(f.samples, s)
+	}
+	f.without(func(e results.Event) bool { return e.LoadEnd != nil })
+	f.add(end, results.Event{LoadEnd: &results.LoadEnd{Scheduled: []int64{int64(len(f.samples))}}})
+}
+
+// editPod changes every record of a pod.
+func (f *fixture) editPod(name string, edit func(*results.Pod)) {
+	for _, e := range f.events {
+		if e.Pod != nil && e.Pod.Name == name {
+			e.Pod.Containers = slices.Clone(e.Pod.Containers)
+			edit(e.Pod)
+		}
+	}
+}
+
+// verdictCase is a change to a fixture, with the verdict that it must get and words that its result must have.
+type verdictCase struct {
+	edit func(*fixture)
+	want results.Verdict
+	said string
+}
+
+func testVerdicts(t *testing.T, base func() *fixture, cases map[string]verdictCase) {
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			f := base()
+			c.edit(f)
+			got := f.judge(t)
+			said := got.Reasons
+			for _, finding := range got.Findings {
+				said = append(said, finding.String())
+			}
+			if got.Verdict != c.want || !says(said, c.said) {
+				t.Errorf("got %s with %q, want %s with %q", got.Verdict, said, c.want, c.said)
+			}
+		})
+	}
+}
+
+const pass, fail, inconclusive = results.Pass, results.Fail, results.Inconclusive

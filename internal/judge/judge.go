@@ -4,6 +4,7 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/midflight-dev/midflight/internal/judge/budget"
@@ -22,6 +23,8 @@ type Judgement struct {
 	Dir      *results.Dir
 	Timeline *timeline.Timeline
 	Result   results.Result
+	// WantsControl is true if the verdict waits on a control, since the machine may be why the run failed.
+	WantsControl bool
 }
 
 // record is what is known of a run. Checks read it and never change it, so none depends on another.
@@ -54,6 +57,7 @@ func Judge(dir *results.Dir) *Judgement {
 		Releases: r.timeline.Releases, Cluster: r.cluster(), Access: r.timeline.Access,
 		UpgradeAt: r.timeline.ClockZero(), DisruptionSeconds: units.Seconds(r.counts.Disruption()),
 		Incidents: r.attribution.Incidents, Metrics: r.metrics(), Rollback: r.rollback(),
+		Gate: cmp.Or(r.plan.Rules.Gate, results.GateAll), NotTested: r.notTested(),
 	}
 	// The order of these calls is only the order in which their reasons are listed.
 	out := &notes{findings: []results.Finding{}}
@@ -69,8 +73,12 @@ func Judge(dir *results.Dir) *Judgement {
 
 	result.Findings = out.findings
 	result.Verdict, result.Reasons = r.decide(out)
-	return &Judgement{Dir: dir, Timeline: r.timeline, Result: result}
+	wantsControl := out.wantsControl && result.Verdict == results.Inconclusive && len(out.baselineFailures) == 0
+	return &Judgement{Dir: dir, Timeline: r.timeline, Result: result, WantsControl: wantsControl}
 }
+
+// follows reports whether the run was made under an edition of the checks, or a later one.
+func (r *record) follows(edition results.Edition) bool { return r.plan.Rules.Edition >= edition }
 
 func (r *record) cluster() *results.Cluster {
 	for _, e := range slices.Backward(r.events) {
@@ -104,6 +112,7 @@ func (r *record) checkRecording(damage error, out *notes) {
 	}
 }
 
+// metrics are figures of the upgrade, so they leave out the restart that follows it.
 func (r *record) metrics() map[string]float64 {
 	metrics := map[string]float64{}
 	for _, metric := range r.plan.Rules.Metrics {
@@ -113,9 +122,18 @@ func (r *record) metrics() map[string]float64 {
 		for _, stream := range r.counts.Streams {
 			// With no upgrade there is no figure, and a zero would read as a good one.
 			if slices.Contains(metric.Streams, stream.Name) && stream.Gated.Sent() > 0 {
-				metrics[metric.Name] += float64(stream.Gated.Of(metric.Class))
+				metrics[metric.Name] += float64(r.countInUpgrade(stream, metric.Class))
 			}
 		}
 	}
 	return metrics
+}
+
+func (r *record) countInUpgrade(stream *tally.Stream, class results.Class) (count int64) {
+	for _, account := range stream.Accounts {
+		if account.Part != tally.Control && !account.IsMove(r.timeline.Restart()) {
+			count += account.Of(class)
+		}
+	}
+	return count
 }

@@ -9,7 +9,6 @@ import (
 )
 
 func TestVerdicts(t *testing.T) {
-	const pass, fail, inconclusive = results.Pass, results.Fail, results.Inconclusive
 	budget := func(f *fixture) *results.Budget { return &f.run.Streams[0].Budget }
 	slow := func(s *results.Sample) { s.Latency = 2 * time.Second }
 	survivor := func(f *fixture, app string) {

@@ -3,43 +3,79 @@ package judge
 import (
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/midflight-dev/midflight/internal/judge/tally"
 	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
 )
 
-// noOpCheck is the one error that makes a run inconclusive rather than failed.
-const noOpCheck = "no-op-upgrade"
+// These errors make a run inconclusive rather than failed.
+const (
+	noOpCheck      = "no-op-upgrade"
+	notRolledCheck = "target-not-rolled"
+)
 
-// checkReplacement checks that each roll replaced pods, and that the streams pass through some of them.
+// checkReplacement checks that each roll replaced pods, and that each stream passes through some of them.
 func (r *record) checkReplacement(out *notes) {
+	// Another check says what is wrong with a roll that did not end.
+	complete := len(r.timeline.Rolls) >= len(r.plan.Releases)-1
 	for _, roll := range r.timeline.Rolls {
-		// Another check says what is wrong with a roll that did not end, or that a breach set off.
-		if roll.To == Never || roll.Automatic || (roll.InPlace && r.changedObjects(roll)) {
+		complete = complete && roll.To != Never
+		if !r.isNoOp(roll) || roll.Affected || r.laterRollStandsIn(roll) {
 			continue
 		}
+		complete = false
 		version := r.timeline.Version(roll.Release)
-		if !r.anyReplaced(r.timeline.Pods, roll) {
-			out.addFinding(results.Finding{
-				Check: noOpCheck, Severity: results.SeverityError, Object: "Release/" + version,
-				Message: "The upgrade to " + version + " replaced no pod, so nothing was tested.",
-				Fix:     "Give the candidate a new image tag, or put a checksum of its config in the pod template.",
-			})
+		out.addFinding(results.Finding{
+			Check: noOpCheck, Severity: results.SeverityError, Object: "Release/" + version,
+			Message: "The upgrade to " + version + " replaced no pod, so nothing was tested.",
+			Fix: "Give the candidate a new image tag, or put a checksum of its config in the pod template. " +
+				"With --allow-no-op, its restart is the test.",
+		})
+	}
+	if complete {
+		r.checkTargetsRolled(out)
+	}
+}
+
+// isNoOp reports whether a planned roll ended having changed nothing that it set out to.
+func (r *record) isNoOp(roll timeline.RollSpan) bool {
+	return roll.To != Never && !roll.Automatic && !r.changed(r.timeline.Pods, roll)
+}
+
+func (r *record) laterRollStandsIn(noOp timeline.RollSpan) bool {
+	return r.plan.Rules.AllowNoOp && slices.ContainsFunc(r.timeline.Rolls, func(roll timeline.RollSpan) bool {
+		return roll.From > noOp.From && !r.isNoOp(roll)
+	})
+}
+
+func (r *record) checkTargetsRolled(out *notes) {
+	for _, stream := range r.targetStreams() {
+		pods := stream.Route.KnownPods()
+		if slices.ContainsFunc(r.timeline.Rolls, func(roll timeline.RollSpan) bool { return r.changed(pods, roll) }) {
 			continue
 		}
-		for _, stream := range r.counts.Streams {
-			if stream.Route.Service == nil || stream.Probe != "" || r.routeRolled(stream.Route, roll) {
-				continue
-			}
-			out.addFinding(results.Finding{
-				Check: "target-not-rolled", Severity: results.SeverityWarning,
-				Object: "Service/" + timeline.ShortName(stream.Service),
-				Message: "The upgrade to " + version +
-					" replaced pods, but none that this Service's requests are known to pass through.",
-				Fix: "Aim a stream at a Service whose pods the upgrade replaces.",
-			})
-		}
+		service := "Service/" + timeline.ShortName(stream.Service)
+		out.addFinding(results.Finding{
+			Check: notRolledCheck, Severity: errorIf(r.follows(results.OutagesEdition)), Object: service,
+			Message: "No hop replaced a pod that the requests to " + service + " are known to pass through.",
+			Fix:     "Aim the stream at a Service whose pods are replaced, or add a restart to the path.",
+		})
 	}
+}
+
+// targetStreams are those that load a Service of the cluster, other than probes.
+func (r *record) targetStreams() []*tally.Stream {
+	return slices.DeleteFunc(slices.Clone(r.counts.Streams), func(stream *tally.Stream) bool {
+		return stream.Route.Service == nil || stream.Probe != ""
+	})
+}
+
+// changed reports whether a roll replaced any of the pods, or made a change of values that need replace none.
+func (r *record) changed(pods []*timeline.PodLife, roll timeline.RollSpan) bool {
+	return (roll.InPlace && r.changedObjects(roll)) ||
+		slices.ContainsFunc(pods, func(pod *timeline.PodLife) bool { return r.timeline.Replaced(pod, roll) })
 }
 
 func (r *record) changedObjects(roll timeline.RollSpan) bool {
@@ -48,29 +84,10 @@ func (r *record) changedObjects(roll timeline.RollSpan) bool {
 	})
 }
 
-func (r *record) routeRolled(route *timeline.Route, roll timeline.RollSpan) bool {
-	return r.anyReplaced(route.Front, roll) || (route.Traced && r.anyReplaced(route.Behind, roll))
-}
-
-func (r *record) anyReplaced(pods []*timeline.PodLife, roll timeline.RollSpan) bool {
-	return slices.ContainsFunc(pods, func(pod *timeline.PodLife) bool { return r.replaced(pod, roll) })
-}
-
-// replaced reports whether a pod gave way to one of the new release. One that an autoscaler or a fault deleted did not.
-func (r *record) replaced(pod *timeline.PodLife, roll timeline.RollSpan) bool {
-	if pod.Batch || pod.Created >= roll.From || !roll.Contains(pod.Deleted) {
-		return false
-	}
-	// A workload that is renamed, or not one that is watched, has its successors in another group.
-	workload := r.timeline.WorkloadAt(pod.Group, roll.To)
-	return slices.ContainsFunc(r.timeline.Pods, func(next *timeline.PodLife) bool {
-		return !next.Batch && next.Release == roll.Release && (next.Group == pod.Group || workload == nil || workload.Gone)
-	})
-}
-
-// checkLeftBehind looks at the pods that are still running once the cluster has converged.
+// checkLeftBehind looks at the pods that the last upgrade left running. The restart that follows it would hide them.
 func (r *record) checkLeftBehind(out *notes) {
-	roll := r.timeline.Rolls[len(r.timeline.Rolls)-1]
+	roll := r.timeline.UpgradeOf(r.timeline.Rolls[len(r.timeline.Rolls)-1])
+	until := r.timeline.NextRoll(roll)
 	if roll.To == Never {
 		return
 	}
@@ -79,14 +96,14 @@ func (r *record) checkLeftBehind(out *notes) {
 		survivors = append(survivors, r.podsToSurvive(rule)...)
 	}
 	for _, pod := range r.timeline.Pods {
-		if pod.Batch || pod.Finished || pod.Deleted != Never {
+		if pod.Batch || pod.Deleted < until || pod.Created >= until || (pod.Finished && pod.Deleted == Never) {
 			continue
 		}
 		if !slices.Contains(survivors, pod) {
 			r.checkStaleImage(pod, roll, out)
 		}
 		if pod.Created < roll.From {
-			r.checkStaleConfig(pod, out)
+			r.checkStaleConfig(pod, until, out)
 		}
 	}
 }
@@ -104,11 +121,13 @@ func (r *record) checkStaleImage(pod *timeline.PodLife, roll timeline.RollSpan, 
 	}
 }
 
-func (r *record) checkStaleConfig(pod *timeline.PodLife, out *notes) {
+func (r *record) checkStaleConfig(pod *timeline.PodLife, until time.Duration, out *notes) {
 	for _, change := range r.timeline.Changes {
-		restarted := slices.ContainsFunc(pod.Exits, func(e timeline.ContainerExit) bool { return e.At > change.At })
+		restarted := slices.ContainsFunc(pod.Exits, func(e timeline.ContainerExit) bool {
+			return e.At > change.At && e.At < until
+		})
 		switch {
-		case restarted:
+		case restarted || change.At >= until:
 		case change.ReadBy(pod):
 			out.addFinding(results.Finding{
 				Check: "stale-config", Severity: results.SeverityWarning, Object: "Pod/" + pod.Name,

@@ -50,6 +50,11 @@ func exitsAfterReady(pod *timeline.PodLife, exits []timeline.ContainerExit) []ti
 // reportCrashes lets an allowance of restarts excuse neither a loop nor a lack of memory.
 func (r *record) reportCrashes(pod *timeline.PodLife, exits []timeline.ContainerExit, overBudget bool, out *notes) {
 	t, object, late := r.timeline, "Pod/"+pod.Name, exitsAfterReady(pod, exits)
+	add := out.addFinding
+	if len(late) > 0 && !slices.ContainsFunc(late, func(e timeline.ContainerExit) bool { return !e.LivenessTimedOut }) {
+		during := timeline.Between(late[0].LivenessFailed, late[len(late)-1].At)
+		add = func(finding results.Finding) { r.addUnlessMachines(finding, during, out) }
+	}
 	restarts := results.Finding{Check: "restarts", Severity: results.SeverityWarning, Object: object}
 	example := exits[len(exits)-1]
 	if len(late) > 0 {
@@ -60,9 +65,9 @@ func (r *record) reportCrashes(pod *timeline.PodLife, exits []timeline.Container
 	if lines := r.logs.LastLines(pod, example); len(lines) > 0 {
 		restarts.Message += " Its log ended: " + strings.Join(lines, " | ")
 	}
-	out.addFinding(restarts)
+	add(restarts)
 	if len(late) >= crashLoop {
-		out.addFinding(results.Finding{
+		add(results.Finding{
 			Check: "crash-loop", Severity: results.SeverityError, Object: object,
 			Message: fmt.Sprintf("It crashed %d times after it had been Ready, last at %s.",
 				len(late), t.Clock(late[len(late)-1].At)),

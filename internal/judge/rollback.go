@@ -14,7 +14,7 @@ func (r *record) rollback() *results.RollbackResult {
 	if len(rolls) < 2 || !rolls[len(rolls)-1].Automatic || breach == nil {
 		return nil
 	}
-	undone, back := rolls[len(rolls)-2], rolls[len(rolls)-1]
+	undone, back := r.timeline.LastUpgrade(), rolls[len(rolls)-1]
 	result := &results.RollbackResult{Reason: breach.Reason, Start: units.Seconds(back.From)}
 	firstSign, recovered := r.firstPodTrouble(undone), back.To
 	for _, stream := range r.counts.Streams {

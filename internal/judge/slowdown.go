@@ -2,14 +2,14 @@ package judge
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/judge/cause"
 	"github.com/midflight-dev/midflight/internal/judge/tally"
-	"github.com/midflight-dev/midflight/internal/judge/timeline"
+	"github.com/midflight-dev/midflight/internal/judge/units"
 	"github.com/midflight-dev/midflight/results"
 )
-
-const slowdownCheck = "latency-regression"
 
 // A busy machine slows a stretch of a run, and a slower release slows all of it. So a release has regressed only if
 // this many of the soak's parts are too slow.
@@ -25,7 +25,7 @@ var comparedPercentiles = []struct {
 // judgeSlowdown waits for the whole soak, since a part that has just begun says little.
 func (r *record) judgeSlowdown(stream *tally.Stream, out *notes) (compared []results.Slowdown) {
 	latencies := stream.Latencies
-	if latencies == nil || r.watchedSoak().Milliseconds() < r.plan.Rules.Soak.Milliseconds() {
+	if latencies == nil || !r.soakIsWhole() {
 		return nil
 	}
 	samples := min(latencies.Baseline.TotalCount(), latencies.Soak.TotalCount())
@@ -40,7 +40,7 @@ func (r *record) judgeSlowdown(stream *tally.Stream, out *notes) (compared []res
 			out.inconclusive("%s: %s", stream.Name, reason)
 		} else {
 			out.addFinding(results.Finding{
-				Check: slowdownCheck, Severity: results.SeverityWarning, Object: "Stream/" + stream.Name,
+				Check: cause.LatencyRegression, Severity: results.SeverityWarning, Object: "Stream/" + stream.Name,
 				Message: reason + ".",
 			})
 		}
@@ -68,7 +68,7 @@ func (r *record) comparePercentile(
 	const precision = 10 * time.Microsecond
 	slowdown := fmt.Sprintf("p%d went from %s to %s, over %g times the old release's, in %d of the soak's %d parts",
 		percentile, before.Round(precision), after.Round(precision), factor, slowParts, tally.SoakParts)
-	finding := results.Finding{Check: slowdownCheck, Object: "Stream/" + stream.Name}
+	finding := results.Finding{Check: cause.LatencyRegression, Object: "Stream/" + stream.Name}
 	agentTrouble, agentsTroubled := r.counts.AgentTrouble(Never)
 	switch {
 	case slowParts < minSlowParts:
@@ -89,5 +89,44 @@ func (r *record) comparePercentile(
 func (r *record) starvedInSoakAlone() bool {
 	t := r.timeline
 	soak, _ := t.Soak()
-	return t.StarvedShare(soak) > t.StarvedShare(timeline.Between(t.Phases[0].From, t.UpgradeAt()))+0.5
+	return t.StarvedShare(soak) > t.StarvedShare(t.Baseline())+0.5
+}
+
+func (r *record) soakIsWhole() bool {
+	return r.watchedSoak().Milliseconds() >= r.plan.Rules.Soak.Milliseconds()
+}
+
+// checkLastingStalls fails a release under which requests go on stalling, unless a budget says how many may.
+func (r *record) checkLastingStalls(out *notes) {
+	if !r.follows(results.OutagesEdition) {
+		return
+	}
+	for _, stream := range r.counts.Streams {
+		if i := slices.IndexFunc(stream.Settled, func(s tally.Settled) bool { return r.gatesOn(stream, s) }); i >= 0 {
+			r.reportLastingStalls(stream, stream.Settled[i], out)
+		}
+	}
+}
+
+func (r *record) gatesOn(stream *tally.Stream, settled tally.Settled) bool {
+	// A slow start may yet end in a soak that is still under way.
+	mayEnd := r.timeline.NextRoll(settled.Roll) == Never && !r.soakIsWhole()
+	account := stream.AccountAt(settled.From)
+	return stream.SlowedDown(settled) && !mayEnd && account != nil && account.Budget.Stalls == nil
+}
+
+func (r *record) reportLastingStalls(stream *tally.Stream, settled tally.Settled, out *notes) {
+	limit := stream.AccountAt(settled.From).Budget.StallOver
+	finding := results.Finding{
+		Check: cause.LatencyRegression, Severity: results.SeverityError, Object: "Stream/" + stream.Name,
+		Message: fmt.Sprintf("After %s had converged, %d of %d requests still took over %s. In the baseline %d of %d did.",
+			r.timeline.Version(settled.Roll.Release), settled.Stalls, settled.OK, units.Duration(limit),
+			stream.BaselineStalls, stream.Baseline.Sent()),
+		Fix: "Profile the candidate against the old release. If it is meant to be this slow, raise budget.stallOver.",
+	}
+	if trouble, found := r.counts.AgentTrouble(limit); found {
+		out.doubt(finding, trouble)
+		return
+	}
+	r.addUnlessMachines(finding, settled.Span, out)
 }

@@ -49,24 +49,15 @@ func (r *record) checkFlaps(out *notes) {
 		}
 		message := fmt.Sprintf("It stopped being Ready %s in the soak, with no restart; first at %s.",
 			units.Count(len(times), "time"), r.timeline.Clock(times[0]))
-		if failure := r.lastProbeFailure(pod, times[0]); failure != nil {
-			message += " " + strings.TrimSpace(failure.Message)
-		}
-		out.addFinding(results.Finding{
+		finding := results.Finding{
 			Check: "readiness-flap", Severity: errorIf(total > r.plan.Rules.Flaps), Object: "Pod/" + pod.Name,
-			Message: message, Fix: "Find what its readiness probe depends on, or what stalls it.",
-		})
-	}
-}
-
-// lastProbeFailure returns the kubelet's warning on the last probe that a pod failed before a time, or nil.
-func (r *record) lastProbeFailure(pod *timeline.PodLife, before time.Duration) *results.Warning {
-	for _, e := range slices.Backward(r.events) {
-		w := e.Warning
-		isAboutPod := w != nil && w.Reason == "Unhealthy" && w.Namespace == pod.Namespace && w.Object == "Pod/"+pod.Name
-		if isAboutPod && e.At > pod.FirstReady() && e.At <= before+timeline.WatchLag {
-			return w
+			Message: strings.TrimSpace(message + " " + pod.LastProbeFailure(times[0])),
+			Fix:     "Find what its readiness probe depends on, or what stalls it.",
+		}
+		if slices.ContainsFunc(times, func(at time.Duration) bool { return !pod.UnreadyByTimeout(at) }) {
+			out.addFinding(finding)
+		} else {
+			r.addUnlessMachines(finding, timeline.Between(times[0], times[len(times)-1]), out)
 		}
 	}
-	return nil
 }

@@ -51,7 +51,6 @@ func compared(f *fixture) {
 }
 
 func TestSoakVerdicts(t *testing.T) {
-	const pass, fail, inconclusive = results.Pass, results.Fail, results.Inconclusive
 	ratio := func(f *fixture) { f.run.Streams[0].Budget.Unattributed.Ratio = 0.2 }
 	for name, c := range map[string]struct {
 		edit func(*fixture)

@@ -41,12 +41,22 @@ func (r *record) judgeStreams(out *notes) []results.StreamResult {
 			out.baselineFailed("%s failed %d of %d requests before the upgrade (%s)",
 				stream.Name, failed, stream.Baseline.Sent(), cmp.Or(first.Detail, string(first.Kind)))
 		}
-		outcome := r.budgets.Stream(stream)
+		outcome := r.budgets.Stream(stream, r.gatedAccounts(stream))
+		outcome.Breaches = append(outcome.Breaches, r.breachesNotTheMachines(stream, outcome.SlowBreaches, out)...)
 		out.addBudget(stream.Name, outcome)
 		result.Breaches = outcome.Breaches
 		judged = append(judged, result)
 	}
 	return judged
+}
+
+// gatedAccounts leaves out the control, and a restart that was not asked to stand in for an upgrade that did nothing.
+func (r *record) gatedAccounts(stream *tally.Stream) []*tally.Account {
+	restart := r.timeline.Restart()
+	skipsRestart := restart.Affected && !r.plan.Rules.AllowNoOp && r.isNoOp(r.timeline.UpgradeOf(restart))
+	return slices.DeleteFunc(slices.Clone(stream.Accounts), func(account *tally.Account) bool {
+		return account.Part == tally.Control || (skipsRestart && account.IsMove(restart))
+	})
 }
 
 func checkSchedule(stream *tally.Stream, scheduled int64, out *notes) {
@@ -63,7 +73,7 @@ func (r *record) describeStream(stream *tally.Stream) results.StreamResult {
 	result := results.StreamResult{
 		Name: stream.Name, Ledger: stream.Total, Stalls: stream.Stalls, Probe: stream.Probe,
 		ClosedPolitely: stream.Closed.Total, DisruptionSeconds: units.Seconds(stream.Disruption.Total()),
-		Exposure: stream.Exposure(), Phases: []results.PhaseResult{},
+		Exposure: stream.Exposure(), StallCauses: r.attribution.StallCauses(stream), Phases: []results.PhaseResult{},
 	}
 	if stream.Probe != "" {
 		result.LongestGapSeconds = units.Seconds(stream.LongestGap())
@@ -73,7 +83,7 @@ func (r *record) describeStream(stream *tally.Stream) results.StreamResult {
 		result.LowestReady = &fewest
 	}
 	for i, span := range r.timeline.Phases {
-		phase := results.PhaseResult{Name: span.Name, Ledger: stream.Phases[i].Ledger}
+		phase := results.PhaseResult{Name: span.Name, Hop: span.Hop, Ledger: stream.Phases[i].Ledger}
 		if latency := stream.Phases[i].Latency; latency.Histogram != nil {
 			phase.P50Ms, phase.P99Ms = units.Millis(latency.Percentile(50)), units.Millis(latency.Percentile(99))
 			phase.MaxMs = float64(latency.Max()) / 1e3

@@ -3,6 +3,7 @@ package judge
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
@@ -16,7 +17,7 @@ func (r *record) checkSurvivors(out *notes) {
 			out.inconclusive("no pod had the labels of survivor %q when the upgrade began", rule.Name)
 		}
 		for _, pod := range pods {
-			if how, lost := r.howLost(pod); lost {
+			if how, lost := r.howLost(pod, r.watchedUntil(pod)); lost {
 				out.addFinding(results.Finding{
 					Check: "survivor-lost", Severity: results.SeverityError, Object: "Pod/" + pod.Name,
 					Message: fmt.Sprintf("The %s did not survive in place: it %s.", rule.Name, how),
@@ -26,7 +27,16 @@ func (r *record) checkSurvivors(out *notes) {
 	}
 }
 
-// survivedShare is the share of a named rule's pods that survived. It is not known if there was no upgrade or no pod.
+// watchedUntil ends at the default path's restart if that was made to replace the pod.
+func (r *record) watchedUntil(pod *timeline.PodLife) time.Duration {
+	if restart := r.timeline.Restart(); !pod.Foreign && r.timeline.Replaced(pod, restart) {
+		return restart.From
+	}
+	return Never
+}
+
+// survivedShare is the share of a named rule's pods that survived the upgrade.
+// It is not known if there was no upgrade or no pod.
 func (r *record) survivedShare(name string) (share float64, known bool) {
 	for _, rule := range r.plan.Rules.Survivors {
 		pods := r.podsToSurvive(rule)
@@ -35,7 +45,7 @@ func (r *record) survivedShare(name string) (share float64, known bool) {
 		}
 		survived := 0
 		for _, pod := range pods {
-			if _, lost := r.howLost(pod); !lost {
+			if _, lost := r.howLost(pod, r.timeline.Restart().From); !lost {
 				survived++
 			}
 		}
@@ -54,17 +64,18 @@ func (r *record) podsToSurvive(rule results.Survivor) (pods []*timeline.PodLife)
 	return pods
 }
 
-// howLost says how a pod failed to survive, if it did fail to.
-func (r *record) howLost(pod *timeline.PodLife) (how string, lost bool) {
+// howLost says how a pod failed to survive until a time, if it did fail to.
+func (r *record) howLost(pod *timeline.PodLife, until time.Duration) (how string, lost bool) {
 	t := r.timeline
-	crash := slices.IndexFunc(pod.Exits, func(e timeline.ContainerExit) bool { return e.Crash && e.At >= t.UpgradeAt() })
+	watched := timeline.Between(t.UpgradeAt(), min(until, t.End))
+	crash := slices.IndexFunc(pod.Exits, func(e timeline.ContainerExit) bool { return e.Crash && watched.Contains(e.At) })
 	switch {
-	case pod.Deleted <= t.End:
+	case pod.Deleted <= watched.To:
 		return "was deleted at " + t.Clock(pod.Deleted), true
 	case crash >= 0:
 		exit := pod.Exits[crash]
 		return fmt.Sprintf("restarted at %s, after exit code %d", t.Clock(exit.At), exit.Code), true
-	case !pod.Ready && t.LoadEnd != Never:
+	case !pod.ReadyDuring(timeline.Instant(watched.To+1)) && t.LoadEnd != Never:
 		return "was not Ready at the end", true
 	}
 	return "", false

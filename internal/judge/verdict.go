@@ -19,6 +19,8 @@ type notes struct {
 	baselineFailures []string
 	// inconclusiveReasons keep a run from passing, but not from failing.
 	inconclusiveReasons []string
+	// wantsControl is true if one of those stands only because no control ran.
+	wantsControl bool
 }
 
 func (n *notes) inconclusive(format string, args ...any) {
@@ -35,6 +37,13 @@ func (n *notes) addFinding(finding results.Finding) {
 	}
 }
 
+// doubt lowers an error that may not be the release's to a warning, and keeps the run from passing.
+func (n *notes) doubt(finding results.Finding, reason string) {
+	finding.Severity, finding.Fix = results.SeverityWarning, ""
+	n.addFinding(finding)
+	n.inconclusive("%s on %s, but %s", finding.Check, finding.Object, reason)
+}
+
 func (n *notes) addBudget(owner string, outcome budget.Outcome) {
 	for _, breach := range outcome.Breaches {
 		n.breaches = append(n.breaches, owner+": "+breach)
@@ -48,7 +57,7 @@ func (r *record) decide(n *notes) (results.Verdict, []string) {
 	for _, finding := range n.findings {
 		switch {
 		case finding.Severity != results.SeverityError || finding.Waived != "":
-		case finding.Check == noOpCheck:
+		case finding.Check == noOpCheck || finding.Check == notRolledCheck:
 			inconclusive = append(inconclusive, finding.Check+": "+finding.Message)
 		default:
 			failures = append(failures, finding.String())
@@ -86,15 +95,24 @@ func (r *record) untested() (reasons []string) {
 		if !r.sentEnough(stream) {
 			reasons = append(reasons, stream.Name+": too few requests were sent to judge by")
 		}
-		needed := r.plan.Rules.MinExposed
-		if stream.Probe != "" {
-			needed = 1
-		}
-		for roll := range rolls {
-			if exposed := stream.ExposedTo(roll); exposed < needed {
-				reasons = append(reasons, fmt.Sprintf("%s: only %s overlapped the roll, and %d are needed; raise its rate",
-					stream.Name, units.Count(exposed, "request"), needed))
-			}
+		reasons = append(reasons, r.underexposed(stream)...)
+	}
+	if r.plan.Rules.Gate == results.GateCandidate && finished {
+		reasons = append(reasons, r.untestedShutdowns()...)
+	}
+	return reasons
+}
+
+func (r *record) underexposed(stream *tally.Stream) (reasons []string) {
+	needed := r.plan.Rules.MinExposed
+	if stream.Probe != "" {
+		needed = 1
+	}
+	for i, roll := range r.timeline.Rolls {
+		// checkReplacement says whether a roll may replace nothing.
+		if exposed := stream.ExposedTo(i); exposed < needed && !r.isNoOp(roll) {
+			reasons = append(reasons, fmt.Sprintf("%s: only %s overlapped the roll, and %d are needed; raise its rate",
+				stream.Name, units.Count(exposed, "request"), needed))
 		}
 	}
 	return reasons

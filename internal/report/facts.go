@@ -14,70 +14,10 @@ import (
 	"github.com/midflight-dev/midflight/results"
 )
 
-// table is rows of text. Figures marks the columns that align to the right.
-type table struct {
-	Head    []string
-	Figures []bool
-	Rows    [][]string
-}
-
-// streamTable has no rows if there was no load.
-func streamTable(j *judge.Judgement) table {
-	streams, sum := j.Result.Streams, total(&j.Result)
-	if sum.Scheduled == 0 {
-		return table{}
-	}
-	t := table{Rows: make([][]string, len(streams))}
-	column := func(name string, figure bool, cell func(results.StreamResult) string) {
-		t.Head, t.Figures = append(t.Head, name), append(t.Figures, figure)
-		for i, stream := range streams {
-			t.Rows[i] = append(t.Rows[i], cell(stream))
-		}
-	}
-	column("stream", false, func(s results.StreamResult) string { return s.Name })
-	column("sent", true, func(s results.StreamResult) string { return humanize.Comma(s.Sent()) })
-	for _, class := range []results.Class{results.OK, results.Transport, results.Platform, results.Unattributed, results.Unsent} {
-		if class != results.Unsent || sum.Unsent > 0 {
-			column(string(class), true, func(s results.StreamResult) string { return humanize.Comma(s.Of(class)) })
-		}
-	}
-	if slices.ContainsFunc(streams, func(s results.StreamResult) bool { return s.Stalls > 0 }) {
-		column("stalls", true, func(s results.StreamResult) string { return humanize.Comma(s.Stalls) })
-	}
-	if j.Dir.Run.LoadOnly {
-		column("p50", true, func(s results.StreamResult) string { return worst(s, p50) })
-		column("p99", true, func(s results.StreamResult) string { return worst(s, p99) })
-		column("max", true, func(s results.StreamResult) string { return worst(s, slowest) })
-		return t
-	}
-	column("p99 before → during", false, func(s results.StreamResult) string {
-		return worst(s, p99, results.PhaseBaseline) + " → " + worst(s, p99, results.PhaseUpgrade, results.PhaseSkew, results.PhaseRollback)
-	})
-	return t
-}
-
-func p50(p results.PhaseResult) float64     { return p.P50Ms }
-func p99(p results.PhaseResult) float64     { return p.P99Ms }
-func slowest(p results.PhaseResult) float64 { return p.MaxMs }
-
-const noFigure = "–"
-
-// worst is the highest of a figure over the named phases, or over all if none is named.
-func worst(s results.StreamResult, figure func(results.PhaseResult) float64, names ...string) string {
-	highest := -1.0
-	for _, phase := range s.Phases {
-		if phase.Sent() > 0 && (len(names) == 0 || slices.Contains(names, phase.Name)) {
-			highest = max(highest, figure(phase))
-		}
-	}
-	if highest < 0 {
-		return noFigure
-	}
-	return millis(highest)
-}
-
 // fact is something that a reader needs in order to weigh the verdict.
 type fact struct{ Label, Text string }
+
+const notTestedLabel = "not tested"
 
 func facts(j *judge.Judgement) (all []fact) {
 	r := &j.Result
@@ -89,12 +29,17 @@ func facts(j *judge.Judgement) (all []fact) {
 	if r.Verdict == results.Pass {
 		add("tested", exposure(j))
 	}
+	for _, entry := range r.NotTested {
+		add(notTestedLabel, notTestedText(entry))
+	}
+	add("gate", when(r.Gate == results.GateCandidate, "the candidate's failures alone; inherited ones do not count"))
 	add("soak", soakText(r.Soak))
 	add("rollback", rollbackText(r))
 	for _, stream := range r.Streams {
 		add("latency", slowdownText(stream))
 		add("probe", probeText(stream))
-		add("sockets", when(stream.ClosedPolitely > 0, stream.Name+": the server closed "+humanize.Comma(stream.ClosedPolitely)+" politely"))
+		closed := stream.ClosedPolitely
+		add("sockets", when(closed > 0, stream.Name+": the server closed "+humanize.Comma(closed)+" politely"))
 	}
 	add("ready", lowestReady(j))
 	for _, alteration := range r.Alterations {
@@ -114,6 +59,8 @@ func facts(j *judge.Judgement) (all []fact) {
 	add("agents", agentsText(r.Agents))
 	return all
 }
+
+func notTestedText(entry results.NotTested) string { return entry.What + " (" + entry.Why + ")" }
 
 func metricText(value float64) string {
 	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(value, 'f', 6, 64), "0"), ".")

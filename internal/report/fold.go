@@ -14,7 +14,7 @@ import (
 	"github.com/midflight-dev/midflight/results"
 )
 
-// episode is the incidents that share a cause and a pod, over all streams. Its Incident holds their sums.
+// episode is the incidents that share a cause, an origin and a pod, over all streams. Its Incident holds their sums.
 type episode struct {
 	results.Incident
 	parts []results.Incident
@@ -29,14 +29,16 @@ func episodes(incidents []results.Incident) []*episode {
 	type key struct {
 		cause             results.Cause
 		pod, uid, release string
-		baseline          bool
+		origin            results.Origin
 	}
 	var all []*episode
 	byKey := map[key]*episode{}
 	for _, in := range incidents {
-		k := key{in.Cause, in.Pod, in.PodUID, in.Release, in.Phase == results.PhaseBaseline && in.Cause == results.Unknown}
+		k := key{in.Cause, in.Pod, in.PodUID, in.Release, in.Origin}
 		if byKey[k] == nil {
-			byKey[k] = &episode{Incident: results.Incident{Cause: in.Cause, Pod: in.Pod, PodUID: in.PodUID, Release: in.Release, Start: in.Start}}
+			byKey[k] = &episode{Incident: results.Incident{
+				Cause: in.Cause, Origin: in.Origin, Pod: in.Pod, PodUID: in.PodUID, Release: in.Release, Start: in.Start,
+			}}
 			all = append(all, byKey[k])
 		}
 		byKey[k].parts = append(byKey[k].parts, in)
@@ -64,7 +66,7 @@ func (e *episode) sum() {
 			told[shape] = true
 		}
 	}
-	slices.SortStableFunc(e.Symptoms, func(a, b results.Symptom) int { return cmp.Compare(b.Count, a.Count) })
+	slices.SortStableFunc(e.Symptoms, byCount)
 }
 
 func addSymptom(list []results.Symptom, symptom results.Symptom) []results.Symptom {

@@ -76,7 +76,7 @@ func rendered(t *testing.T, markdown string) string {
 
 func TestMarkdown(t *testing.T) {
 	wantInOrder(t, rendered(t, render(t, "markdown", maderun.Upgrade(t, maderun.Shape{Abrupt: true}))), "<h3>❌ FAIL: shop 1.4.2 → 1.5.0</h3>", "100 of 3,000 requests failed",
-		"<td>web/fresh</td>", ">1,420</td>", "<strong>+5.0s</strong> 50 refused · <code>exit-before-deregistration</code> · pod web-0-0-x2k9p (1.4.2)", "<li><strong>Fix:</strong> Add a preStop sleep")
+		"<td>web/fresh</td>", ">1,420</td>", "<strong>+5.0s</strong> 50 refused · <code>exit-before-deregistration</code> · inherited · pod web-0-0-x2k9p (1.4.2)", "<li><strong>Fix:</strong> Add a preStop sleep")
 }
 
 func TestMarkdownKeepsTextAsText(t *testing.T) {
@@ -92,7 +92,7 @@ func TestMarkdownKeepsTextAsText(t *testing.T) {
 	outside := regexp.MustCompile(`<code>.*?</code>`).ReplaceAllString(page, "")
 	wantTimes(t, outside, 0, "@octocat", "#12", "GH-3", ":tada:", "$n$", "link.test", "<strong>g")
 	// A stray pipe would push the last column out of its table.
-	wantTimes(t, page, 4, "<td>39 ms → 39 ms</td>")
+	wantTimes(t, page, 6, "<td>39 ms → 39 ms</td>")
 	wantInOrder(t, page, "a|b", "`e` ``f`` **g**")
 }
 

@@ -54,6 +54,7 @@ type incidentCard struct {
 	Stream     shown     `json:"stream"`
 	Class      shown     `json:"class"`
 	Cause      shown     `json:"cause"`
+	Origin     shown     `json:"origin"`
 	Symptoms   shown     `json:"symptoms"`
 	Phase      shown     `json:"phase"`
 	Pod        shown     `json:"pod"`
@@ -82,7 +83,8 @@ func newChartData(j *judge.Judgement) chartData {
 	for _, in := range j.Result.Incidents {
 		data.Incidents = append(data.Incidents, incidentCard{
 			From: offset(in.Start).Milliseconds(), To: offset(in.End).Milliseconds(),
-			Stream: shown(in.Stream), Class: shown(in.Class), Cause: shown(in.Cause), Symptoms: shown(symptomsText(in.Symptoms)), Phase: shown(in.Phase),
+			Stream: shown(in.Stream), Class: shown(in.Class), Cause: shown(in.Cause), Origin: shown(in.Origin),
+			Symptoms: shown(symptomsText(in.Symptoms)), Phase: shown(in.Phase),
 			Pod: shown(in.Pod), PodUID: shown(in.PodUID), Link: shown(in.Link), Release: shown(in.Release),
 			Evidence: allShown(in.Evidence), Fix: shown(in.Fix), RequestIDs: allShown(in.RequestIDs), Logs: logs.excerpts(&in),
 		})
@@ -100,7 +102,7 @@ type htmlPage struct {
 	Verdict, Subject, Outcome, Leg string
 	Gates                          bool
 	Reasons                        []string
-	Streams                        table
+	Tables                         []table
 	Findings                       []findingRow
 	Facts                          []fact
 
@@ -120,7 +122,7 @@ func HTML(w io.Writer, j *judge.Judgement) error {
 	r := &j.Result
 	view := htmlPage{
 		Verdict: verdictWord(r), Subject: subject(r), Outcome: outcome(r), Leg: legName(r), Gates: r.Gates,
-		Reasons: reasons(r), Streams: streamTable(j), Facts: append(facts(j), provenance(j)...),
+		Reasons: reasons(r), Tables: []table{hopTable(j), streamTable(j)}, Facts: append(facts(j), provenance(j)...),
 		Style: template.CSS(style), Script: template.JS(script), Data: template.JS(inertJSON(data)),
 		Policy: fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'", digest(script), digest(style)),
 	}
@@ -145,7 +147,7 @@ func HTML(w io.Writer, j *judge.Judgement) error {
 
 // provenance says exactly what ran, and where.
 func provenance(j *judge.Judgement) (all []fact) {
-	for _, release := range j.Result.Releases {
+	for _, release := range stops(&j.Result) {
 		all = append(all, fact{"release", joined(", ", release.Name+" "+release.Version, when(release.Source != "", "from "+release.Source), release.Digest)})
 	}
 	for _, stream := range j.Dir.Run.Streams {

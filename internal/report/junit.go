@@ -50,7 +50,8 @@ type junitNote struct {
 
 func (c *junitCounts) count(cases []junitCase) {
 	for _, each := range cases {
-		switch c.Tests++; {
+		c.Tests++
+		switch {
 		case each.Failure != nil:
 			c.Failures++
 		case each.Error != nil:
@@ -87,34 +88,59 @@ func JUnit(w io.Writer, runs ...*judge.Judgement) error {
 	return err
 }
 
-func junitCases(j *judge.Judgement) (cases []junitCase) {
+func junitCases(j *judge.Judgement) []junitCase {
 	r := &j.Result
-	inconclusive := r.Verdict != results.Pass && r.Verdict != results.Fail
-	broken := func(name, message string, detail *page) junitCase {
-		c, note := junitCase{Name: inert(name)}, &junitNote{inert(clip(message, longestText)), detail.out.String()}
-		switch {
-		case !r.Gates:
-			c.Skipped, note.Message = note, measuredOnly+": "+note.Message
-		case inconclusive:
-			c.Error = note
-		default:
-			c.Failure = note
-		}
-		return c
+	cases := slices.Concat(streamCases(j), findingCases(r))
+	hasFailure := slices.ContainsFunc(cases, func(c junitCase) bool { return c.Failure != nil })
+	if r.Verdict != results.Pass && !hasFailure {
+		detail := &page{}
+		detail.reasons(r)
+		message := joined(": ", strings.ToLower(verdictWord(r)), some(reasons(r), 1))
+		cases = append(cases, brokenCase(r, "verdict", message, detail))
 	}
+	for _, entry := range r.NotTested {
+		note := &junitNote{Message: inert(clip(entry.Why, longestText))}
+		cases = append(cases, junitCase{Name: inert(notTestedLabel + ": " + entry.What), Skipped: note})
+	}
+	return cases
+}
+
+func isInconclusive(r *results.Result) bool {
+	return r.Verdict != results.Pass && r.Verdict != results.Fail
+}
+
+func brokenCase(r *results.Result, name, message string, detail *page) junitCase {
+	c, note := junitCase{Name: inert(name)}, &junitNote{inert(clip(message, longestText)), detail.out.String()}
+	switch {
+	case !r.Gates:
+		c.Skipped, note.Message = note, measuredOnly+": "+note.Message
+	case isInconclusive(r):
+		c.Error = note
+	default:
+		c.Failure = note
+	}
+	return c
+}
+
+func streamCases(j *judge.Judgement) (cases []junitCase) {
+	r := &j.Result
 	for _, stream := range r.Streams {
 		c := junitCase{Name: inert("stream " + stream.Name)}
-		if inconclusive {
+		if isInconclusive(r) {
 			c.Skipped = &junitNote{Message: "the run was inconclusive"}
 		} else if len(stream.Breaches) > 0 {
+			isOfAnother := func(in results.Incident) bool { return in.Stream != stream.Name }
 			own, detail := *j, &page{}
-			own.Result.Streams = nil
-			own.Result.Incidents = slices.DeleteFunc(slices.Clone(r.Incidents), func(in results.Incident) bool { return in.Stream != stream.Name })
+			own.Result.Streams, own.Result.Incidents = nil, slices.DeleteFunc(slices.Clone(r.Incidents), isOfAnother)
 			detail.incidents(&own)
-			c = broken("stream "+stream.Name, strings.Join(stream.Breaches, "; "), detail)
+			c = brokenCase(r, "stream "+stream.Name, strings.Join(stream.Breaches, "; "), detail)
 		}
 		cases = append(cases, c)
 	}
+	return cases
+}
+
+func findingCases(r *results.Result) (cases []junitCase) {
 	// Readers merge cases of one name, and follow a name from run to run.
 	seen := map[string]int{}
 	for _, f := range r.Findings {
@@ -122,21 +148,17 @@ func junitCases(j *judge.Judgement) (cases []junitCase) {
 			continue
 		}
 		name := joined(" ", "finding", f.Check, stableName(f.Object), f.Field)
-		if seen[name]++; seen[name] > 1 {
+		seen[name]++
+		if seen[name] > 1 {
 			name += fmt.Sprintf(" (%d)", seen[name])
 		}
 		detail := &page{}
 		detail.findings([]results.Finding{f})
-		c := broken(name, f.Message, detail)
+		c := brokenCase(r, name, f.Message, detail)
 		if f.Waived != "" {
 			c = junitCase{Name: c.Name, Skipped: &junitNote{inert("waived: " + f.Waived), detail.out.String()}}
 		}
 		cases = append(cases, c)
-	}
-	if r.Verdict != results.Pass && (inconclusive || !r.Gates || !slices.ContainsFunc(cases, func(c junitCase) bool { return c.Failure != nil })) {
-		detail := &page{}
-		detail.reasons(r)
-		cases = append(cases, broken("verdict", joined(": ", strings.ToLower(verdictWord(r)), some(reasons(r), 1)), detail))
 	}
 	return cases
 }

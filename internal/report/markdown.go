@@ -77,6 +77,7 @@ func (d *document) report(j *judge.Judgement, oneOfMany bool) {
 	if len(all) > 0 {
 		d.add("")
 	}
+	d.table(hopTable(j))
 	d.table(streamTable(j))
 	d.incidents(j)
 	d.findings(r.Findings)
@@ -120,7 +121,8 @@ func (d *document) incidents(j *judge.Judgement) {
 	}
 	fixes := map[string]bool{}
 	for _, e := range kept {
-		d.add("**%s** %s\n", clock(r, e.Start), joined(" · ", prose(symptomsText(e.Symptoms)), code(string(e.Cause)), prose(culprit(j, &e.Incident)), prose(e.spread(r))))
+		d.add("**%s** %s\n", clock(r, e.Start), joined(" · ", prose(symptomsText(e.Symptoms)),
+			code(string(e.Cause)), prose(originText(&e.Incident)), prose(culprit(j, &e.Incident)), prose(e.spread(r))))
 		for _, line := range e.Evidence {
 			d.add("- %s", prose(line))
 		}

@@ -39,5 +39,5 @@ func slowdownText(stream results.StreamResult) string {
 
 func probeText(stream results.StreamResult) string {
 	return when(stream.Probe == results.ColdWork && stream.Sent() > 0,
-		fmt.Sprintf("%s: the slowest took %s, and the longest gap was %s", stream.Name, worst(stream, slowest), secondsText(stream.LongestGapSeconds)))
+		fmt.Sprintf("%s: the slowest took %s, and the longest gap was %s", stream.Name, worst(stream.Phases, slowest), secondsText(stream.LongestGapSeconds)))
 }

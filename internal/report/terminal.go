@@ -23,6 +23,7 @@ const (
 	mostEpisodes = 8
 	mostFindings = 10
 	labelWidth   = 9
+	factWidth    = 12
 )
 
 // Terminal writes the verdict, then why, then what to do.
@@ -31,7 +32,7 @@ func Terminal(w io.Writer, j *judge.Judgement, style Style) error {
 	p.report(j)
 	if style.Dir != "" {
 		p.part()
-		p.line(phrase{faint, padded("report", labelWidth)}, phrase{text: filepath.Join(style.Dir, htmlFile)})
+		p.line(phrase{faint, padded("report", factWidth)}, phrase{text: filepath.Join(style.Dir, htmlFile)})
 	}
 	return p.writeTo(w)
 }
@@ -41,22 +42,29 @@ func (p *page) report(j *judge.Judgement) {
 	p.headline("", r)
 	p.reasons(r)
 	p.part()
-	streams := streamTable(j)
-	p.table(streams, func(row, column int) ink {
-		lost := []results.Class{results.Transport, results.Platform, results.Unattributed, results.Unsent}
-		if slices.Contains(lost, results.Class(streams.Head[column])) && streams.Rows[row][column] != "0" {
-			return red
-		}
-		return noInk
-	})
+	p.countsTable(hopTable(j))
+	p.part()
+	p.countsTable(streamTable(j))
 	p.incidents(j)
 	p.findings(r.Findings)
 	p.part()
 	last := ""
 	for _, f := range facts(j) {
-		p.flow(phrase{faint, padded(when(f.Label != last, f.Label), labelWidth)}, phrase{text: f.Text})
+		p.flow(phrase{faint, padded(when(f.Label != last, f.Label), factWidth)}, phrase{text: f.Text})
 		last = f.Label
 	}
+}
+
+// countsTable shows each count of lost requests in red.
+func (p *page) countsTable(t table) {
+	p.table(t, func(row, column int) ink {
+		name := t.Head[column]
+		isLoss := name == "failed" || slices.Contains(classes[1:], results.Class(name))
+		if isLoss && t.Rows[row][column] != "0" {
+			return red
+		}
+		return noInk
+	})
 }
 
 func verdictInk(r *results.Result) ink {
@@ -95,8 +103,8 @@ func (p *page) incidents(j *judge.Judgement) {
 	fixes := map[string]bool{}
 	for _, e := range kept {
 		p.part()
-		p.flow(phrase{bold, padded(clock(r, e.Start), margin)}, phrase{red, symptomsText(e.Symptoms)}, phrase{bold, string(e.Cause)},
-			phrase{text: culprit(j, &e.Incident)}, phrase{faint, e.spread(r)})
+		p.flow(phrase{bold, padded(clock(r, e.Start), margin)}, phrase{red, symptomsText(e.Symptoms)},
+			phrase{bold, causeText(&e.Incident)}, phrase{text: culprit(j, &e.Incident)}, phrase{faint, e.spread(r)})
 		for _, line := range e.Evidence {
 			p.flow(indent, phrase{text: line})
 		}

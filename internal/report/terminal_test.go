@@ -96,7 +96,7 @@ func TestTerminalExplainsAFailure(t *testing.T) {
 	text := render(t, "terminal", maderun.Upgrade(t, maderun.Shape{Abrupt: true}))
 	wantInOrder(t, text, "FAIL shop 1.4.2 → 1.5.0 100 of 3,000 requests failed; 1.6 s of disruption", "web/fresh: 80 transport failures",
 		"stream sent ok transport platform unattributed p99 before → during", "web/fresh 1,500 1,420 80 0 0 39 ms → 39 ms",
-		"+5.0s 50 refused exit-before-deregistration pod web-0-0-x2k9p (1.4.2) on web/fresh (40), web/keep-alive (10)", "It had no preStop hook", "Fix: Add a preStop sleep",
+		"+5.0s 50 refused exit-before-deregistration, inherited pod web-0-0-x2k9p (1.4.2) on web/fresh (40), web/keep-alive (10)", "It had no preStop hook", "Fix: Add a preStop sleep",
 		"+10.0s 50 refused", "at the lowest, 2 ready pods behind shop/web", "127.0.0.1:30080 (published-port)", "report runs/shop/report.html")
 	wantTimes(t, text, 1, "Fix:")
 	wantTimes(t, text, 2, "It had stopped listening")

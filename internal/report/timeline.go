@@ -44,7 +44,7 @@ func Timeline(w io.Writer, j *judge.Judgement) error {
 	c.pods()
 	c.cluster()
 	for _, in := range j.Result.Incidents {
-		c.add(offset(in.Start), "INCIDENT", "%s", joined("; ", in.Stream+": "+symptomsText(in.Symptoms)+" until "+clock(&j.Result, in.End), string(in.Cause), culprit(j, &in)))
+		c.add(offset(in.Start), "INCIDENT", "%s", joined("; ", in.Stream+": "+symptomsText(in.Symptoms)+" until "+clock(&j.Result, in.End), causeText(&in), culprit(j, &in)))
 	}
 	slices.SortStableFunc(c.entries, func(a, b entry) int { return cmp.Compare(a.at, b.at) })
 
@@ -55,6 +55,9 @@ func Timeline(w io.Writer, j *judge.Judgement) error {
 		origin = "upgrade"
 	}
 	p.line(phrase{text: fmt.Sprintf("Times count from the start of the %s, at %s.", origin, j.Dir.Run.Started.Add(offset(j.Result.UpgradeAt)).UTC().Format("2006-01-02T15:04:05.000Z"))})
+	for _, entry := range j.Result.NotTested {
+		p.flow(phrase{text: "Not tested: "}, phrase{text: notTestedText(entry)})
+	}
 	p.part()
 	skipped := 0
 	saySkipped := func() {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -95,11 +97,22 @@ func subject(r *results.Result) string {
 	if len(r.Releases) == 0 {
 		return r.Scenario
 	}
-	stops := make([]string, len(r.Releases))
-	for i, release := range r.Releases {
-		stops[i] = joined(" ", when(i == 0 || release.Name != r.Releases[i-1].Name, release.Name), release.Version)
+	releases := stops(r)
+	names := make([]string, len(releases))
+	for i, release := range releases {
+		names[i] = joined(" ", when(i == 0 || release.Name != releases[i-1].Name, release.Name), release.Version)
 	}
-	return strings.Join(stops, " → ")
+	return strings.Join(names, " → ")
+}
+
+// stops leaves out each restart after the first hop, since it goes nowhere.
+func stops(r *results.Result) (releases []results.Release) {
+	for i, release := range r.Releases {
+		if i < 2 || !reflect.DeepEqual(release, r.Releases[i-1]) {
+			releases = append(releases, release)
+		}
+	}
+	return releases
 }
 
 // legName tells one run of a suite from the others.
@@ -107,7 +120,7 @@ func legName(r *results.Result) string { return joined("/", r.Scenario, r.Leg) }
 
 func total(r *results.Result) (sum results.Ledger) {
 	for _, stream := range r.Streams {
-		for _, class := range []results.Class{results.OK, results.Transport, results.Platform, results.Unattributed, results.Unsent} {
+		for _, class := range classes {
 			sum.Add(class, stream.Of(class))
 		}
 	}
@@ -121,7 +134,47 @@ func outcome(r *results.Result) string {
 	if sum.Sent() > 0 {
 		counts = fmt.Sprintf("%s of %s failed", humanize.Comma(sum.Failed()), plural(sum.Sent(), "request"))
 	}
-	return joined("; ", counts, when(sum.Failed() > 0, secondsText(r.DisruptionSeconds)+" of disruption"), when(sum.Unsent > 0, humanize.Comma(sum.Unsent)+" unsent"))
+	return joined("; ", counts+inheritedText(r), when(sum.Failed() > 0, secondsText(r.DisruptionSeconds)+" of disruption"),
+		when(sum.Unsent > 0, humanize.Comma(sum.Unsent)+" unsent"), stallsText(r))
+}
+
+// inheritedText says how many of the failures the gate let through.
+func inheritedText(r *results.Result) string {
+	var inherited int64
+	for _, in := range r.Incidents {
+		if in.Origin == results.OriginInherited {
+			inherited += in.Count
+		}
+	}
+	return when(inherited > 0 && r.Gate == results.GateCandidate, " ("+humanize.Comma(inherited)+" inherited)")
+}
+
+// stallsText counts the requests that were slow but ended well, such as "12 stalled (pod-starting)".
+func stallsText(r *results.Result) string {
+	var causes []results.Symptom
+	var stalls int64
+	for _, stream := range r.Streams {
+		for _, cause := range stream.StallCauses {
+			causes, stalls = addSymptom(causes, cause), stalls+cause.Count
+		}
+	}
+	slices.SortStableFunc(causes, byCount)
+	names := make([]string, len(causes))
+	for i, cause := range causes {
+		names[i] = cause.Name
+	}
+	return when(stalls > 0, humanize.Comma(stalls)+" stalled ("+some(names, 2)+")")
+}
+
+func byCount(a, b results.Symptom) int { return cmp.Compare(b.Count, a.Count) }
+
+func causeText(in *results.Incident) string {
+	return joined(", ", string(in.Cause), originText(in))
+}
+
+// originText is empty for a fault, since the cause says as much.
+func originText(in *results.Incident) string {
+	return when(in.Origin != results.OriginFault, string(in.Origin))
 }
 
 const measuredOnly = "measured only"

@@ -4,6 +4,7 @@ package budget
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,8 +19,16 @@ import (
 type Outcome struct {
 	// Breaches describes each budget that was broken.
 	Breaches []string
+	// SlowBreaches are the budgets that were broken only by what a slow machine could explain.
+	SlowBreaches []SlowBreach
 	// InconclusiveReasons describes each budget that could not be judged.
 	InconclusiveReasons []string
+}
+
+// SlowBreach is a broken budget, with the time in which it was broken.
+type SlowBreach struct {
+	Text   string
+	During timeline.Span
 }
 
 // Checker has all that budgets are judged from.
@@ -30,78 +39,101 @@ type Checker struct {
 	Attribution *cause.Attribution
 }
 
-// Stream checks each of a stream's accounts, leaving out what the plan's faults caused.
-func (c Checker) Stream(stream *tally.Stream) Outcome {
+// Stream checks the accounts given, which are some or all of a stream's.
+func (c Checker) Stream(stream *tally.Stream, accounts []*tally.Account) Outcome {
 	out := Outcome{Breaches: []string{}}
-	// An agent's own trouble can break a limit on time, and then nothing is known of the chart.
-	addTimed := func(breach string, limit time.Duration) {
-		if trouble, found := c.Counts.AgentTrouble(limit); found {
-			reason := fmt.Sprintf("%s: %s, but %s", stream.Name, breach, trouble)
-			out.InconclusiveReasons = append(out.InconclusiveReasons, reason)
-		} else {
-			out.Breaches = append(out.Breaches, breach)
-		}
-	}
 	byName := func(a, b *tally.Account) int { return cmp.Compare(a.Name, b.Name) }
-	for _, account := range slices.SortedFunc(slices.Values(stream.Accounts), byName) {
-		budget := account.Budget
-		for _, limit := range []classLimit{
-			{results.Transport, budget.Transport},
-			{results.Platform, budget.Platform},
-			{results.Unattributed, budget.Unattributed},
-		} {
-			if breach, broken := c.checkFailures(stream, account, limit); broken {
-				out.Breaches = append(out.Breaches, breach)
-			}
+	for _, account := range slices.SortedFunc(slices.Values(accounts), byName) {
+		for _, line := range c.failureLines(account) {
+			out.check(line.charge, func(lost cause.Count) (string, bool) {
+				return c.checkFailures(stream, account, line, lost)
+			})
 		}
-		if breach, broken := c.checkStalls(stream, account); broken {
-			addTimed(breach, budget.StallOver)
-		}
+		c.checkStalls(stream, account, &out)
 	}
 	if gap := stream.LongestGap(); stream.MaxGap > 0 && gap > stream.MaxGap {
-		addTimed(fmt.Sprintf("no new work came to serve for %s, over the limit of %s",
-			units.Duration(gap), units.Duration(stream.MaxGap)), stream.MaxGap)
+		breach := fmt.Sprintf("no new work came to serve for %s, over the limit of %s",
+			units.Duration(gap), units.Duration(stream.MaxGap))
+		if !c.laidToAgent(stream, breach, stream.MaxGap, &out) {
+			out.Breaches = append(out.Breaches, breach)
+		}
 	}
 	return out
 }
 
-// classLimit is the part of a budget that covers one class of failure.
-type classLimit struct {
-	class   results.Class
+// check notes the breach of one line, and whether it would stand without what a slow machine could explain.
+func (o *Outcome) check(charge cause.Charge, breachBy func(cause.Count) (breach string, broken bool)) {
+	breach, broken := breachBy(charge.All)
+	if !broken {
+		return
+	}
+	if _, stands := breachBy(charge.Firm); stands {
+		o.Breaches = append(o.Breaches, breach)
+	} else {
+		o.SlowBreaches = append(o.SlowBreaches, SlowBreach{breach, charge.During})
+	}
+}
+
+// laidToAgent notes that an agent's own trouble may have broken a limit on time, so that nothing is known of the chart.
+func (c Checker) laidToAgent(stream *tally.Stream, breach string, limit time.Duration, out *Outcome) bool {
+	trouble, found := c.Counts.AgentTrouble(limit)
+	if found {
+		reason := fmt.Sprintf("%s: %s, but %s", stream.Name, breach, trouble)
+		out.InconclusiveReasons = append(out.InconclusiveReasons, reason)
+	}
+	return found
+}
+
+// line is the part of a budget that covers one class or cause of failure.
+type line struct {
+	name    string
 	allowed results.Allowance
+	charge  cause.Charge
 }
 
-func (l classLimit) describe(failures int64) string {
-	return units.Count(failures, string(l.class)+" failure")
+func (l line) describe(failures int64) string { return units.Count(failures, l.name+" failure") }
+
+func (c Checker) failureLines(account *tally.Account) []line {
+	budget, charges := account.Budget, c.Attribution.ChargesTo(account)
+	lines := []line{
+		{string(results.Transport), budget.Transport, charges.Transport},
+		{string(results.Platform), budget.Platform, charges.Platform},
+		{string(results.Unattributed), budget.Unattributed, charges.Unattributed},
+	}
+	for _, name := range slices.Sorted(maps.Keys(charges.ByCause)) {
+		lines = append(lines, line{string(name), budget.Causes[name], *charges.ByCause[name]})
+	}
+	return lines
 }
 
-func (c Checker) checkFailures(stream *tally.Stream, account *tally.Account, limit classLimit) (string, bool) {
-	if account.IsSoak && limit.allowed.Ratio != 0 {
-		return c.checkSoakRatio(stream, account, limit)
+func (c Checker) checkFailures(stream *tally.Stream, account *tally.Account, l line, lost cause.Count) (string, bool) {
+	if account.Part == tally.Soak && l.allowed.Ratio != 0 {
+		return c.checkSoakRatio(stream, l, lost)
 	}
-	failures := c.ownFailures(account, limit.class)
-	if limit.allowed.Permits(failures, account.Scheduled) {
-		return "", false
-	}
-	return describeBreach(limit.describe(failures), stream, account, limit.allowed), true
+	breach := describeBreach(l.describe(lost.Total), stream, account, l.allowed)
+	return breach, !l.allowed.Permits(lost.Total, account.Scheduled)
 }
 
-// ownFailures counts an account's failures of one class that no fault caused.
-func (c Checker) ownFailures(account *tally.Account, class results.Class) int64 {
-	return account.Of(class) - c.Attribution.Injected(account).Of(class)
+func (c Checker) checkStalls(stream *tally.Stream, account *tally.Account, out *Outcome) {
+	allowed, stalls := account.Budget.Stalls, c.Attribution.ChargesTo(account).Stalls
+	if allowed == nil {
+		return
+	}
+	breachBy := func(stalls cause.Count) (string, bool) {
+		breach := describeBreach(units.Count(stalls.Total, "stall"), stream, account, *allowed)
+		return breach, !allowed.Permits(stalls.Total, c.planned(stream, account))
+	}
+	if breach, broken := breachBy(stalls.All); broken && !c.laidToAgent(stream, breach, account.Budget.StallOver, out) {
+		out.check(stalls, breachBy)
+	}
 }
 
-func (c Checker) checkStalls(stream *tally.Stream, account *tally.Account) (string, bool) {
-	stalls, total := account.Stalls-c.Attribution.Injected(account).Stalls, account.Scheduled
-	// The ratio is of the whole planned soak, so that one which has only begun is not lost to a single stall.
-	if account.IsSoak {
-		total = max(total, int64(stream.Rate*c.Rules.Soak.Seconds()))
+// planned counts the whole of a soak, so that one which has only begun is not lost to a single request.
+func (c Checker) planned(stream *tally.Stream, account *tally.Account) int64 {
+	if account.Part == tally.Soak {
+		return max(account.Scheduled, int64(stream.Rate*c.Rules.Soak.Seconds()))
 	}
-	allowed := account.Budget.Stalls
-	if allowed == nil || allowed.Permits(stalls, total) {
-		return "", false
-	}
-	return describeBreach(units.Count(stalls, "stall"), stream, account, *allowed), true
+	return account.Scheduled
 }
 
 func describeBreach(lost string, stream *tally.Stream, account *tally.Account, allowed results.Allowance) string {

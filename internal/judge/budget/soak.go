@@ -7,13 +7,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/judge/cause"
 	"github.com/midflight-dev/midflight/internal/judge/tally"
 	"github.com/midflight-dev/midflight/internal/judge/units"
 )
 
 // checkSoakRatio applies a ratio to every window of the soak, so that hours of health cannot hide a bad minute.
 // The allowance comes from the plan and not from what was sent, so a window that is lost stays lost.
-func (c Checker) checkSoakRatio(stream *tally.Stream, account *tally.Account, limit classLimit) (string, bool) {
+func (c Checker) checkSoakRatio(stream *tally.Stream, limit line, lost cause.Count) (string, bool) {
 	check := func(failures int64, from, length time.Duration) (string, bool) {
 		planned := math.Ceil(stream.Rate * length.Seconds())
 		if float64(failures) <= math.Ceil(limit.allowed.Ratio*planned) {
@@ -23,24 +24,13 @@ func (c Checker) checkSoakRatio(stream *tally.Stream, account *tally.Account, li
 			limit.describe(failures), units.Duration(length), c.Timeline.Clock(from), planned, limit.allowed), true
 	}
 	length := max(time.Second, min(c.Rules.Window, c.Rules.Soak)).Truncate(time.Second)
-	bySecond := subtract(account.BySecond[limit.class], c.Attribution.Injected(account).BySecond[limit.class])
-	failures, from := worstWindow(bySecond, length)
+	failures, from := worstWindow(lost.BySecond, length)
 	if breach, broken := check(failures, from, length); broken {
 		return breach, true
 	}
 	// Rounding each window up must not add up to more than the whole soak may lose.
 	soak, _ := c.Timeline.Soak()
-	return check(c.ownFailures(account, limit.class), soak.From, c.Rules.Soak)
-}
-
-func subtract(all, injected map[int64]int64) map[int64]int64 {
-	own := map[int64]int64{}
-	for second, count := range all {
-		if count > injected[second] {
-			own[second] = count - injected[second]
-		}
-	}
-	return own
+	return check(lost.Total, soak.From, c.Rules.Soak)
 }
 
 // worstWindow returns the most failures in any window of a length, and when that window began.

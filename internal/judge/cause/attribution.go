@@ -13,8 +13,9 @@ import (
 type Attribution struct {
 	Incidents []results.Incident
 
-	injected map[*tally.Account]*tally.Counts
-	costs    map[*timeline.FaultLife]FaultCost
+	charges     map[*tally.Account]*Charges
+	costs       map[*timeline.FaultLife]FaultCost
+	stallCauses map[*tally.Stream]map[string]int64
 }
 
 // FaultCost is what one fault did to all streams.
@@ -26,75 +27,112 @@ type FaultCost struct {
 	Lasting bool
 }
 
-// Injected returns the part of an account's failures and stalls that the plan's faults caused.
-func (a *Attribution) Injected(account *tally.Account) tally.Counts {
-	if counts := a.injected[account]; counts != nil {
-		return *counts
+// ChargesTo returns what counts against an account's budget.
+func (a *Attribution) ChargesTo(account *tally.Account) *Charges {
+	if charges := a.charges[account]; charges != nil {
+		return charges
 	}
-	return tally.Counts{}
+	return &Charges{}
 }
 
 // CostOf returns what a fault did to all streams.
 func (a *Attribution) CostOf(fault *timeline.FaultLife) FaultCost { return a.costs[fault] }
 
+// StallCauses counts the stalls of a stream that ended well by what they met, commonest first.
+func (a *Attribution) StallCauses(stream *tally.Stream) []results.Symptom {
+	return commonestFirst(a.stallCauses[stream])
+}
+
+// run is what the rules may know of the whole run.
+type run struct {
+	timeline *timeline.Timeline
+	logs     *timeline.Logs
+	rules    *results.Rules
+	// routeLag is the longest that new connections were seen to go to a deleted pod.
+	routeLag time.Duration
+	webhooks webhookRoutes
+}
+
 // Attribute makes a second pass over the samples, since a cause rests on the counts of the whole run.
 func Attribute(dir *results.Dir, t *timeline.Timeline, counts *tally.Run, logs *timeline.Logs) *Attribution {
 	a := &Attribution{
-		Incidents: []results.Incident{},
-		injected:  map[*tally.Account]*tally.Counts{}, costs: map[*timeline.FaultLife]FaultCost{},
+		Incidents: []results.Incident{}, charges: map[*tally.Account]*Charges{},
+		costs: map[*timeline.FaultLife]FaultCost{}, stallCauses: map[*tally.Stream]map[string]int64{},
 	}
-	hasFaults := len(t.Faults) > 0
-	needsPass := func(s *tally.Stream) bool { return s.Total.Failed() > 0 || (s.Stalls > 0 && hasFaults) }
-	if !slices.ContainsFunc(counts.Streams, needsPass) {
+	if !slices.ContainsFunc(counts.Streams, func(s *tally.Stream) bool { return s.Total.Failed()+s.Stalls > 0 }) {
 		return a
 	}
-	incidents, webhooks, failure := newGrouper(logs, len(counts.Streams)), webhookRoutes{}, &Failure{}
+	whole := &run{timeline: t, logs: logs, rules: &dir.Run.Rules, routeLag: counts.RouteLag(), webhooks: webhookRoutes{}}
+	incidents, failure := newGrouper(whole, len(counts.Streams)), &Failure{run: whole}
 	// The first pass has reported any damage.
 	_ = dir.Samples(func(s *results.Sample) {
 		stream := counts.Streams[s.Stream]
-		if hasFaults && s.Class != results.Unsent && !t.BeforeUpgrade(s) {
-			a.chargeStall(stream, s)
+		if s.Class == results.OK && stream.Stalls > 0 && !t.BeforeUpgrade(s) {
+			a.noteIfStalled(t, stream, s)
 		}
 		if !s.Failed() {
 			return
 		}
-		failure.load(s, stream, t, webhooks)
+		failure.load(s, stream)
 		found := diagnose(failure)
-		incidents.add(s, failure, found)
-		if found.Fault != nil {
-			a.chargeFailure(found.Fault, stream, s)
+		origin := failure.origin(found)
+		incidents.add(s, failure, found, origin)
+		if !t.BeforeUpgrade(s) {
+			a.chargeFailure(s, failure, found, origin)
 		}
 	})
 	a.Incidents = incidents.describeAll()
 	return a
 }
 
-func (a *Attribution) injectedInto(account *tally.Account) *tally.Counts {
-	if a.injected[account] == nil {
-		a.injected[account] = &tally.Counts{}
+// chargeFailure takes the sample as it was recorded, since a Failure may have recast it as a call to a webhook.
+func (a *Attribution) chargeFailure(s *results.Sample, f *Failure, found match, origin results.Origin) {
+	account := f.stream.AccountAt(s.Due)
+	if account == nil || (origin == results.OriginInherited && f.rules.Gate == results.GateCandidate) {
+		return
 	}
-	return a.injected[account]
+	bySlowness := f.mayBeSlowness(found)
+	if f.stream.Stalled(s, account.Budget.StallOver) {
+		a.chargeStall(f.stream, account, s, bySlowness)
+	}
+	if found.Fault == nil {
+		a.openCharges(account).line(s.Class, found.Cause).add(s, account, bySlowness)
+		return
+	}
+	cost := a.costs[found.Fault]
+	cost.Failures++
+	cost.LastFailure = max(cost.LastFailure, s.Sent())
+	cost.Lasting = cost.Lasting || f.stream.NearLoadEnd(s.Due)
+	a.costs[found.Fault] = cost
+}
+
+func (a *Attribution) noteIfStalled(t *timeline.Timeline, stream *tally.Stream, s *results.Sample) {
+	account := stream.AccountAt(s.Due)
+	if account == nil || !stream.Stalled(s, account.Budget.StallOver) {
+		return
+	}
+	a.chargeStall(stream, account, s, true)
+	if a.stallCauses[stream] == nil {
+		a.stallCauses[stream] = map[string]int64{}
+	}
+	a.stallCauses[stream][stallCause(t, stream, s)]++
 }
 
 // chargeStall excuses a request that was slow while a fault was in force on its stream's path.
-func (a *Attribution) chargeStall(stream *tally.Stream, s *results.Sample) {
-	account := stream.AccountOf(s)
-	if stream.Stalled(s, account) && stream.Route.UnderFault(timeline.Between(s.Sent(), s.Done())) {
-		a.injectedInto(account).Stalls++
+func (a *Attribution) chargeStall(stream *tally.Stream, account *tally.Account, s *results.Sample, bySlowness bool) {
+	if !stream.Route.UnderFault(timeline.Between(s.Sent(), s.Done())) {
+		a.openCharges(account).Stalls.add(s, account, bySlowness)
 	}
 }
 
-// chargeFailure moves one failure from its stream's account to a fault's.
-func (a *Attribution) chargeFailure(fault *timeline.FaultLife, stream *tally.Stream, s *results.Sample) {
-	account := stream.AccountOf(s)
-	injected := a.injectedInto(account)
-	injected.Add(s.Class, 1)
-	if account.IsSoak {
-		injected.AddBySecond(s)
+func (a *Attribution) openCharges(account *tally.Account) *Charges {
+	charges := a.charges[account]
+	if charges == nil {
+		charges = &Charges{ByCause: map[results.Cause]*Charge{}}
+		for cause := range account.Budget.Causes {
+			charges.ByCause[cause] = &Charge{}
+		}
+		a.charges[account] = charges
 	}
-	cost := a.costs[fault]
-	cost.Failures++
-	cost.LastFailure = max(cost.LastFailure, s.Sent())
-	cost.Lasting = cost.Lasting || stream.NearLoadEnd(s.Due)
-	a.costs[fault] = cost
+	return charges
 }

@@ -59,9 +59,14 @@ func (backendDisrupted) Explain(in *Incident) Explanation {
 		e.addShutdownFix(in, "Have the callers of "+workload+" stop using a pod once it is terminating, "+
 			"or have the pod drain its connections on SIGTERM.")
 	default:
-		e.addShutdownFix(in, "Give "+workload+" a preStop sleep of about 5 s, and have it drain on SIGTERM.")
+		e.addShutdownFix(in, "Give "+workload+" a "+in.preStopSleep()+", and have it drain on SIGTERM."+in.lagNote())
 	}
 	return e
+}
+
+// A guess that the pod is behind shows nothing, and a caller that stays down after the pod has gone is at fault itself.
+func (backendDisrupted) showsBadExit(f *Failure, d Diagnosis) bool {
+	return f.passedThrough(d.Pod) && f.life.From <= d.Pod.Departure().To+f.timeline.SyncPeriod
 }
 
 // A pod with no preStop hook would have failed its callers with or without a fault.

@@ -9,7 +9,7 @@ import (
 // BlackholedConnection means that a connection to a deleted pod went silent, or was reset after the pod had gone.
 const BlackholedConnection results.Cause = "blackholed-connection"
 
-type blackholedConnection struct{}
+type blackholedConnection struct{ badExit }
 
 func (blackholedConnection) Match(f *Failure) (*Diagnosis, bool) {
 	pod := f.leavingPod

@@ -21,11 +21,11 @@ func (capacityCollapse) Match(f *Failure) (*Diagnosis, bool) {
 		return nil, false
 	}
 	// Some requests must still be served, or the pods that are left are broken and not just few.
-	if f.pod != nil && f.stream.Pods[f.pod].OK.To <= f.burst.From && !f.isTransport() {
+	if f.pod != nil && f.seen.OK.To <= f.burst.From && !f.isTransport() {
 		return nil, false
 	}
 	for _, service := range f.route.Services {
-		before := service.FewestReady(timeline.Instant(f.roll.From))
+		before := service.FewestReady(timeline.Instant(f.timeline.UpgradeOf(f.roll).From))
 		halved := func(at time.Duration) bool {
 			ready := service.FewestReady(timeline.Between(at-timeline.RouteLag, at+timeline.WatchLag))
 			return ready > 0 && 2*ready <= before
@@ -41,24 +41,25 @@ func (capacityCollapse) Match(f *Failure) (*Diagnosis, bool) {
 
 func (f *Failure) looksOverloaded() bool {
 	overloaded := f.Failure.Kind == results.Timeout || slices.Contains(overloadStatuses, f.Status) ||
-		((f.isGatewayError() || f.isTransport()) && f.persists())
+		((f.isGatewayError() || f.isTransport()) && f.persists)
 	if !overloaded || f.symptom.Count < minPattern {
 		return false
 	}
 	// Errors that come and go with the departures of pods behind are theirs, however few that leaves.
-	followsDepartures := f.isGatewayError() && !f.persists() &&
+	followsDepartures := f.isGatewayError() && !f.persists &&
 		f.beganWithDeparture() && f.departedBackend(timeline.Instant(f.burst.To)) != nil
 	return !followsDepartures
 }
 
 func (capacityCollapse) Explain(in *Incident) Explanation {
 	e := Explanation{Release: in.newVersion()}
-	before := in.Service.FewestReady(timeline.Instant(in.roll().From))
+	upgradeAt := in.timeline.UpgradeOf(in.roll()).From
+	before := in.Service.FewestReady(timeline.Instant(upgradeAt))
 	during := in.Service.FewestReady(in.sent.Widened(timeline.RouteLag, timeline.WatchLag))
 	e.addEvidence("Service %s fell from %d ready pods to %d, and they could not keep up.",
 		timeline.ShortName(in.Service.Name), before, during)
 	for _, pod := range in.Service.Members {
-		was, now := in.timeline.WorkloadAt(pod.Group, in.roll().From), in.timeline.WorkloadAt(pod.Group, in.sent.From)
+		was, now := in.timeline.WorkloadAt(pod.Group, upgradeAt), in.timeline.WorkloadAt(pod.Group, in.sent.From)
 		if was != nil && now != nil && now.Desired < was.Desired {
 			e.addEvidence("The upgrade cut %s from %d replicas to %d.", pod.Workload(), was.Desired, now.Desired)
 			e.addFix("Keep the replica count through the upgrade. " +

@@ -12,25 +12,23 @@ import (
 )
 
 // describe writes an incident as result.json has it.
-func (in *Incident) describe() results.Incident {
+func (in *Incident) describe(all []*Incident) results.Incident {
 	e := in.rule.Explain(in)
 	e.addResponse(in)
 	e.addFaultsElsewhere(in)
 	e.addCaveats(in)
+	if roll, fixed := in.fixedIn(all); fixed {
+		e.noteFixed(in, roll)
+	}
 	out := results.Incident{
-		Stream: in.stream.Name, Class: in.class, Cause: in.Cause, Count: in.count, Link: in.Link,
+		Stream: in.stream.Name, Class: in.class, Cause: in.Cause, Origin: in.origin, Count: in.count, Link: in.Link,
 		Start: units.Seconds(in.sent.From), End: units.Seconds(in.done.To),
+		Symptoms: commonestFirst(in.symptoms), FixedIn: e.FixedIn,
 		Release: e.Release, Evidence: e.Evidence, Fix: fixText(e.Fixes), RequestIDs: in.requestIDs, Logs: []string{},
 	}
 	if phases := in.timeline.Phases; len(phases) > 0 {
 		out.Phase = phases[in.timeline.PhaseAt(in.firstDue)].Name
 	}
-	for name, count := range in.symptoms {
-		out.Symptoms = append(out.Symptoms, results.Symptom{Name: name, Count: count})
-	}
-	slices.SortFunc(out.Symptoms, func(a, b results.Symptom) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name))
-	})
 	if in.Pod != nil {
 		out.Pod, out.PodUID = in.Pod.Name, in.Pod.UID
 	}
@@ -38,6 +36,16 @@ func (in *Incident) describe() results.Incident {
 		out.Logs = append(out.Logs, in.logs.Paths(pod)...)
 	}
 	return out
+}
+
+func commonestFirst(counts map[string]int64) (list []results.Symptom) {
+	for name, count := range counts {
+		list = append(list, results.Symptom{Name: name, Count: count})
+	}
+	slices.SortFunc(list, func(a, b results.Symptom) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name))
+	})
+	return list
 }
 
 func fixText(fixes []Fix) string {

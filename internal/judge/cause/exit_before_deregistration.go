@@ -11,7 +11,7 @@ import (
 // ExitBeforeDeregistration means that a new connection went to a deleted pod, which did not take it.
 const ExitBeforeDeregistration results.Cause = "exit-before-deregistration"
 
-type exitBeforeDeregistration struct{}
+type exitBeforeDeregistration struct{ badExit }
 
 func (exitBeforeDeregistration) Match(f *Failure) (*Diagnosis, bool) {
 	matched := f.leavingPod != nil && (f.neverAccepted() || (!f.Reused && f.closedUnread()))
@@ -37,11 +37,11 @@ func (exitBeforeDeregistration) Explain(in *Incident) (e Explanation) {
 		stopped, in.sinceDeletion(in.sent.From), units.Duration(in.sent.Length()+in.stream.Interval))
 	e.addExit(in)
 	if in.Pod.HasPreStop() {
-		e.addShutdownFix(in, "Make the preStop hook keep the pod serving for longer: routes still led to it "+
-			in.sinceDeletion(in.sent.To)+" after its deletion.")
+		e.addShutdownFix(in, "Make the preStop hook keep the pod serving for longer, as a "+in.preStopSleep()+" would."+
+			in.lagNote())
 	} else {
 		e.addShutdownFix(in,
-			"Add a preStop sleep of about 5 s, so that the pod keeps listening until routes have dropped it.")
+			"Add a "+in.preStopSleep()+", so that the pod keeps listening until routes have dropped it."+in.lagNote())
 	}
 	return e
 }

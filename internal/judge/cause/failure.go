@@ -19,9 +19,9 @@ const (
 // Failure is one failed request, with all that the rules may look at.
 type Failure struct {
 	*results.Sample
-	timeline *timeline.Timeline
-	stream   *tally.Stream
-	route    *timeline.Route
+	*run
+	stream *tally.Stream
+	route  *timeline.Route
 	// life runs from when the request went out until it failed.
 	life timeline.Span
 	roll timeline.RollSpan
@@ -31,6 +31,10 @@ type Failure struct {
 	// pod is the one that the connection went to, if that is known, and link is how it is known.
 	pod  *timeline.PodLife
 	link string
+	// seen is what the pod did with all of the stream's requests.
+	seen *tally.Pod
+	// persists is true if the symptom outlasted the roll, and was still there when the next began or the load ended.
+	persists bool
 	// leavingPod is the deleted pod that had the connection, if the connection broke.
 	leavingPod *timeline.PodLife
 	// diagnosis is what blame fills in. Returning it by value from every rule makes judging a third slower.
@@ -38,22 +42,22 @@ type Failure struct {
 }
 
 // load fills in a Failure. One is reused for a whole run, which spares each sample an allocation.
-func (f *Failure) load(s *results.Sample, stream *tally.Stream, t *timeline.Timeline, webhooks webhookRoutes) {
-	*f = Failure{
-		Sample: s, timeline: t, stream: stream, route: stream.Route,
-		life: timeline.Between(s.Sent(), s.Done()), roll: t.RollAt(s.Done()), symptom: stream.SymptomOf(s),
-	}
+func (f *Failure) load(s *results.Sample, stream *tally.Stream) {
+	t := f.timeline
+	f.Sample, f.stream, f.route, f.leavingPod = s, stream, stream.Route, nil
+	f.life, f.roll, f.symptom = timeline.Between(s.Sent(), s.Done()), t.RollAt(s.Done()), stream.SymptomOf(s)
 	f.pod, f.link = stream.Route.PodOf(s)
 	if !f.followsUpgrade() {
 		return
 	}
-	f.burst = f.symptom.Bursts.At(s.Sent())
+	f.seen, f.burst = stream.Pods[f.pod], f.symptom.Bursts.At(s.Sent())
 	// A run of errors that began in one hop is still that hop's while the next, such as a rollback, ends it.
-	if began := t.RollAt(f.burst.Onset.To); !f.isTransport() && began.Release > 0 {
+	if began := t.RollAt(f.burst.Onset.To); began.Release > 0 && (!f.isTransport() || f.roll.Affected) {
 		f.roll = began
 	}
+	f.persists = f.outlastsRoll()
 	if stream.Probe == results.APIWrite {
-		f.Sample, f.route = webhooks.callBehind(f)
+		f.Sample, f.route = f.webhooks.callBehind(f)
 	}
 	if f.isTransport() {
 		f.leavingPod = f.findLeavingPod()
@@ -90,12 +94,15 @@ func (f *Failure) suspects() []*timeline.PodLife {
 	return f.route.Front
 }
 
-func (f *Failure) isNew(pod *timeline.PodLife) bool { return pod.Release == f.roll.Release }
+// isNew reports whether a pod came with the failure's roll, or with the restart that follows it.
+func (f *Failure) isNew(pod *timeline.PodLife) bool {
+	return pod.Release == f.roll.Release || (pod.Release > f.roll.Release && pod.Release == f.timeline.Restart().Release)
+}
 
 func (f *Failure) isTransport() bool { return f.Class == results.Transport }
 
-// neverAccepted reports whether a new connection found nobody to serve it. A proxy in the way, such as a
-// published port, or a listener's backlog, turns a refusal into a prompt close.
+// neverAccepted reports whether a new connection found nobody to serve it. A proxy in the way, or a listener's
+// backlog, turns a refusal into a prompt close.
 func (f *Failure) neverAccepted() bool {
 	kind, stage := f.Failure.Kind, f.Failure.Stage
 	switch {
@@ -128,11 +135,11 @@ func (f *Failure) namesAddressOf(pod *timeline.PodLife) bool {
 	return pod.IP != "" && strings.Contains(f.Failure.Detail, pod.IP+":")
 }
 
-// persists reports whether the symptom outlasted the roll and was still there when the load ended.
-func (f *Failure) persists() bool {
+// outlastsRoll leaves out the bursts of later rolls, in which a passing failure comes again.
+func (f *Failure) outlastsRoll() bool {
 	end, seen := f.stream.LoadEnd-f.stream.Interval, f.symptom.Bursts.Span()
 	if next := f.timeline.NextRoll(f.roll); next != timeline.Never {
-		end = next
+		end, seen.To = next, f.symptom.Bursts.LastBefore(next).To
 	}
 	if f.roll.To == timeline.Never {
 		return f.symptom.Count >= minPattern && seen.To >= end-f.stream.BurstGap() && seen.Length() > timeline.RouteLag

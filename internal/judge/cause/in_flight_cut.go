@@ -8,7 +8,7 @@ import (
 // InFlightCut means that a deleted pod dropped a request that it was serving.
 const InFlightCut results.Cause = "in-flight-cut"
 
-type inFlightCut struct{}
+type inFlightCut struct{ badExit }
 
 // Match takes every close by a deleted pod that the rules before it have left.
 func (inFlightCut) Match(f *Failure) (*Diagnosis, bool) {

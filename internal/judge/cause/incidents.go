@@ -25,15 +25,15 @@ type incidentKey struct {
 	class  results.Class
 	// beforeUpgrade keeps the baseline's failures apart from what the upgrade did.
 	beforeUpgrade bool
+	origin        results.Origin
 	Diagnosis
 }
 
 // Incident is failures close in time that share a stream, class and diagnosis.
 type Incident struct {
 	incidentKey
-	rule     Rule
-	timeline *timeline.Timeline
-	logs     *timeline.Logs
+	*run
+	rule Rule
 	// sent spans the times at which its requests went out, and done those at which they failed.
 	sent, done  timeline.Span
 	count       int64
@@ -96,27 +96,27 @@ func symptomName(s *results.Sample) string {
 
 // grouper gathers failures into incidents.
 type grouper struct {
-	logs   *timeline.Logs
+	run    *run
 	all    []*Incident
 	latest map[incidentKey]*Incident
 	// lastOfStream spares a look-up, since a stream's next failure mostly joins the same incident as its last.
 	lastOfStream []*Incident
 }
 
-func newGrouper(logs *timeline.Logs, streams int) *grouper {
-	return &grouper{logs: logs, latest: map[incidentKey]*Incident{}, lastOfStream: make([]*Incident, streams)}
+func newGrouper(whole *run, streams int) *grouper {
+	return &grouper{run: whole, latest: map[incidentKey]*Incident{}, lastOfStream: make([]*Incident, streams)}
 }
 
 // add takes the sample as it was recorded, since a Failure may have recast it as a call to a webhook.
-func (g *grouper) add(s *results.Sample, f *Failure, found match) {
-	key := incidentKey{f.stream, s.Class, f.timeline.BeforeUpgrade(s), found.Diagnosis}
+func (g *grouper) add(s *results.Sample, f *Failure, found match, origin results.Origin) {
+	key := incidentKey{f.stream, s.Class, f.timeline.BeforeUpgrade(s), origin, found.Diagnosis}
 	in := g.lastOfStream[s.Stream]
 	if in == nil || in.incidentKey != key {
 		in = g.latest[key]
 	}
 	if in == nil || (!in.isNear(s) && len(g.all) < maxIncidents) {
 		in = &Incident{
-			incidentKey: key, rule: found.rule, timeline: f.timeline, logs: g.logs,
+			incidentKey: key, rule: found.rule, run: g.run,
 			sent: timeline.Empty(), done: timeline.Empty(), firstDue: s.Due, firstDetail: s.Failure.Detail,
 			symptoms: map[string]int64{}, requestIDs: []string{},
 		}
@@ -130,9 +130,15 @@ func (g *grouper) add(s *results.Sample, f *Failure, found match) {
 // describeAll describes the incidents in the order in which they began.
 func (g *grouper) describeAll() []results.Incident {
 	slices.SortStableFunc(g.all, func(a, b *Incident) int { return cmp.Compare(a.sent.From, b.sent.From) })
+	// With no trace, only the failures themselves show how long routes trailed.
+	for _, in := range g.all {
+		if in.Cause == ExitBeforeDeregistration {
+			g.run.routeLag = max(g.run.routeLag, in.sent.To-in.Pod.Deleted)
+		}
+	}
 	described := make([]results.Incident, len(g.all))
 	for i, in := range g.all {
-		described[i] = in.describe()
+		described[i] = in.describe(g.all)
 	}
 	return described
 }

@@ -8,7 +8,7 @@ import (
 // KeepAliveNotDrained means that a deleted pod closed a reused connection just as a request went out on it.
 const KeepAliveNotDrained results.Cause = "keep-alive-not-drained"
 
-type keepAliveNotDrained struct{}
+type keepAliveNotDrained struct{ badExit }
 
 func (keepAliveNotDrained) Match(f *Failure) (*Diagnosis, bool) {
 	return f.blame(KeepAliveNotDrained, f.leavingPod), f.Reused && f.closedUnread()

@@ -23,13 +23,13 @@ func (readyTooEarly) Match(f *Failure) (*Diagnosis, bool) {
 	if f.pod == nil {
 		return f.beganWithNewPod(f.route.Front)
 	}
-	seen := f.stream.Pods[f.pod]
+	seen := f.seen
 	healed := seen.Failed.To
 	if !f.isNew(f.pod) || !seen.Failed.Contains(f.life.From) || healed-f.pod.FirstReady() > longestWarmUp {
 		return nil, false
 	}
 	servedAfter, servedBefore := seen.OK.To > healed, seen.OK.From < seen.Failed.From
-	if !servedAfter || servedBefore || f.persists() || f.backendsMayExplain(seen) {
+	if !servedAfter || servedBefore || f.persists || f.backendsMayExplain(seen) {
 		return nil, false
 	}
 	return f.blame(ReadyTooEarly, f.pod), true
@@ -72,7 +72,7 @@ var notThereYetStatuses = []int{http.StatusNotFound, http.StatusBadGateway, http
 func (f *Failure) beganWithNewPod(pods []*timeline.PodLife) (*Diagnosis, bool) {
 	notThereYet := f.neverAccepted() || slices.Contains(notThereYetStatuses, f.Status)
 	reachedNoPod := f.route.Traced && f.pod == nil && f.isTransport()
-	if !notThereYet || f.persists() || f.burst.Count < minPattern || reachedNoPod {
+	if !notThereYet || f.persists || f.burst.Count < minPattern || reachedNoPod {
 		return nil, false
 	}
 	pod := f.readyAtOnset(pods)

@@ -31,7 +31,7 @@ var podlessRules = []Rule{
 	newWorkBroken{},
 }
 
-// Rule recognises one cause and explains it. It may also implement faultExcluder and staleRouteSign.
+// Rule recognises one cause and explains it. It may also be a badExitSign, faultExcluder or staleRouteSign.
 type Rule interface {
 	// Match is called for each failure that no earlier rule has matched, and gets its result from f.blame.
 	Match(f *Failure) (*Diagnosis, bool)
@@ -56,6 +56,8 @@ type Explanation struct {
 	Fixes    []Fix
 	// Release is the chart version at fault, if there is one.
 	Release string
+	// FixedIn is the candidate's version, if that has put an inherited incident right.
+	FixedIn string
 	// ExplainsLink is true if the evidence itself says how the pod is tied to the failures.
 	ExplainsLink bool
 }

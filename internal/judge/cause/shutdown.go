@@ -1,6 +1,8 @@
 package cause
 
 import (
+	"fmt"
+	"math"
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/judge/timeline"
@@ -20,7 +22,7 @@ func (f *Failure) findLeavingPod() (nearest *timeline.PodLife) {
 		if pod == f.pod {
 			return pod
 		}
-		window := timeline.Between(pod.Deleted-timeline.WatchLag, pod.Stopped()+timeline.RouteLag)
+		window := timeline.Between(pod.Deleted-timeline.WatchLag, pod.Stopped()+f.timeline.SyncPeriod+routeSlack)
 		if f.Reused && f.Failure.Kind == results.Timeout {
 			window.To += f.stream.Timeout
 		}
@@ -82,14 +84,40 @@ func (e *Explanation) addExit(in *Incident) {
 	}
 }
 
-// addShutdownFix lays the incident to the release that made the pod, which is where the fix has to be.
+// addShutdownFix lays the incident to the release whose template the pod ran, which is where the fix has to be.
 func (e *Explanation) addShutdownFix(in *Incident, text string) {
-	fix := Fix{Text: text}
-	if !in.Pod.Foreign && in.Pod.Release != in.roll().Release {
+	fix, release := Fix{Text: text}, in.timeline.ReleaseWhenDeleted(in.Pod)
+	if !in.Pod.Foreign {
+		e.Release = in.timeline.Version(release)
+	}
+	if !in.Pod.Foreign && !in.timeline.IsCandidate(release) {
 		fix.AppliesTo = OldRelease
 	}
-	e.Release = in.timeline.VersionOf(in.Pod)
 	e.Fixes = append(e.Fixes, fix)
+	if in.origin == results.OriginCandidate && !in.timeline.IsCandidate(release) && !in.Pod.InheritedShutdown {
+		e.addEvidence("It did not leave in its turn of a rolling update, so this counts as the candidate's.")
+	}
+}
+
+// preStopMargin is for the next roll, in which routes may trail by more than they did in this one.
+const preStopMargin = 2 * time.Second
+
+// preStopSleep outlasts the routes' lag. That can be a whole sync period, even if this run met less.
+func (in *Incident) preStopSleep() string {
+	sleep := max(in.routeLag, in.timeline.SyncPeriod) + preStopMargin
+	return fmt.Sprintf("preStop sleep of %.0f s", math.Ceil(sleep.Seconds()))
+}
+
+// lagNote gives the measurement behind preStopSleep.
+func (in *Incident) lagNote() string {
+	if in.routeLag == 0 {
+		return ""
+	}
+	note := " Routes trailed a deletion by up to " + units.Duration(in.routeLag) + " in this run."
+	if in.routeLag+preStopMargin >= in.Pod.Grace {
+		note += " Raise terminationGracePeriodSeconds above the sleep."
+	}
+	return note
 }
 
 // closeSignal is how a server tells the stream's clients to stop using a connection.

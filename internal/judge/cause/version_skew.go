@@ -13,7 +13,7 @@ const VersionSkew results.Cause = "version-skew"
 type versionSkew struct{}
 
 func (versionSkew) Match(f *Failure) (*Diagnosis, bool) {
-	if f.symptom.Count < minPattern || f.symptom.OnStayingPods == 0 {
+	if f.symptom.Count < minPattern || f.symptom.OnStayingPods == 0 || f.roll.Affected {
 		return nil, false
 	}
 	if f.isTransport() && (f.pod == nil || f.Failure.Kind == results.Timeout) {

@@ -3,63 +3,79 @@ package tally
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
 )
 
-// Account is the part of a stream that one budget covers. Each hop has its own, and so do each skew and the soak.
+// Account is the part of a stream that one budget covers.
+// Each hop has its own, and so do each skew, the soak and the control.
 type Account struct {
-	Counts
+	results.Ledger
+	Stalls int64
 	Name   string
 	Hop    int
+	Part   Part
 	Budget results.Budget
 	// FailedDuring spans the times at which its requests failed.
 	FailedDuring timeline.Span
-	IsSoak       bool
-
-	isSkew bool
 }
 
-// Counts is what became of some requests.
-type Counts struct {
-	results.Ledger
-	Stalls int64
-	// BySecond counts each class of failure by the second in which it was due. It is kept only for the soak.
-	BySecond map[results.Class]map[int64]int64
+// Part tells apart the accounts of one hop.
+type Part int
+
+// The parts of a hop.
+const (
+	Move Part = iota
+	Skew
+	Soak
+	Control
+)
+
+func partOf(phase *results.Phase) Part {
+	switch {
+	case phase.Skew != nil:
+		return Skew
+	case phase.Name == results.PhaseSoak:
+		return Soak
+	case phase.Name == results.PhaseControl:
+		return Control
+	}
+	return Move
 }
 
-// AddBySecond counts a failure in BySecond.
-func (c *Counts) AddBySecond(s *results.Sample) {
-	if c.BySecond == nil {
-		c.BySecond = map[results.Class]map[int64]int64{}
-	}
-	if c.BySecond[s.Class] == nil {
-		c.BySecond[s.Class] = map[int64]int64{}
-	}
-	c.BySecond[s.Class][int64(s.Due/time.Second)]++
+// AccountAt returns the account of a request that was due at a time after the baseline, or nil if none was recorded.
+func (t *Stream) AccountAt(due time.Duration) *Account {
+	return t.Phases[t.timeline.PhaseAt(due)].account
 }
 
-// AccountOf returns the account that a request after the baseline belongs to.
-func (t *Stream) AccountOf(s *results.Sample) *Account {
-	phase := &results.Phase{}
-	if phases := t.timeline.Phases; len(phases) > 0 {
-		phase = phases[t.timeline.PhaseAt(s.Due)].Phase
+// openAccount is AccountAt for a request that is being counted.
+func (t *Stream) openAccount(due time.Duration) *Account {
+	index := t.timeline.PhaseAt(due)
+	if t.Phases[index].account == nil {
+		phase := &results.Phase{}
+		if index < len(t.timeline.Phases) {
+			phase = t.timeline.Phases[index].Phase
+		}
+		t.Phases[index].account = t.accountFor(phase)
 	}
+	return t.Phases[index].account
+}
+
+func (t *Stream) accountFor(phase *results.Phase) *Account {
 	// A request of the baseline that outlasts it is on the first hop's account.
-	hop, isSkew, isSoak := max(phase.Hop, 1), phase.Skew != nil, phase.Name == results.PhaseSoak
-	for _, a := range slices.Backward(t.Accounts) {
-		if a.Hop == hop && a.isSkew == isSkew && a.IsSoak == isSoak {
+	hop, part := max(phase.Hop, 1), partOf(phase)
+	for _, a := range t.Accounts {
+		if a.Hop == hop && a.Part == part {
 			return a
 		}
 	}
 	a := &Account{
-		Name: fmt.Sprintf("hop %d (%s)", hop, phase.Name), Hop: hop, Budget: *cmp.Or(phase.Budget, &t.Budget),
-		FailedDuring: timeline.Empty(), isSkew: isSkew, IsSoak: isSoak,
+		Name: fmt.Sprintf("hop %d (%s)", hop, phase.Name), Hop: hop, Part: part,
+		Budget: *cmp.Or(phase.Budget, &t.Budget), FailedDuring: timeline.Empty(),
 	}
-	if isSoak {
+	if part == Soak {
 		a.Name = "the soak"
 	}
 	// New work is slow by nature, so a hop's limit on stalls does not apply to a probe.
@@ -70,14 +86,13 @@ func (t *Stream) AccountOf(s *results.Sample) *Account {
 	return a
 }
 
+// IsMove reports whether the account is that of one roll itself, and not of what follows it.
+func (a *Account) IsMove(roll timeline.RollSpan) bool { return a.Hop == roll.Release && a.Part == Move }
+
 func (a *Account) count(s *results.Sample) {
 	a.Add(s.Class, 1)
-	if !s.Failed() {
-		return
-	}
-	a.FailedDuring.Include(s.Done())
-	if a.IsSoak {
-		a.AddBySecond(s)
+	if s.Failed() {
+		a.FailedDuring.Include(s.Done())
 	}
 }
 

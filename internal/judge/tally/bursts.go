@@ -42,6 +42,14 @@ func (b Bursts) At(at time.Duration) Burst {
 	return Burst{}
 }
 
+// LastBefore returns the last burst that began before a time.
+func (b Bursts) LastBefore(at time.Duration) Burst {
+	if i := sort.Search(len(b), func(i int) bool { return b[i].From >= at }); i > 0 {
+		return b[i-1]
+	}
+	return Burst{}
+}
+
 // Span runs from the first failure to the last.
 func (b Bursts) Span() timeline.Span { return timeline.Between(b[0].From, b[len(b)-1].To) }
 

@@ -28,11 +28,13 @@ type Stream struct {
 	Baseline, Gated results.Ledger
 	Accounts        []*Account
 	Phases          []Phase
-	Stalls          int64
-	Disruption      Bursts
-	Pods            map[*timeline.PodLife]*Pod
-	Closed          ClosedSockets
-	Latencies       *Latencies // nil unless they are to be compared
+	// Stalls leaves out the baseline's.
+	Stalls, BaselineStalls int64
+	Settled                []Settled
+	Disruption             Bursts
+	Pods                   map[*timeline.PodLife]*Pod
+	Closed                 ClosedSockets
+	Latencies              *Latencies // nil unless they are to be compared
 
 	Late                             int64
 	WorstRollLag                     time.Duration
@@ -56,6 +58,8 @@ type Stream struct {
 type Phase struct {
 	results.Ledger
 	Latency Histogram
+
+	account *Account
 }
 
 // ClosedSockets counts the WebSockets that the server closed properly.
@@ -71,7 +75,7 @@ func newStream(planned results.Stream, rules *results.Rules, t *timeline.Timelin
 		Interval: min(time.Duration(float64(time.Second)/max(planned.Rate, 1e-6)), longestWait),
 		Phases:   make([]Phase, max(1, len(t.Phases))), Pods: map[*timeline.PodLife]*Pod{},
 		timeline: t, churns: churns, exposedSent: make([]coverage, len(churns)), exposedConns: bitSet{},
-		symptoms: map[symptomKey]*Symptom{},
+		symptoms: map[symptomKey]*Symptom{}, Settled: settledStretches(t),
 	}
 	if rules.MaxSlowdown > 0 && rules.Soak > 0 && planned.Probe == "" {
 		stream.Latencies = newLatencies(t, rules.Soak)
@@ -90,7 +94,7 @@ func (t *Stream) count(s *results.Sample) {
 	if s.Class == results.Unsent {
 		t.LastUnsent = s.Failure
 		if mayHaveGoneWell(s) && !beforeUpgrade {
-			t.AccountOf(s).Add(results.Unsent, 1)
+			t.openAccount(s.Due).Add(results.Unsent, 1)
 		}
 		return
 	}
@@ -122,6 +126,9 @@ func (t *Stream) count(s *results.Sample) {
 
 func (t *Stream) countBaseline(s *results.Sample) {
 	t.Baseline.Add(s.Class, 1)
+	if t.Stalled(s, t.Budget.StallOver) {
+		t.BaselineStalls++
+	}
 	if s.Failed() && t.FirstBaselineFailure.Kind == "" {
 		t.FirstBaselineFailure = s.Failure
 	}
@@ -129,11 +136,15 @@ func (t *Stream) countBaseline(s *results.Sample) {
 
 func (t *Stream) countGated(s *results.Sample) {
 	t.Gated.Add(s.Class, 1)
-	account := t.AccountOf(s)
+	account := t.openAccount(s.Due)
 	account.count(s)
-	if t.Stalled(s, account) {
+	stalled := t.Stalled(s, account.Budget.StallOver)
+	if stalled {
 		t.Stalls++
 		account.Stalls++
+	}
+	if s.Class == results.OK {
+		t.countSettled(s, stalled)
 	}
 }
 
@@ -178,9 +189,8 @@ func (t *Stream) hasLatency(s *results.Sample) bool {
 	return t.Hold == 0 || !s.Failed() || s.Status == 0
 }
 
-// Stalled reports whether a request was too slow for its account. The generator's own lag does not count.
-func (t *Stream) Stalled(s *results.Sample, account *Account) bool {
-	limit := account.Budget.StallOver
+// Stalled reports whether a request took longer than a limit. The generator's own lag does not count.
+func (t *Stream) Stalled(s *results.Sample, limit time.Duration) bool {
 	return limit > 0 && t.hasLatency(s) && s.Latency-s.Lag > limit
 }
 

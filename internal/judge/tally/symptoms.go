@@ -32,6 +32,8 @@ type Pod struct {
 	Failed timeline.Span
 	// LastAlive is the last request that found the pod's process alive.
 	LastAlive time.Duration
+	// LastDial is the last request that came on a new connection.
+	LastDial time.Duration
 }
 
 // shareWitnesses pools the symptoms of streams that send the same request, whatever their connections.
@@ -77,6 +79,9 @@ func (t *Stream) countPod(s *results.Sample, pod *timeline.PodLife) {
 		seen.OK.Include(s.Sent())
 	} else if s.Done() < pod.Deleted-timeline.WatchLag {
 		seen.Failed.Include(s.Sent())
+	}
+	if !s.Reused {
+		seen.LastDial = max(seen.LastDial, s.Sent())
 	}
 	if s.Class != results.Transport || (s.Reused && s.Failure.Kind == results.EOF) {
 		seen.LastAlive = max(seen.LastAlive, s.Sent())

@@ -57,3 +57,16 @@ func (r *Run) Disruption() time.Duration {
 	}
 	return all.Total()
 }
+
+// RouteLag is the longest that new connections were seen to go to a pod after its deletion.
+func (r *Run) RouteLag() (lag time.Duration) {
+	for _, stream := range r.Streams {
+		for pod, seen := range stream.Pods {
+			// A fault that stops kube-proxy says nothing of how it works otherwise.
+			if !stream.Route.UnderFault(timeline.Between(pod.Deleted, seen.LastDial)) {
+				lag = max(lag, seen.LastDial-pod.Deleted)
+			}
+		}
+	}
+	return lag
+}

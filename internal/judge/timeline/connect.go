@@ -20,10 +20,9 @@ func (t *Timeline) connect(events []results.Event) {
 		service.findMembers(podsByName)
 	}
 	for _, e := range events {
-		// The kubelet gives every kind of probe the same reason, so only its message tells them apart.
-		if w := e.Warning; w != nil && strings.HasPrefix(w.Message, "Liveness probe failed") {
+		if w := e.Warning; w != nil && w.Reason == "Unhealthy" {
 			if pod := latestAt(podsByName[w.Namespace+"/"+ShortName(w.Object)], e.At); pod != nil {
-				pod.addLivenessFailure(e.At)
+				pod.addProbeFailure(e.At, w.Message)
 			}
 		}
 		if e.Link != nil {

@@ -21,8 +21,11 @@ type PodLife struct {
 	Created, Deleted, Removed time.Duration
 	ReadySpans                []Span
 	Exits                     []ContainerExit
+	// InheritedShutdown is true for an old release's pod that left in an ordinary roll, which no candidate can mend.
+	InheritedShutdown bool
 
-	history []stamped[*results.Pod]
+	history       []stamped[*results.Pod]
+	probeFailures []stamped[string]
 }
 
 // ContainerExit is one end of a container that was meant to keep running.
@@ -33,7 +36,8 @@ type ContainerExit struct {
 	// Crash is true if nobody had deleted the pod.
 	Crash bool
 	// LivenessFailed is when it last failed its liveness probe, if that was within a grace period of its exit.
-	LivenessFailed time.Duration
+	LivenessFailed   time.Duration
+	LivenessTimedOut bool
 }
 
 // OutOfMemory reports whether the kernel killed the container for lack of memory.
@@ -86,13 +90,6 @@ func (p *PodLife) hasExit(containerID string) bool {
 	return slices.ContainsFunc(p.Exits, func(e ContainerExit) bool { return e.ContainerID == containerID })
 }
 
-func (p *PodLife) addLivenessFailure(at time.Duration) {
-	next := slices.IndexFunc(p.Exits, func(e ContainerExit) bool { return e.At >= at })
-	if next >= 0 && p.Exits[next].At <= at+p.Grace+ExitLag {
-		p.Exits[next].LivenessFailed = at
-	}
-}
-
 // StateAt returns the pod's state at a time, or nil if it did not exist.
 func (p *PodLife) StateAt(at time.Duration) *results.Pod {
 	for _, state := range slices.Backward(p.history) {
@@ -113,6 +110,11 @@ func (p *PodLife) FirstReady() time.Duration {
 		return Never
 	}
 	return p.ReadySpans[0].From
+}
+
+// ReadyDuring reports whether the pod was Ready at some time in a span.
+func (p *PodLife) ReadyDuring(span Span) bool {
+	return slices.ContainsFunc(p.ReadySpans, span.Overlaps)
 }
 
 // LastExit is how the pod ended after its deletion: by the container that failed, or else the last to go.

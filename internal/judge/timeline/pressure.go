@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"slices"
 	"sort"
 	"time"
 
@@ -40,4 +41,55 @@ func (t *Timeline) StarvedShare(span Span) float64 {
 		}
 	}
 	return bad / max(all, 1)
+}
+
+// hostSource marks a reading of the whole machine. Any other source is a node.
+const hostSource = "host"
+
+// ClusterStarved reports whether the machine that runs the cluster was starved at some time in a span.
+// With no reading of a node, the cluster runs elsewhere, and the host's state says nothing of it.
+func (t *Timeline) ClusterStarved(span Span) bool {
+	isOfNode := func(reading stamped[*results.Pressure]) bool { return reading.value.Source != hostSource }
+	return slices.ContainsFunc(t.pressure, isOfNode) && t.WorstStarvation(span) != nil
+}
+
+// MostlyStarved reports whether any one source found the machine starved for half of a span or more.
+func (t *Timeline) MostlyStarved(span Span) bool {
+	for _, readings := range t.pressureBySource(span) {
+		all := len(readings)
+		if calm := len(slices.DeleteFunc(readings, starved)); 2*calm <= all {
+			return true
+		}
+	}
+	return false
+}
+
+// OthersShare is the share of the CPUs that work outside the cluster took during a span, or 0 if that is not known.
+func (t *Timeline) OthersShare(span Span) (share float64) {
+	sources := t.pressureBySource(span)
+	if len(sources) < 2 {
+		return 0
+	}
+	for source, readings := range sources {
+		busy := 0.0
+		for _, reading := range readings {
+			busy += reading.Busy / float64(len(readings))
+		}
+		if source == hostSource {
+			share += busy
+		} else {
+			share -= busy
+		}
+	}
+	return max(0, share)
+}
+
+func (t *Timeline) pressureBySource(span Span) map[string][]*results.Pressure {
+	sources := map[string][]*results.Pressure{}
+	for _, reading := range t.pressure {
+		if span.Contains(reading.at) {
+			sources[reading.value.Source] = append(sources[reading.value.Source], reading.value)
+		}
+	}
+	return sources
 }

@@ -146,7 +146,7 @@ func (r *Route) Mixed(roll RollSpan) Span {
 	for _, pod := range r.All {
 		if pod.Release == roll.Release {
 			span.From = min(span.From, pod.FirstReady())
-		} else if pod.Deleted != Never {
+		} else if pod.Deleted < r.timeline.NextRoll(roll) {
 			span.To = max(span.To, pod.Stopped())
 		}
 	}
@@ -168,6 +168,11 @@ func (r *Route) PassesThrough(pod *PodLife) bool {
 		}
 	}
 	return false
+}
+
+// KnownPods are those that the stream PassesThrough.
+func (r *Route) KnownPods() []*PodLife {
+	return slices.DeleteFunc(slices.Clone(r.All), func(pod *PodLife) bool { return !r.PassesThrough(pod) })
 }
 
 // IsHitBy reports whether a fault hit something that the stream is known to use.

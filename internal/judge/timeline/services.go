@@ -91,6 +91,21 @@ func (s *ServiceLife) Outage(around Span) (Span, bool) {
 	return outage, true
 }
 
+// Unroutable returns the stretches that began in a span in which kube-proxy had no endpoint to use.
+func (s *ServiceLife) Unroutable(within Span) (outages []Span) {
+	wasEmpty := true
+	for _, state := range s.during(within) {
+		isEmpty := len(state.Ready)+len(state.Draining) == 0
+		if isEmpty && !wasEmpty {
+			outages = append(outages, Span{state.At, within.To})
+		} else if !isEmpty && wasEmpty && len(outages) > 0 {
+			outages[len(outages)-1].To = state.At
+		}
+		wasEmpty = isEmpty
+	}
+	return outages
+}
+
 // LastReadyBefore returns the newest pod that was ready just before a time, or nil.
 func (s *ServiceLife) LastReadyBefore(at time.Duration) *PodLife {
 	for _, state := range s.during(Instant(at - 1)) {

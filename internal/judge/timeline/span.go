@@ -18,6 +18,9 @@ const (
 	RouteLag = 2 * time.Second
 )
 
+// defaultSyncPeriod is kube-proxy's own minSyncPeriod.
+const defaultSyncPeriod = time.Second
+
 // Span is a stretch of a run, both ends included.
 type Span struct{ From, To time.Duration }
 

@@ -33,9 +33,14 @@ type Timeline struct {
 	// LoadOnly is true for a run with no cluster, and so with no baseline.
 	LoadOnly bool
 
-	podsByIP  map[string][]*PodLife
-	workloads map[string][]stamped[*results.Workload] // by namespace/kind/name
-	pressure  []stamped[*results.Pressure]
+	// SyncPeriod is the least time between two of kube-proxy's syncs.
+	SyncPeriod time.Duration
+
+	// oldReleases indexes those after the first that are not the candidate.
+	oldReleases []int
+	podsByIP    map[string][]*PodLife
+	workloads   map[string][]stamped[*results.Workload] // by namespace/kind/name
+	pressure    []stamped[*results.Pressure]
 	// calls lists, for each group of pods, the groups to which it opened a connection.
 	calls map[string]map[string]bool
 }
@@ -75,6 +80,7 @@ func New(run *results.Run, events []results.Event) *Timeline {
 	t := &Timeline{
 		Releases: append([]results.Release{}, run.Releases...), Access: []results.Access{},
 		LoadEnd: Never, LoadOnly: run.LoadOnly,
+		SyncPeriod: max(run.Rules.RouteLag, defaultSyncPeriod), oldReleases: slices.Clone(run.Rules.OldReleases),
 		podsByIP: map[string][]*PodLife{}, calls: map[string]map[string]bool{},
 		workloads: map[string][]stamped[*results.Workload]{},
 	}
@@ -112,6 +118,7 @@ func New(run *results.Run, events []results.Event) *Timeline {
 	}
 	t.connect(events)
 	t.markForeignPods(events)
+	t.markInheritedShutdowns()
 	t.addFaults(run.Faults, events)
 	return t
 }
@@ -133,8 +140,9 @@ func (t *Timeline) addStep(at time.Duration, step *results.Step) {
 }
 
 func (t *Timeline) addRoll(at time.Duration, roll *results.Roll) {
-	if roll.Automatic && len(t.Releases) >= 2 {
-		t.Releases = append(t.Releases, t.Releases[len(t.Releases)-2])
+	if before := t.LastUpgrade().Release - 1; roll.Automatic && before >= 0 && before < len(t.Releases) {
+		t.oldReleases = append(t.oldReleases, len(t.Releases))
+		t.Releases = append(t.Releases, t.Releases[before])
 	}
 	if !roll.Converged {
 		t.Rolls = append(t.Rolls, RollSpan{Span{at, Never}, *roll})
@@ -149,12 +157,37 @@ func (t *Timeline) PhaseAt(due time.Duration) int {
 }
 
 // Soak returns the soak phase, as far as the load went. The span is empty if the soak never began.
-func (t *Timeline) Soak() (soak Span, began bool) {
-	i := slices.IndexFunc(t.Phases, func(p PhaseSpan) bool { return p.Name == results.PhaseSoak })
+func (t *Timeline) Soak() (soak Span, began bool) { return t.phaseNamed(results.PhaseSoak) }
+
+// Control is like Soak, for the control phase.
+func (t *Timeline) Control() (control Span, began bool) { return t.phaseNamed(results.PhaseControl) }
+
+func (t *Timeline) phaseNamed(name string) (Span, bool) {
+	i := slices.IndexFunc(t.Phases, func(p PhaseSpan) bool { return p.Name == name })
 	if i < 0 {
 		return Empty(), false
 	}
 	return Span{t.Phases[i].From, min(t.Phases[i].To, t.LoadEnd)}, true
+}
+
+// Baseline is the time in which the old release was under load and untouched.
+func (t *Timeline) Baseline() Span {
+	if len(t.Phases) == 0 {
+		return Empty()
+	}
+	return Span{t.Phases[0].From, t.UpgradeAt()}
+}
+
+// Tested runs from the first roll to the end of the load, or to the step that may hold a control.
+// That step must see the same span as the verdict at the end.
+func (t *Timeline) Tested() Span {
+	tested := Span{t.UpgradeAt(), min(t.LoadEnd, t.End)}
+	for _, step := range t.Steps {
+		if step.Kind == results.PhaseControl {
+			tested.To = min(tested.To, step.From)
+		}
+	}
+	return tested
 }
 
 // UpgradeAt is when the first roll began, or Never.

@@ -38,6 +38,9 @@ func (o *Observer) onPod(raw *corev1.Pod, gone bool) {
 	if known {
 		// The kubelet clears the address of a pod that has ended, and a finished deletion rewrites its grace to 0.
 		pod.IP, pod.Grace = cmp.Or(pod.IP, state.IP), max(pod.Grace, state.Grace)
+		if state.Terminating {
+			pod.GraceCut = state.GraceCut
+		}
 	}
 	o.followLogs(raw, pod)
 	if same(pod, state.Pod) {
@@ -64,18 +67,21 @@ func (o *Observer) onPod(raw *corev1.Pod, gone bool) {
 }
 
 func podRecord(raw *corev1.Pod) *results.Pod {
+	policy, phase := raw.Spec.RestartPolicy, raw.Status.Phase
 	pod := &results.Pod{
 		UID: string(raw.UID), Namespace: raw.Namespace, Name: raw.Name, Labels: raw.Labels,
-		Revision:    cmp.Or(raw.Labels[appsv1.DefaultDeploymentUniqueLabelKey], raw.Labels[appsv1.ControllerRevisionHashLabelKey]),
+		Revision: cmp.Or(
+			raw.Labels[appsv1.DefaultDeploymentUniqueLabelKey], raw.Labels[appsv1.ControllerRevisionHashLabelKey]),
 		Node:        raw.Spec.NodeName,
 		IP:          raw.Status.PodIP,
-		Batch:       raw.Spec.RestartPolicy == corev1.RestartPolicyNever || raw.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
+		Batch:       policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure,
 		Terminating: raw.DeletionTimestamp != nil,
-		Finished:    raw.Status.Phase == corev1.PodSucceeded || raw.Status.Phase == corev1.PodFailed,
+		Finished:    phase == corev1.PodSucceeded || phase == corev1.PodFailed,
+		Containers:  containerRecords(raw),
 	}
-	if grace := cmp.Or(raw.DeletionGracePeriodSeconds, raw.Spec.TerminationGracePeriodSeconds); grace != nil {
-		pod.Grace = time.Duration(*grace) * time.Second
-	}
+	askedFor := ptr.Deref(raw.Spec.TerminationGracePeriodSeconds, 0)
+	given := ptr.Deref(raw.DeletionGracePeriodSeconds, askedFor)
+	pod.Grace, pod.GraceCut = time.Duration(given)*time.Second, given < askedFor && !pod.Finished
 	if owner := metav1.GetControllerOf(raw); owner != nil {
 		pod.Owner = owner.Kind + "/" + owner.Name
 		if name, cut := strings.CutSuffix(owner.Name, "-"+pod.Revision); cut && owner.Kind == "ReplicaSet" {
@@ -90,6 +96,11 @@ func podRecord(raw *corev1.Pod) *results.Pod {
 			pod.Unschedulable = condition.Message
 		}
 	}
+	pod.Reads, pod.Mounts = configUse(&raw.Spec)
+	return pod
+}
+
+func containerRecords(raw *corev1.Pod) (containers []results.Container) {
 	statuses := slices.Concat(raw.Status.InitContainerStatuses, raw.Status.ContainerStatuses)
 	for i, spec := range slices.Concat(raw.Spec.InitContainers, raw.Spec.Containers) {
 		isSidecar := ptr.Deref(spec.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
@@ -102,20 +113,24 @@ func podRecord(raw *corev1.Pod) *results.Pod {
 		if at := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == spec.Name }); at >= 0 {
 			addStatus(&container, statuses[at])
 		}
-		pod.Containers = append(pod.Containers, container)
+		containers = append(containers, container)
 	}
-	pod.Reads, pod.Mounts = configUse(&raw.Spec)
-	return pod
+	return containers
 }
 
 func addStatus(container *results.Container, status corev1.ContainerStatus) {
-	container.ImageID, container.Restarts, container.Running = status.ImageID, int(status.RestartCount), status.State.Running != nil
+	container.ImageID, container.Restarts = status.ImageID, int(status.RestartCount)
+	container.Running = status.State.Running != nil
 	if waiting := status.State.Waiting; waiting != nil {
 		container.Waiting, container.Message = waiting.Reason, waiting.Message
 	}
 	// The kubelet makes up an exit, with no container ID, for a container that it has lost track of.
-	if ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); ended != nil && ended.ContainerID != "" {
-		container.Exit = &results.Exit{ContainerID: ended.ContainerID, Code: int(ended.ExitCode), Reason: ended.Reason}
+	ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+	if ended != nil && ended.ContainerID != "" {
+		container.Exit = &results.Exit{
+			ContainerID: ended.ContainerID, Code: int(ended.ExitCode), Reason: ended.Reason,
+			Finished: max(0, ended.FinishedAt.Unix()),
+		}
 	}
 }
 
@@ -127,20 +142,7 @@ func configUse(spec *corev1.PodSpec) (reads, mounts []string) {
 		volumes[volume.Name] = volumeSources(volume)
 	}
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
-		for _, variable := range container.Env {
-			if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
-				reads = append(reads, "Secret/"+from.SecretKeyRef.Name+"/"+from.SecretKeyRef.Key)
-			} else if from != nil && from.ConfigMapKeyRef != nil {
-				reads = append(reads, "ConfigMap/"+from.ConfigMapKeyRef.Name+"/"+from.ConfigMapKeyRef.Key)
-			}
-		}
-		for _, from := range container.EnvFrom {
-			if from.SecretRef != nil {
-				reads = append(reads, "Secret/"+from.SecretRef.Name)
-			} else if from.ConfigMapRef != nil {
-				reads = append(reads, "ConfigMap/"+from.ConfigMapRef.Name)
-			}
-		}
+		reads = append(reads, variableSources(container)...)
 		for _, mount := range container.VolumeMounts {
 			if mount.SubPath != "" || mount.SubPathExpr != "" {
 				reads = append(reads, volumes[mount.Name]...)
@@ -152,6 +154,24 @@ func configUse(spec *corev1.PodSpec) (reads, mounts []string) {
 	slices.Sort(reads)
 	slices.Sort(mounts)
 	return slices.Compact(reads), slices.Compact(mounts)
+}
+
+func variableSources(container corev1.Container) (names []string) {
+	for _, variable := range container.Env {
+		if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
+			names = append(names, "Secret/"+from.SecretKeyRef.Name+"/"+from.SecretKeyRef.Key)
+		} else if from != nil && from.ConfigMapKeyRef != nil {
+			names = append(names, "ConfigMap/"+from.ConfigMapKeyRef.Name+"/"+from.ConfigMapKeyRef.Key)
+		}
+	}
+	for _, from := range container.EnvFrom {
+		if from.SecretRef != nil {
+			names = append(names, "Secret/"+from.SecretRef.Name)
+		} else if from.ConfigMapRef != nil {
+			names = append(names, "ConfigMap/"+from.ConfigMapRef.Name)
+		}
+	}
+	return names
 }
 
 func volumeSources(volume corev1.Volume) (names []string) {

@@ -40,3 +40,17 @@ func TestOnlyAlwaysMakesAnInitContainerASidecar(t *testing.T) {
 		}
 	}
 }
+
+func TestGraceIsCutOnlyForAPodThatStillRuns(t *testing.T) {
+	for _, c := range []struct {
+		given int64
+		phase corev1.PodPhase
+		want  bool
+	}{{30, corev1.PodRunning, false}, {1, corev1.PodRunning, true}, {0, corev1.PodSucceeded, false}} {
+		raw := &corev1.Pod{Spec: corev1.PodSpec{TerminationGracePeriodSeconds: new(int64(30))}}
+		raw.DeletionGracePeriodSeconds, raw.Status.Phase = &c.given, c.phase
+		if got := podRecord(raw).GraceCut; got != c.want {
+			t.Errorf("with %d s in phase %s: got %t", c.given, c.phase, got)
+		}
+	}
+}

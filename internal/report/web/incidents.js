@@ -13,7 +13,7 @@ function addIncidents() {
       "button", "incident",
       element("span", "at", clock(incident.from)),
       element("b", "", incident.cause),
-      element("small", "", element("i", `key ${incident.class}`), [incident.symptoms, incident.stream, incident.pod].filter(Boolean).join(" · ")),
+      element("small", "", element("i", `key ${incident.class}`), [incident.symptoms, incident.origin, incident.stream, incident.pod].filter(Boolean).join(" · ")),
     );
     // The list is one stop for the tab key; the arrows move within it.
     Object.assign(button, { type: "button", ariaPressed: "false", tabIndex: i ? -1 : 0, onclick: () => choose(i) });
@@ -75,6 +75,7 @@ function describe(incident) {
     ["stream", incident.stream],
     ["when", [`${clock(incident.from)} to ${clock(incident.to)}`, incident.phase].filter(Boolean).join(", ")],
     ["pod", incident.pod && [incident.pod, link].filter(Boolean).join(", ")],
+    ["origin", incident.origin],
     ["at fault", incident.release && `release ${incident.release}`],
   ].filter(([, value]) => value);
   const parts = [

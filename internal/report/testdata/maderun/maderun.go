@@ -198,6 +198,7 @@ func Spoiled(t Test) *judge.Judgement {
 			{At: at, Finding: &results.Finding{Check: "::warning::s", Severity: results.SeverityError, Message: "- t", Waived: Hostile}},
 			{At: at, Config: &results.Config{Namespace: Hostile, Name: Hostile}},
 			{At: at, Gap: &results.Gap{Watch: Hostile, Since: UpgradeAt, Error: Hostile}},
+			{At: at, NotTested: &results.NotTested{What: Hostile, Why: Hostile}},
 			{At: at, Problem: &results.Problem{Message: Hostile}},
 		},
 	})
