@@ -120,9 +120,10 @@ func TestFlagsAloneGiveTwoStreamsForEachTarget(t *testing.T) {
 		t.Fatal(err)
 	}
 	var names []string
+	defaults := Budget{StallOver: time.Second}
 	for _, stream := range legs[0].Streams {
 		names = append(names, stream.Name)
-		if stream.Fresh != (stream.Connections == 0) || *stream.Budget != (Budget{StallOver: time.Second}) {
+		if stream.Fresh != (stream.Connections == 0) || !reflect.DeepEqual(*stream.Budget, defaults) {
 			t.Errorf("stream %+v", stream)
 		}
 	}

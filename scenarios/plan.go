@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/midflight-dev/midflight/results"
 )
 
 // Ref is a chart that a leg names.
@@ -100,6 +102,8 @@ const (
 	Converge StepKind = "converge"
 	Check    StepKind = "check"
 	Soak     StepKind = "soak"
+	// Control keeps the load on with no change. It does nothing unless the machine may be why the run failed.
+	Control StepKind = results.PhaseControl
 	// Recover is the automatic rollback. It does nothing unless the budget is lost.
 	Recover StepKind = "recover"
 	Drain   StepKind = "drain"

@@ -3,9 +3,15 @@ package scenarios
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/midflight-dev/midflight/results"
 )
+
+// ControlTitle is the title of every plan's control step.
+const ControlTitle = "if the machine may be at fault, keep the load on as a control"
+
+const controlLength = 10 * time.Second
 
 // withState adds the seeding and the inspection of stored state to the steps that lead to a stop.
 func (l *Leg) withState(steps []Step, stop int) []Step {
@@ -42,6 +48,7 @@ func (l *Leg) lastSteps(previous Chart) (steps []Step) {
 			steps = append(steps, Step{Kind: Inspect, Title: "inspect the stored state again"})
 		}
 	}
+	steps = append(steps, Step{Kind: Control, For: controlLength, Title: ControlTitle})
 	if l.OnBreach == RollBackOnBreach {
 		steps = append(steps, Step{
 			Kind: Recover, For: l.Timing.Settle,

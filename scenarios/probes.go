@@ -50,7 +50,8 @@ func (l *Leg) completeProbes() error {
 		p.Rate.To, p.Timeout = cmp.Or(p.Rate.To, defaults.Rate.To), cmp.Or(p.Timeout, defaults.Timeout)
 		p.Manifest = within(l.dir, p.Manifest)
 		// New work is slow by nature, so the streams' allowance of stalls is not for it.
-		inherited := Budget{Transport: l.Budget.Transport, Platform: l.Budget.Platform, Unattributed: l.Budget.Unattributed}
+		inherited := l.Budget
+		inherited.Stalls, inherited.StallOver = nil, 0
 		budget := *cmp.Or(p.Budget, &inherited)
 		if p.Kind == results.ColdWork {
 			budget.StallOver = cmp.Or(budget.StallOver, p.Timeout)

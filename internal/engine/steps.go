@@ -42,6 +42,7 @@ var steps = map[scenarios.StepKind]step{
 	scenarios.Converge:     convergeStep{},
 	scenarios.Check:        checkStep{},
 	scenarios.Soak:         soakStep{},
+	scenarios.Control:      controlStep{},
 	scenarios.Recover:      recoverStep{},
 	scenarios.Drain:        drainStep{},
 	scenarios.SeedObjects:  seedStep{},

@@ -15,6 +15,7 @@ import (
 
 	"github.com/midflight-dev/midflight/internal/redact"
 	"github.com/midflight-dev/midflight/results"
+	"github.com/midflight-dev/midflight/scenarios"
 )
 
 const mostDifferencesShown = 20
@@ -28,6 +29,13 @@ func checkSame(earlier, present results.Run) error {
 			present.Releases[i].ValuesDigest = ""
 		}
 	}
+	// A run of the first edition had no control, and recorded none of these.
+	if earlier.Rules.Edition == 0 {
+		isControl := func(title string) bool { return title == scenarios.ControlTitle }
+		present.Steps = slices.DeleteFunc(slices.Clone(present.Steps), isControl)
+		present.Rules.OldReleases = nil
+	}
+	present.Rules.Edition = earlier.Rules.Edition
 	lines := factsOf(earlier).differences(factsOf(present))
 	if len(lines) == 0 {
 		return nil
