@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
 
+	"github.com/midflight-dev/midflight/internal/kube/standin"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -40,8 +41,15 @@ type Cluster struct {
 
 	portTurn atomic.Uint32
 
-	loading chan struct{}     // held while an image loads
-	loaded  map[string]string // full image name → ID
+	// loading is held while an image loads.
+	loading chan struct{}
+	// loaded gives the source's ID for the full name of each image.
+	loaded     map[string]string
+	identities identities
+
+	// These two are unset for an attached cluster.
+	mirror   mirror
+	standIns *standin.Controller
 
 	mu       sync.Mutex
 	folder   string
@@ -111,6 +119,10 @@ func (c *Cluster) Delete() error {
 	if c.watchdog == nil {
 		return nil
 	}
+	if c.standIns != nil {
+		c.standIns.Stop()
+	}
+	c.mirror.stop()
 	ctx, cancel := context.WithTimeout(context.Background(), deleteTimeout)
 	defer cancel()
 	if err := errors.Join(c.removeContainers(ctx), os.RemoveAll(c.folder)); err != nil {

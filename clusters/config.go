@@ -56,7 +56,8 @@ func (c Config) version() string {
 
 func (c Config) image() string {
 	byVersion := defaults.Image
-	if c.Kubernetes != "" {
+	// Kind's own image has a digest, which holds even if the tag is pushed again for a later kind.
+	if c.Kubernetes != "" && !strings.HasPrefix(defaults.Image, "kindest/node:"+c.version()+"@") {
 		byVersion = "kindest/node:" + c.version()
 	}
 	return cmp.Or(c.NodeImage, os.Getenv("MIDFLIGHT_NODE_IMAGE"), os.Getenv("NODE_IMAGE"), byVersion)

@@ -42,6 +42,18 @@ func create(ctx context.Context, config Config, base *v1alpha4.Cluster) (*Cluste
 			return nil, err
 		}
 	}
+	kubernetes, err := versionIn(ctx, e, kind.Nodes[0].Image)
+	if err != nil {
+		return nil, err
+	}
+	if err := config.checkVersion(kind.Nodes[0].Image, "v"+kubernetes.String()); err != nil {
+		return nil, err
+	}
+	// A user's own kind configuration may tell the kubelet to accept cgroup v1.
+	if err := checkCgroups(ctx, e, kubernetes); err != nil && base == nil {
+		return nil, fmt.Errorf("%w. %s", err, cgroupFix)
+	}
+	enableAdmissionPolicies(kind, kubernetes)
 	c, err := reserve(e, kind)
 	if err != nil {
 		return nil, err
@@ -51,18 +63,6 @@ func create(ctx context.Context, config Config, base *v1alpha4.Cluster) (*Cluste
 		return nil, errors.Join(fmt.Errorf("creating cluster %s: %w", c.info.Name, err), c.Delete())
 	}
 	return c, nil
-}
-
-// pullNodeImage does what kind would, but can be interrupted.
-func pullNodeImage(ctx context.Context, e engine, image string, config Config) error {
-	if _, err := e.imageID(ctx, image); err == nil {
-		return nil
-	}
-	config.progress("pulling %s", image)
-	if _, err := e.run(ctx, "pull", "--", image); err != nil {
-		return fmt.Errorf("the node image %s is not in the engine and cannot be pulled: %w", image, err)
-	}
-	return nil
 }
 
 // reserve names a cluster and arms its clean-up, before there is anything to clean up.
@@ -79,7 +79,8 @@ func reserve(e engine, kind *v1alpha4.Cluster) (*Cluster, error) {
 	c := newCluster(filepath.Join(folder, "kubeconfig"))
 	c.engine, c.folder = e, folder
 	c.info = results.Cluster{Name: name, Nodes: len(kind.Nodes), NodeImage: kind.Nodes[0].Image}
-	if c.watchdog, err = startWatchdog(e, name, folder, len(kind.Nodes)); err != nil {
+	c.watchdog, err = startWatchdog(e, name, folder, len(kind.Nodes))
+	if err != nil {
 		return nil, errors.Join(err, os.Remove(folder))
 	}
 	return c, nil
@@ -98,7 +99,7 @@ func (c *Cluster) start(ctx context.Context, config Config, kind *v1alpha4.Clust
 		return errors.Join(err, os.Remove(c.folder))
 	}
 	config.progress("creating cluster %s from %s", c.info.Name, c.info.NodeImage)
-	if err := c.runKindWithSinks(ctx, kind); err != nil {
+	if err := c.runKindWithMirrors(ctx, kind); err != nil {
 		return err
 	}
 	if _, err := c.connect(); err != nil {
@@ -108,17 +109,46 @@ func (c *Cluster) start(ctx context.Context, config Config, kind *v1alpha4.Clust
 	if err != nil {
 		return err
 	}
-	if c.nodes, err = c.engine.kindNodes(c.info.Name); err != nil {
+	c.nodes, err = c.engine.kindNodes(c.info.Name)
+	if err != nil {
 		return err
 	}
 	c.watchdog.saw(c.nodeNames())
-	if c.info.Kubernetes, err = c.serverVersion(ctx); err != nil {
+	c.info.Kubernetes, err = c.serverVersion(ctx)
+	if err != nil {
 		return err
 	}
-	if err := config.checkVersion(c.info.NodeImage, c.info.Kubernetes); err != nil {
+	if err := c.startMirrors(ctx); err != nil {
+		return fmt.Errorf("starting the nodes' registry mirrors: %w", err)
+	}
+	if err := c.startStandIns(ctx); err != nil {
 		return err
 	}
 	return c.waitUntilUsable(ctx, config)
+}
+
+// runKindWithMirrors leaves containerd's configuration alone if the user's own kind configuration patches it.
+func (c *Cluster) runKindWithMirrors(ctx context.Context, kind *v1alpha4.Cluster) error {
+	if len(kind.ContainerdConfigPatches)+len(kind.ContainerdConfigPatchesJSON6902) > 0 {
+		return c.runKindWithSinks(ctx, kind)
+	}
+	configuring, stop := context.WithCancel(ctx)
+	defer stop()
+	done := make(chan error, 1)
+	go func() {
+		done <- poll(configuring, readyTimeout, func(ctx context.Context) error {
+			return c.useHostsFolder(ctx, len(kind.Nodes))
+		})
+	}()
+	if err := c.runKindWithSinks(ctx, kind); err != nil {
+		stop()
+		<-done
+		return err
+	}
+	if err := <-done; err != nil {
+		return fmt.Errorf("pointing containerd at the nodes' registry mirrors: %w", err)
+	}
+	return nil
 }
 
 // runKind makes up for kind's taking no context: with its containers removed, its next command fails.

@@ -3,8 +3,11 @@ package clusters
 import (
 	"context"
 	"fmt"
+	"strings"
 	"syscall"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 // Check is one finding of Doctor. Fix is set when it is not OK.
@@ -35,6 +38,7 @@ func Doctor(ctx context.Context, config Config) []Check {
 	checks := []Check{check}
 	if check.OK {
 		checks = append(checks, checkNodeImage(ctx, e, config.image()))
+		checks = append(checks, checkKubelet(ctx, e, config.image())...)
 	}
 	var files syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil { // Go has raised it as far as it may already
@@ -61,16 +65,32 @@ func checkNodeImage(ctx context.Context, e engine, image string) Check {
 	const name = "node image"
 	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
 	defer cancel()
-	if _, err := e.imageID(ctx, image); err == nil {
+	if _, _, err := e.inspectImage(ctx, image); err == nil {
 		return Check{Name: name, OK: true, Detail: image + " is present"}
 	}
-	if _, err := e.run(ctx, "manifest", "inspect", "--", image); err != nil {
+	if _, err := e.run(ctx, "manifest", "inspect", "--", withoutTag(image)); err != nil {
 		return Check{
 			Name: name, Detail: fmt.Sprintf("%s is neither present nor reachable: %v", image, err),
 			Fix: fmt.Sprintf("Check its name and the network, bring it in with `%s load`, or choose another with --node-image.", e),
 		}
 	}
 	return Check{Name: name, OK: true, Detail: image + " can be pulled"}
+}
+
+// checkKubelet takes the version of Kubernetes from the image's tag, and has nothing to say if that is no version.
+func checkKubelet(ctx context.Context, e engine, image string) []Check {
+	const name = "cgroups"
+	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
+	defer cancel()
+	tagged, _, _ := strings.Cut(image, "@")
+	kubernetes, err := version.ParseSemantic(tagged[strings.LastIndex(tagged, ":")+1:])
+	if err != nil {
+		return nil
+	}
+	if err := checkCgroups(ctx, e, kubernetes); err != nil {
+		return []Check{{Name: name, Detail: err.Error(), Fix: cgroupFix}}
+	}
+	return []Check{{Name: name, OK: true, Detail: fmt.Sprintf("Kubernetes %s accepts them", kubernetes)}}
 }
 
 // checkInotify has nothing to say where the files are missing, as on macOS.

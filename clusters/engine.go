@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -23,6 +24,14 @@ type engine string
 
 // detectEngine chooses as kind does. Kind's own detection does not say what it found.
 func detectEngine(ctx context.Context) (engine, error) {
+	switch chosen := engine(os.Getenv("KIND_EXPERIMENTAL_PROVIDER")); chosen {
+	case "":
+	case "docker", "podman", "nerdctl", "finch", "nerdctl.lima":
+		return chosen, nil
+	default:
+		return "", fmt.Errorf("KIND_EXPERIMENTAL_PROVIDER is %q; set it to docker, podman, nerdctl, finch or nerdctl.lima",
+			chosen)
+	}
 	for _, candidate := range []engine{"docker", "nerdctl", "finch", "podman"} {
 		// The banner tells Docker from another engine installed under its name.
 		banner, err := candidate.run(ctx, "-v")
@@ -93,8 +102,9 @@ func (e engine) containers(ctx context.Context, clusterName string) ([]string, e
 	return strings.Fields(names), err
 }
 
-// imageID is the engine's own ID, which is the config digest in some image stores and not in others.
-func (e engine) imageID(ctx context.Context, ref string) (string, error) {
-	id, err := e.run(ctx, "image", "inspect", "--format", "{{.Id}}", "--", ref)
-	return strings.TrimSpace(id), err
+// inspectImage returns the engine's own ID, which is the config digest in some image stores and not in others.
+func (e engine) inspectImage(ctx context.Context, ref string) (id string, repoDigests []string, err error) {
+	answer, err := e.run(ctx, "image", "inspect", "--format", "{{.Id}}{{range .RepoDigests}} {{.}}{{end}}", "--", ref)
+	id, rest, _ := strings.Cut(strings.TrimSpace(answer), " ")
+	return id, strings.Fields(rest), err
 }

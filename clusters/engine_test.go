@@ -87,7 +87,7 @@ func TestCreateCanBeInterruptedWhilePulling(t *testing.T) {
 }
 
 func TestCreateLeavesANamesakeAlone(t *testing.T) {
-	dir := fakeDocker(t, "ps) echo theirs ;;\nrm) : >removed ;;")
+	dir := fakeDocker(t, "run) echo v1.34.3 ;;\nps) echo theirs ;;\nrm) : >removed ;;")
 	_, err := Create(t.Context(), Config{NodeImage: "node:1"})
 	wantError(t, err, "another cluster has this name")
 	if exists(filepath.Join(dir, "removed")) {

@@ -1,17 +1,17 @@
 package clusters
 
 import (
-	"bytes"
+	"archive/tar"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/distribution/reference"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/opencontainers/go-digest"
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
@@ -19,19 +19,59 @@ import (
 	"github.com/midflight-dev/midflight/results"
 )
 
-// InspectImage names the images in a tar, or the one that the local engine holds under a tag. IDs are config digests.
-func InspectImage(ctx context.Context, refOrTar string) ([]results.Image, error) {
-	source, err := findImage(ctx, refOrTar)
-	if err != nil {
-		return nil, err
+// archivedImage is an image for one platform.
+type archivedImage struct {
+	// id is the digest of its configuration.
+	id string
+	// refs are the names that the user knows it by, and aliases those that the engine adds.
+	refs, aliases []string
+	// manifests holds its own manifest, and then each index that leads to it.
+	manifests []blob
+}
+
+// names lists every name by which a pod can ask for the image.
+func (i archivedImage) names() (names []reference.Named) {
+	for _, ref := range slices.Concat(i.refs, i.aliases) {
+		name, err := reference.ParseDockerRef(ref)
+		if err != nil {
+			continue // No pod can name it so either.
+		}
+		names = append(names, name)
+		for _, manifest := range i.manifests {
+			pinned, err := reference.WithDigest(reference.TrimNamed(name), digest.Digest(manifest.Digest.String()))
+			if err == nil {
+				names = append(names, pinned)
+			}
+		}
 	}
-	if source.engine == "" {
-		return source.images, nil
+	return names
+}
+
+// manifestFor returns a name's tag or digest, and what a registry would answer. An engine may not have kept that.
+func (i archivedImage) manifestFor(name reference.Named) (version string, manifest blob, isKnown bool) {
+	pinned, isPinned := name.(reference.Digested)
+	if !isPinned {
+		return name.(reference.Tagged).Tag(), i.manifests[0], true
 	}
-	return source.inspect(ctx)
+	version = pinned.Digest().String()
+	for _, manifest := range i.manifests {
+		if manifest.Digest.String() == version {
+			return version, manifest, true
+		}
+	}
+	return version, blob{}, false
+}
+
+// fullName is an image's name as containerd has it. A digest displaces a tag.
+func fullName(ref string) string {
+	if name, err := reference.ParseDockerRef(ref); err == nil {
+		return name.String()
+	}
+	return ref
 }
 
 // LoadImage puts the images of a tar, or one from the local engine, on every node, unless it has done so already.
+// On a cluster that midflight made, a pod that pulls such an image gets it too.
 func (c *Cluster) LoadImage(ctx context.Context, refOrTar string) error {
 	if len(c.nodes) == 0 {
 		return fmt.Errorf("loading %s: %w; push it to a registry that they can reach", refOrTar, ErrNoNodeAccess)
@@ -46,16 +86,14 @@ func (c *Cluster) LoadImage(ctx context.Context, refOrTar string) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	if !slices.ContainsFunc(source.images, func(image results.Image) bool { return c.loaded[fullName(image.Ref)] != image.ID }) {
+	isMissing := func(image results.Image) bool { return c.loaded[fullName(image.Ref)] != image.ID }
+	if !slices.ContainsFunc(source.images, isMissing) {
 		return nil
 	}
 	for _, image := range source.images {
-		delete(c.loaded, fullName(image.Ref)) // a load that fails may still move the tag on some nodes
+		delete(c.loaded, fullName(image.Ref)) // A load that fails may still move the tag on some nodes.
 	}
-	err = c.eachNode(func(node string) error {
-		target := boundNode{c.nodes[slices.Index(c.nodeNames(), node)], ctx}
-		return source.read(ctx, func(tar io.Reader) error { return withCommandOutput(nodeutils.LoadImageArchive(target, tar)) })
-	})
+	err = c.eachNode(func(node string) error { return c.loadOnto(ctx, node, source) })
 	if err != nil {
 		return fmt.Errorf("loading %s: %w", refOrTar, errors.Join(context.Cause(ctx), err))
 	}
@@ -63,6 +101,53 @@ func (c *Cluster) LoadImage(ctx context.Context, refOrTar string) error {
 		c.loaded[fullName(image.Ref)] = image.ID
 	}
 	return nil
+}
+
+func (c *Cluster) loadOnto(ctx context.Context, node string, source imageSource) error {
+	reader, writer := io.Pipe()
+	imported := make(chan error, 1)
+	go func() {
+		target := boundNode{c.nodes[slices.Index(c.nodeNames(), node)], ctx}
+		imported <- withCommandOutput(nodeutils.LoadImageArchive(target, reader))
+		reader.Close()
+	}()
+	images, index, err := writeLayout(ctx, source, writer)
+	writer.CloseWithError(err)
+	importErr := <-imported
+	if err != nil && !errors.Is(err, io.ErrClosedPipe) {
+		return err
+	}
+	if importErr != nil {
+		return importErr
+	}
+	c.identities.add(images, index)
+	return c.publish(ctx, node, images)
+}
+
+// writeLayout writes the source as an OCI layout in which each name leads straight to one platform's manifest.
+// The source's own index may list platforms that it lacks, and an import would fail on those.
+func writeLayout(ctx context.Context, source imageSource, to io.Writer) ([]archivedImage, v1.Hash, error) {
+	out := tar.NewWriter(to)
+	images, err := source.copyTo(ctx, out)
+	if err != nil {
+		return nil, v1.Hash{}, err
+	}
+	index := v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex}
+	for _, image := range images {
+		manifest := image.manifests[0]
+		if err := writeFile(out, blobPath(manifest.Descriptor), manifest.content); err != nil {
+			return nil, v1.Hash{}, err
+		}
+		for _, name := range image.names() {
+			manifest.Annotations = map[string]string{containerdName: name.String()}
+			index.Manifests = append(index.Manifests, manifest.Descriptor)
+		}
+	}
+	list, err := jsonBlob(index.MediaType, index)
+	return images, list.Digest, errors.Join(err,
+		writeFile(out, "oci-layout", []byte(`{"imageLayoutVersion": "1.0.0"}`)),
+		writeFile(out, ociList, list.content),
+		out.Close())
 }
 
 // boundNode gives a context to kind's helpers, which take none.
@@ -73,98 +158,4 @@ type boundNode struct {
 
 func (n boundNode) Command(command string, args ...string) kindexec.Cmd {
 	return n.CommandContext(n.ctx, command, args...)
-}
-
-func fullName(ref string) string {
-	if tag, err := name.NewTag(ref); err == nil {
-		return tag.Name()
-	}
-	return ref
-}
-
-// imageSource is a tar's path or, with an engine, a tag.
-type imageSource struct {
-	location string
-	engine   engine
-	images   []results.Image // from an engine, with the engine's own ID
-}
-
-func findImage(ctx context.Context, refOrTar string) (source imageSource, err error) {
-	source.location = refOrTar
-	if namesFile(refOrTar) {
-		source.images, err = source.inspect(ctx)
-		return source, err
-	}
-	if strings.Contains(refOrTar, "@") {
-		return source, fmt.Errorf("image %s: an engine does not export digests; load it by its tag", refOrTar)
-	}
-	tag, err := name.NewTag(refOrTar)
-	if err != nil {
-		return source, fmt.Errorf("%q is neither a file nor an image's name: %w", refOrTar, err)
-	}
-	if suffix := ":" + tag.TagStr(); !strings.HasSuffix(refOrTar, suffix) {
-		source.location += suffix // with none, the engine would export every tag
-	}
-	if source.engine, err = detectEngine(ctx); err != nil {
-		return source, fmt.Errorf("image %s: %w: %w", refOrTar, ErrNoEngine, err)
-	}
-	id, err := source.engine.imageID(ctx, source.location)
-	if err != nil {
-		if down := source.engine.ping(ctx); down != nil {
-			return source, fmt.Errorf("image %s: %w: %w", refOrTar, ErrNoEngine, down)
-		}
-		return source, fmt.Errorf("the %s engine has no image %s; build or pull it first: %w", source.engine, source.location, err)
-	}
-	source.images = []results.Image{{Ref: source.location, ID: id}}
-	return source, nil
-}
-
-// ErrNoEngine tells an image that cannot be looked for from one that is missing.
-var ErrNoEngine = errors.New("it cannot be looked up")
-
-func namesFile(text string) bool {
-	if info, err := os.Stat(text); err == nil && !info.IsDir() {
-		return true
-	}
-	return filepath.IsAbs(text) || strings.HasPrefix(text, ".") || slices.Contains([]string{".tar", ".tgz", ".gz"}, filepath.Ext(text))
-}
-
-func (s imageSource) inspect(ctx context.Context) (images []results.Image, err error) {
-	err = s.read(ctx, func(tar io.Reader) (err error) {
-		images, err = imagesInArchive(tar)
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("reading the images in %s: %w", s.location, err)
-	}
-	return images, nil
-}
-
-// read hands use the source as an uncompressed tar. It makes no file, so none can be left behind.
-func (s imageSource) read(ctx context.Context, use func(tar io.Reader) error) error {
-	if s.engine == "" {
-		return readArchiveFile(s.location, use)
-	}
-	saving, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var stderr bytes.Buffer
-	cmd := s.engine.command(saving, "save", "--", s.location)
-	cmd.Stderr = &stderr
-	tar, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		return err
-	}
-	if err = use(tar); err == nil {
-		_, err = io.Copy(io.Discard, tar)
-	}
-	if err != nil {
-		cancel()
-	}
-	if saveErr := cmd.Wait(); saveErr != nil && (err == nil || stderr.Len() > 0 || ctx.Err() != nil) {
-		return commandError(ctx, cmd, saveErr, stderr.String())
-	}
-	return err
 }

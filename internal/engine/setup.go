@@ -21,6 +21,7 @@ func (e *env) setUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	e.watchStandIns(cluster)
 	helm, err := e.openHelm(cluster)
 	if err != nil {
 		return err
@@ -91,6 +92,10 @@ func (e *env) openCluster(ctx context.Context) (*clusters.Cluster, error) {
 // openHelm makes the client through which the run writes. On a cluster that lasts, it records all that the run makes.
 func (e *env) openHelm(cluster *clusters.Cluster) (*helm3.Client, error) {
 	client, err := helm3.NewClient(cluster.RESTConfig(), e.plan.Release, e.plan.Namespace, nil)
+	if err != nil {
+		return nil, err
+	}
+	client.ProvideKinds, err = e.kindProvider(cluster)
 	if err != nil {
 		return nil, err
 	}

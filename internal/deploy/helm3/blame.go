@@ -86,7 +86,7 @@ type outageTransport struct {
 func (t outageTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, message, err := sendAndReadFailure(t.next, request)
 	if errors.Is(err, apply.ErrClash) {
-		t.op.noteClash(err)
+		t.op.noteHindrance(err)
 	}
 	if err != nil {
 		t.note(err.Error())

@@ -14,6 +14,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/kube"
 	"helm.sh/helm/v3/pkg/storage/driver"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
@@ -39,12 +40,18 @@ func (o Options) timeout() time.Duration { return cmp.Or(o.Timeout, 5*time.Minut
 // Client manages one Helm release. When a context ends, its call returns and makes no further
 // change to the cluster, other than to mark the revision as failed.
 type Client struct {
+	// ProvideKinds may be nil, and must be set before any call.
+	ProvideKinds KindProvider
+
 	config          *rest.Config
 	name, namespace string
 	log             func(string)
 	api             *apply.Objects
 	ledger          *apply.Ledger // Only a guarded client has a ledger.
 }
+
+// KindProvider is shown the objects that Helm is about to write. It reports whether it has added kinds to the cluster.
+type KindProvider func(ctx context.Context, objects []*unstructured.Unstructured) (added bool, err error)
 
 // nameFieldManager has fields owned as after a real helm upgrade. Helm's default is the program's name, and its only
 // setting is a global that running actions read.
@@ -191,9 +198,9 @@ func (c *Client) change(
 	}
 	err = op.run(act)
 	// Helm only logs a deletion that fails, so it can succeed in spite of a clash.
-	clash := op.firstClash()
-	if clash != nil {
-		err = fmt.Errorf("%s %s: %w", verb, c.name, clash)
+	hindrance := op.firstHindrance()
+	if hindrance != nil {
+		err = fmt.Errorf("%s %s: %w", verb, c.name, hindrance)
 	} else if err != nil {
 		err = fmt.Errorf("%s %s: %w", verb, c.name, op.blame(err))
 	}

@@ -1,6 +1,7 @@
 package helm3
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	helmrelease "helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage"
 	"helm.sh/helm/v3/pkg/storage/driver"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -38,6 +40,9 @@ type operation struct {
 	ledger  *apply.Ledger
 	started time.Time
 
+	mapper       meta.RESTMapper
+	provideKinds KindProvider
+
 	// Only Helm's goroutine touches these until it has finished.
 	revision *helmrelease.Release
 	timedOut string // This says what Helm was waiting for.
@@ -46,7 +51,8 @@ type operation struct {
 	log     func(string) // This is nil once the call has returned.
 	hooks   []deploy.Hook
 	outages []string // These are the texts of the cluster's own failures.
-	clash   error
+	// hindrance is a failure that is never the chart's: a clash, or a stand-in that could not be made.
+	hindrance error
 }
 
 func (c *Client) newOperation(ctx context.Context) (*operation, error) {
@@ -57,6 +63,7 @@ func (c *Client) newOperation(ctx context.Context) (*operation, error) {
 	if err != nil {
 		return nil, err
 	}
+	op.mapper, op.provideKinds = getter.Mapper, c.ProvideKinds
 	op.Client = kube.New(getter)
 	op.Namespace, op.Log = c.namespace, op.logf
 
@@ -173,7 +180,15 @@ func (s watchedStorage) Update(key string, revision *helmrelease.Release) error 
 // write, so those objects are claimed here: its own refusal of a stranger's object would pass for the chart's fault.
 func (op *operation) Build(manifest io.Reader, validate bool) (kube.ResourceList, error) {
 	op.noteHooks()
-	resources, err := op.Client.Build(manifest, validate)
+	text, err := io.ReadAll(manifest)
+	if err != nil {
+		return nil, err
+	}
+	if err := op.prepareKinds(text); err != nil {
+		op.noteHindrance(err)
+		return nil, err
+	}
+	resources, err := op.Client.Build(bytes.NewReader(text), validate)
 	if err != nil || !validate || op.ledger == nil {
 		return resources, err
 	}
@@ -188,23 +203,35 @@ func (op *operation) Build(manifest io.Reader, validate bool) (kube.ResourceList
 		// Any other failure meets Helm's own request too.
 		err := op.ledger.Check(op.ctx, info.Mapping.Resource, namespace, info.Name)
 		if errors.Is(err, apply.ErrClash) {
-			op.noteClash(err)
+			op.noteHindrance(err)
 			return nil, err
 		}
 	}
 	return resources, nil
 }
 
-func (op *operation) noteClash(err error) {
-	op.mu.Lock()
-	defer op.mu.Unlock()
-	op.clash = cmp.Or(op.clash, err)
+func (op *operation) prepareKinds(manifest []byte) error {
+	if op.provideKinds == nil {
+		return nil
+	}
+	objects, _ := apply.ParseManifests("the manifest", manifest) // Helm reports a manifest that is broken.
+	added, err := op.provideKinds(op.ctx, objects)
+	if added {
+		meta.MaybeResetRESTMapper(op.mapper)
+	}
+	return err
 }
 
-func (op *operation) firstClash() error {
+func (op *operation) noteHindrance(err error) {
 	op.mu.Lock()
 	defer op.mu.Unlock()
-	return op.clash
+	op.hindrance = cmp.Or(op.hindrance, err)
+}
+
+func (op *operation) firstHindrance() error {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	return op.hindrance
 }
 
 func (op *operation) Wait(resources kube.ResourceList, timeout time.Duration) error {
