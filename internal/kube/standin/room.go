@@ -94,7 +94,6 @@ type demand struct {
 	// wanted leaves room for each pod outside kube-system to be doubled, so that a surge need not wait or preempt.
 	wanted     resource.Quantity
 	namespaces map[string]bool
-	anyWaits   bool
 }
 
 func demandOn(node *corev1.Node, pods []*corev1.Pod, kind corev1.ResourceName) demand {
@@ -114,7 +113,6 @@ func demandOn(node *corev1.Node, pods []*corev1.Pod, kind corev1.ResourceName) d
 			sum.wanted.Add(request)
 			sum.namespaces[pod.Namespace] = true
 		}
-		sum.anyWaits = sum.anyWaits || pod.Spec.NodeName == ""
 	}
 	return sum
 }
@@ -122,27 +120,21 @@ func demandOn(node *corev1.Node, pods []*corev1.Pod, kind corev1.ResourceName) d
 // makeRoom has a node offer more than its machine has. Since no pod is changed, limits, QoS classes, quotas and
 // template hashes are those of production. It offers no more than is needed, because a pod can read the figure.
 func (c *Controller) makeRoom(ctx context.Context, node *corev1.Node, pods []*corev1.Pod) error {
+	if api, _ := PolicyAPI(c.cluster.Version); api == "" {
+		return nil // The kubelet would take the room back, and then refuse the pods that were sent to it.
+	}
 	raised := corev1.ResourceList{}
-	policyAPI, _ := PolicyAPI(c.cluster.Version)
 	for _, kind := range slices.Sorted(maps.Keys(largestNode)) {
 		machine, isKnown := node.Status.Capacity[kind]
 		if !isKnown {
 			continue
 		}
 		demand := demandOn(node, pods, kind)
-		overfull := demand.total.Cmp(machine) > 0
-		shortage := fmt.Sprintf("pods request %s where the machine has %s", show(kind, demand.total), show(kind, machine))
-		if policyAPI == "" {
-			if overfull && demand.anyWaits {
-				return fmt.Errorf("%s: %s; use Kubernetes 1.34 or later, whose nodes can offer more", kind, shortage)
-			}
-			continue
-		}
 		offered := node.Status.Allocatable[kind]
 		if demand.wanted.Cmp(offered) > 0 {
 			raised[kind], offered = demand.wanted, demand.wanted
 		}
-		if overfull {
+		if demand.total.Cmp(machine) > 0 {
 			c.noteRoom(kind, demand, machine, offered)
 		}
 	}
