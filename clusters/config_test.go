@@ -33,6 +33,7 @@ func TestNodeImagePrecedence(t *testing.T) {
 		{Config{Kubernetes: "1.34.3"}, "", "shared", "shared"},
 		{Config{Kubernetes: "1.34.3"}, "", "", "kindest/node:v1.34.3"},
 		{Config{Kubernetes: "v1.34.3"}, "", "", "kindest/node:v1.34.3"},
+		{Config{Kubernetes: "1.37.0"}, "", "", defaults.Image},
 		{Config{}, "", "", defaults.Image},
 	} {
 		t.Setenv("MIDFLIGHT_NODE_IMAGE", test.own)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +14,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 )
 
-// fakeDocker leaves nothing on PATH but a few tools and a docker that runs the given shell cases, in the folder returned.
+// fakeDocker leaves on PATH only a few tools, and a docker that runs the shell cases in the folder that it returns.
 func fakeDocker(t *testing.T, cases string) string {
 	t.Helper()
 	dir := t.TempDir()
@@ -22,9 +23,11 @@ func fakeDocker(t *testing.T, cases string) string {
 		must(t, err)
 		must(t, os.Symlink(path, filepath.Join(dir, tool)))
 	}
-	script := "#!/bin/sh\ncd " + shellescape.Quote(dir) + "\ncase $1 in\n-v) echo 'Docker version 26' ;;\n" + cases + "\nesac\n"
+	script := "#!/bin/sh\ncd " + shellescape.Quote(dir) + "\n" +
+		"case $1 in\n-v) echo 'Docker version 26' ;;\n" + cases + "\nesac\n"
 	must(t, os.WriteFile(filepath.Join(dir, "docker"), []byte(script), 0o755))
 	t.Setenv("PATH", dir)
+	t.Setenv("KIND_EXPERIMENTAL_PROVIDER", "")
 	return dir
 }
 
@@ -34,31 +37,65 @@ func exists(path string) bool {
 }
 
 func TestDoctor(t *testing.T) {
+	pinned := "node:v1.37.0@sha256:" + strings.Repeat("0", 64)
+	const movedTag = "image) exit 1 ;;\nmanifest) case $4 in *v1.37.0*) exit 1 ;; esac ;;"
 	for name, test := range map[string]struct {
-		cases, check, detail string
+		cases, image, detail string
 		ok                   bool
 	}{
-		"no engine":   {"", "container engine", "none of docker", false},
-		"stopped":     {"*) echo 'is the daemon running?' >&2; exit 1 ;;", "container engine", "is the daemon running?", false},
-		"present":     {"manifest) exit 1 ;;", "node image", "node:1 is present", true},
-		"pullable":    {"image) exit 1 ;;", "node image", "can be pulled", true},
-		"unreachable": {"image|manifest) echo 'no such host' >&2; exit 1 ;;", "node image", "no such host", false},
+		"no engine":         {"", "node:1", "none of docker", false},
+		"stopped":           {"*) echo 'is the daemon running?' >&2; exit 1 ;;", "node:1", "is the daemon running?", false},
+		"present":           {"manifest) exit 1 ;;", "node:1", "node:1 is present", true},
+		"pullable":          {"image) exit 1 ;;", "node:1", "can be pulled", true},
+		"its tag has moved": {movedTag, pinned, "can be pulled", true},
+		"unreachable":       {"image|manifest) echo 'no such host' >&2; exit 1 ;;", "node:1", "no such host", false},
+		"cgroup v1":         {"info) echo 1 ;;", pinned, "has cgroup v1", false},
+		"cgroup v1 in 1.34": {"info) echo 1 ;;", "node:v1.34.3", "1.34.3 accepts", true},
+		"cgroup v2":         {"info) echo 2 ;;", pinned, "1.37.0 accepts", true},
 	} {
 		t.Run(name, func(t *testing.T) {
+			fakeDocker(t, test.cases)
 			if test.cases == "" {
 				t.Setenv("PATH", t.TempDir())
-			} else {
-				fakeDocker(t, test.cases)
 			}
-			checks := Doctor(t.Context(), Config{NodeImage: "node:1"})
-			for _, check := range checks {
-				if check.Name == test.check && check.OK == test.ok && strings.Contains(check.Detail, test.detail) && (check.Fix == "") == test.ok {
-					return
-				}
+			checks := Doctor(t.Context(), Config{NodeImage: test.image})
+			if !slices.ContainsFunc(checks, func(check Check) bool {
+				return check.OK == test.ok && strings.Contains(check.Detail, test.detail) && (check.Fix == "") == test.ok
+			}) {
+				t.Errorf("got %+v", checks)
 			}
-			t.Errorf("got %+v", checks)
 		})
 	}
+}
+
+func TestTheUserChoosesTheEngine(t *testing.T) {
+	fakeDocker(t, "")
+	t.Setenv("KIND_EXPERIMENTAL_PROVIDER", "podman")
+	if chosen, err := detectEngine(t.Context()); chosen != "podman" {
+		t.Errorf("got %q, %v", chosen, err)
+	}
+	t.Setenv("KIND_EXPERIMENTAL_PROVIDER", "podmen")
+	_, err := detectEngine(t.Context())
+	wantError(t, err, `KIND_EXPERIMENTAL_PROVIDER is "podmen"`)
+}
+
+func TestAnUnfitNodeImageIsRefusedBeforeAClusterIsMade(t *testing.T) {
+	for _, test := range []struct{ cases, kubernetes, text string }{
+		{"run) echo v1.35.0 ;;\ninfo) echo 1 ;;", "", "has cgroup v1"},
+		{"run) echo v1.35.0 ;;", "1.34.3", "runs Kubernetes v1.35.0"},
+		{"run) exit 1 ;;", "", "not a kind node image"},
+	} {
+		t.Run(test.text, func(t *testing.T) {
+			fakeDocker(t, test.cases)
+			_, err := Create(t.Context(), Config{NodeImage: "node:1", Kubernetes: test.kubernetes})
+			wantError(t, err, test.text)
+		})
+	}
+}
+
+func TestAPullThatBreaksOffIsTriedAgain(t *testing.T) {
+	fakeDocker(t, "image) exit 1 ;;\npull) [ -e tried ] || { : >tried; echo 'unexpected EOF' >&2; exit 1; } ;;")
+	must(t, pullNodeImage(t.Context(), "docker", "node:1", Config{}))
 }
 
 func TestInotifyLimitsGrowWithNodes(t *testing.T) {
@@ -80,7 +117,8 @@ func TestCreateCanBeInterruptedWhilePulling(t *testing.T) {
 	fakeDocker(t, "image) exit 1 ;;\npull) exec sleep 600 ;;")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := Create(ctx, Config{NodeImage: "node:1", Progress: func(string) { time.AfterFunc(50*time.Millisecond, cancel) }})
+	interrupt := func(string) { time.AfterFunc(50*time.Millisecond, cancel) }
+	_, err := Create(ctx, Config{NodeImage: "node:1", Progress: interrupt})
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
@@ -124,9 +162,7 @@ func TestDeleteAndKeep(t *testing.T) {
 			must(t, err)
 			watchdog := c.watchdog
 			if keep {
-				if text := c.Keep(); !strings.Contains(text, c.Kubeconfig()) || !strings.Contains(text, clusterLabel+"="+c.Info().Name) {
-					t.Errorf("Keep said %q", text)
-				}
+				wantKeepToSayHow(t, c)
 			}
 			must(t, c.Delete())
 			must(t, c.Delete())
@@ -135,5 +171,12 @@ func TestDeleteAndKeep(t *testing.T) {
 				t.Errorf("container left: %t, folder left: %t", exists(node), exists(c.folder))
 			}
 		})
+	}
+}
+
+func wantKeepToSayHow(t *testing.T, c *Cluster) {
+	text := c.Keep()
+	if !strings.Contains(text, c.Kubeconfig()) || !strings.Contains(text, clusterLabel+"="+c.Info().Name) {
+		t.Errorf("Keep said %q", text)
 	}
 }

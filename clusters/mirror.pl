@@ -23,7 +23,10 @@ open my $hosts, '>', $hosts_file or die "$hosts_file: $!";
 print $hosts qq([$host]\ncapabilities = ["pull", "resolve"]\n[$host.header]\nX-Midflight-Token = "$token"\n);
 close $hosts or die "$hosts_file: $!";
 
-exit if fork // die "fork: $!";
+if (my $server = fork // die "fork: $!") {
+    print $server;
+    exit;
+}
 setsid;
 open STDIN, '<', '/dev/null';
 open STDOUT, '>', '/dev/null';

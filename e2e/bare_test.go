@@ -24,7 +24,12 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 
+	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/internal/goimage"
 	"github.com/midflight-dev/midflight/results"
@@ -54,7 +59,10 @@ func passesWithout(things ...string) check {
 
 func TestBareCluster(t *testing.T) {
 	checks := map[string]check{
-		"large-requests":               passesWithout("cpu requests", "memory requests"),
+		"large-requests": func(t *testing.T, outcome *harness.Outcome) {
+			passesWithout("cpu requests", "memory requests")(t, outcome)
+			kubeletCannotTakeRoomBack(t, oneNode.provider.Cluster())
+		},
 		"large-requests-over-quota":    finds("rollout-stuck", web, "exceeded quota"),
 		"large-requests-anti-affinity": finds("rollout-stuck", web, "anti-affinity"),
 		"foreign-kinds": func(t *testing.T, outcome *harness.Outcome) {
@@ -70,6 +78,21 @@ func TestBareCluster(t *testing.T) {
 		"pull-always-broken":  breaks("unattributed failure"),
 	}
 	testLegs(t, bareScenario, func(leg string) expectation { return expectation{check: checks[leg]} })
+}
+
+// kubeletCannotTakeRoomBack is checked by itself, since a leg passes as long as midflight is quick to give room again.
+func kubeletCannotTakeRoomBack(t *testing.T, cluster *clusters.Cluster) {
+	config, nodeName := cluster.RESTConfig(), cluster.Nodes()[0]
+	config.Impersonate = rest.ImpersonationConfig{UserName: "system:node:" + nodeName, Groups: []string{"system:nodes"}}
+	kubelet, err := typedcorev1.NewForConfig(config)
+	must(t, err)
+	patch, dryRun := []byte(`{"status": {"allocatable": {"cpu": "1"}}}`), []string{metav1.DryRunAll}
+	node, err := kubelet.Nodes().Patch(t.Context(), nodeName, types.StrategicMergePatchType, patch,
+		metav1.PatchOptions{DryRun: dryRun}, "status")
+	must(t, err)
+	if offered := node.Status.Allocatable.Cpu(); offered.Value() < 200 {
+		t.Errorf("after the kubelet's report, the node offers %s cores", offered)
+	}
 }
 
 // TestImages is not parallel, because a registry login comes from the environment.

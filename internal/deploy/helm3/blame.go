@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/midflight-dev/midflight/internal/deploy"
@@ -25,30 +28,12 @@ type stateError struct{ error }
 
 func (e stateError) Unwrap() error { return e.error }
 
-// clientOutages are client-go's words for failures that come with no Status from the server.
-var clientOutages = []string{
-	"Kubernetes cluster unreachable",
-	"error when reading response body",
-	"an error on the server (",
-	"the server is currently unable to handle the request",
-	"the server was unable to return a response in the time allotted",
-	"the server has received too many requests",
-	"the server has asked for the client to provide credentials",
-	"failed to download openapi",
-	"Client.Timeout",
-}
-
-// blame decides whether a failure is the chart's. Helm joins errors as text, so the test is
-// whether that text quotes an outage seen on the wire.
+// blame decides whether a failure is the chart's.
 func (op *operation) blame(err error) error {
 	if _, isState := errors.AsType[stateError](err); isState || op.ctx.Err() != nil {
 		return err
 	}
-	op.mu.Lock()
-	outages := slices.Concat(clientOutages, op.outages)
-	op.mu.Unlock()
-	text := err.Error()
-	if op.timedOut == "" && !mentionsWebhook(text) && containsAny(text, outages...) {
+	if op.timedOut == "" && op.isOutage(err) {
 		return err
 	}
 	// A wait retries in silence, and discovery turns an outage into an unknown kind.
@@ -59,13 +44,29 @@ func (op *operation) blame(err error) error {
 		return fmt.Errorf("the API server does not answer (%w): %w", down, err)
 	}
 	// Helm's own error is not wrapped: a wait's DeadlineExceeded would pass for the caller's.
-	text = strings.Join(strings.Fields(strings.ReplaceAll(text, "1 error occurred:\n\t* ", "")), " ")
+	text := strings.Join(strings.Fields(err.Error()), " ")
 	if op.timedOut != "" {
 		return fmt.Errorf("%w %s: %s", deploy.ErrTimedOut, op.timedOut, text)
 	}
 	return fmt.Errorf("%w: %s", deploy.ErrRejected, text)
 }
 
+// isOutage goes by the error's type if it still has one. Helm turns the errors of patches and hooks into text, and the
+// test is then whether that text quotes an outage that was seen on the wire.
+func (op *operation) isOutage(err error) bool {
+	if _, unanswered := errors.AsType[*url.Error](err); unanswered {
+		return true
+	}
+	if refusal, hasStatus := errors.AsType[*apierrors.StatusError](err); hasStatus {
+		return meansOutage(int(refusal.ErrStatus.Code), refusal.ErrStatus.Message) ||
+			(apierrors.IsUnexpectedServerError(refusal) && apierrors.IsInternalError(refusal))
+	}
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	return !mentionsWebhook(err.Error()) && containsAny(err.Error(), op.outages...)
+}
+
+// mentionsWebhook has to read the API server's words, since a Status has no field that names a webhook.
 func mentionsWebhook(text string) bool {
 	return containsAny(text, apply.WebhookSilent, apply.WebhookDenied)
 }
@@ -90,10 +91,36 @@ func (t outageTransport) RoundTrip(request *http.Request) (*http.Response, error
 	}
 	if err != nil {
 		t.note(err.Error())
-	} else if isOutage(response.StatusCode, message) {
-		t.note(message)
+		return nil, err
 	}
-	return response, err
+	if meansOutage(response.StatusCode, message) {
+		t.note(message)
+		t.note(genericMessage(response.StatusCode))
+	}
+	response.Body = notingBody{response.Body, t}
+	return response, nil
+}
+
+// genericMessage is how client-go's error begins for an answer that it does not read as a Status.
+func genericMessage(code int) string {
+	const body = "BODY"
+	generic := apierrors.NewGenericServerResponse(code, "", schema.GroupResource{}, "", body, 0, true)
+	beginning, _, _ := strings.Cut(generic.Error(), body)
+	return beginning
+}
+
+// notingBody notes an answer that breaks off.
+type notingBody struct {
+	io.ReadCloser
+	transport outageTransport
+}
+
+func (b notingBody) Read(into []byte) (int, error) {
+	count, err := b.ReadCloser.Read(into)
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, http.ErrBodyReadAfterClose) {
+		b.transport.note(err.Error())
+	}
+	return count, err
 }
 
 // sendAndReadFailure sends a request. If the answer is a failure with a Status, it also returns the Status's message.
@@ -122,8 +149,12 @@ func (t outageTransport) note(text string) {
 	}
 }
 
-// isOutage tells an API server that cannot serve this user now from one that refuses the object.
-func isOutage(code int, message string) bool {
+// meansOutage tells an API server that cannot serve this user now from one that refuses the object.
+// For 403 and 500 the Status is the same either way, but for its message.
+func meansOutage(code int, message string) bool {
+	if mentionsWebhook(message) {
+		return false
+	}
 	switch code {
 	case http.StatusUnauthorized, http.StatusTooManyRequests, http.StatusBadGateway,
 		http.StatusServiceUnavailable, http.StatusGatewayTimeout:
@@ -131,8 +162,8 @@ func isOutage(code int, message string) bool {
 	case http.StatusForbidden: // RBAC is an outage, and admission is not.
 		return strings.Contains(message, `User "`) && strings.Contains(message, `" cannot `)
 	case http.StatusInternalServerError: // Some malformed patches get this code too.
-		return containsAny(message, "etcdserver:", "rpc error:", "context deadline exceeded", "context canceled") &&
-			!strings.Contains(message, "too large")
+		fromStorage := containsAny(message, "etcdserver:", "rpc error:", "context deadline exceeded", "context canceled")
+		return message == "" || (fromStorage && !strings.Contains(message, "too large"))
 	}
 	return false
 }

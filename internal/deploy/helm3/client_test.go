@@ -157,6 +157,39 @@ func TestBlameForARefusedPatch(t *testing.T) {
 	}
 }
 
+func TestBlameForAnAnswerThatIsNoStatus(t *testing.T) {
+	withCode := func(code int) func(http.ResponseWriter) {
+		return func(w http.ResponseWriter) { http.Error(w, "from a proxy", code) }
+	}
+	for name, answer := range map[string]func(http.ResponseWriter){
+		"401": withCode(401), "500": withCode(500), "502": withCode(502), "503": withCode(503), "504": withCode(504),
+		"cut short": func(w http.ResponseWriter) { w.Header().Set("Content-Length", "100") },
+	} {
+		// Helm keeps the type of a failed creation, and turns a failed patch into text.
+		for method, path := range map[string]string{http.MethodPatch: "/settings", http.MethodPost: "/pods"} {
+			t.Run(name+" "+method, func(t *testing.T) {
+				server, client := installed(t, nil)
+				server.On(method, path, func(w http.ResponseWriter) bool {
+					answer(w)
+					return true
+				})
+				_, err := client.Upgrade(t.Context(), nextChart(t, unreadyPod), nil, Options{})
+				wantBlame(t, err, nil)
+			})
+		}
+	}
+}
+
+func TestAStandInThatCannotBeMadeIsNotTheChartsFault(t *testing.T) {
+	_, client := installed(t, nil)
+	client.ProvideKinds = func(context.Context, []*unstructured.Unstructured) (bool, error) {
+		return false, errors.New("no stand-in")
+	}
+	_, err := client.Upgrade(t.Context(), nextChart(t, ""), nil, Options{})
+	wantError(t, err, "no stand-in")
+	wantBlame(t, err, nil)
+}
+
 const unreadyPod = "apiVersion: v1\nkind: Pod\nmetadata: {name: stuck}"
 
 func TestBlameForAChart(t *testing.T) {

@@ -68,7 +68,7 @@ func (t obstacleTransport) RoundTrip(request *http.Request) (*http.Response, err
 		// A refusal is no obstacle, and nor is a webhook that answered, whatever code it chose.
 	case call != nil:
 		t.log.noteWebhook(call[2] + "/" + call[1])
-	case isOutage(response.StatusCode, message):
+	case meansOutage(response.StatusCode, message):
 		t.log.noteAPIServer()
 	}
 	return response, err

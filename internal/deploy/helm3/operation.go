@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/go-multierror"
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/kube"
 	helmrelease "helm.sh/helm/v3/pkg/release"
@@ -51,7 +52,7 @@ type operation struct {
 	log     func(string) // This is nil once the call has returned.
 	hooks   []deploy.Hook
 	outages []string // These are the texts of the cluster's own failures.
-	// hindrance is a failure that is never the chart's: a clash, or a stand-in that could not be made.
+	// hindrance is a failure that is never the chart's: a clash, no cluster, or no stand-in.
 	hindrance error
 }
 
@@ -234,6 +235,25 @@ func (op *operation) firstHindrance() error {
 	return op.hindrance
 }
 
+func (op *operation) IsReachable() error {
+	err := op.Client.IsReachable()
+	op.noteHindrance(err)
+	return err
+}
+
+func (op *operation) Create(resources kube.ResourceList) (*kube.Result, error) {
+	result, err := op.Client.Create(resources)
+	return result, withoutBullets(err)
+}
+
+// withoutBullets rejoins Helm's list of errors, whose own text is a numbered list even if there is one.
+func withoutBullets(err error) error {
+	if list, isList := errors.AsType[*multierror.Error](err); isList {
+		return errors.Join(list.Errors...)
+	}
+	return err
+}
+
 func (op *operation) Wait(resources kube.ResourceList, timeout time.Duration) error {
 	return op.await("the release to be ready", op.Client.Wait, resources, timeout)
 }
@@ -263,7 +283,7 @@ func (op *operation) await(
 	}
 	deadline := time.Now().Add(timeout)
 	done := make(chan error, 1)
-	go func() { done <- waitFor(resources, timeout) }()
+	go func() { done <- withoutBullets(waitFor(resources, timeout)) }()
 	select {
 	case <-op.ctx.Done():
 		return op.ctx.Err()
