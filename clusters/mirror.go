@@ -111,7 +111,7 @@ func (c *Cluster) answerMirror(ctx context.Context, node, line string) {
 	}
 	pipe, request := words[0], registryRequest{method: words[1], registry: words[2], path: words[3]}
 	if pipe == "loaded" {
-		c.mirror.noteServed(request, "a pod asked for a pull, and was given the loaded image")
+		c.mirror.noteServed(request, "the loaded image stood in for the registry's")
 		return
 	}
 	response := c.mirror.logins.send(ctx, request)
