@@ -122,8 +122,11 @@ func jsonBlob[T any](mediaType types.MediaType, document T) (file blob, err erro
 func (a archive) images() ([]archivedImage, error) {
 	images, err := a.ociImages()
 	if _, isDockers := a[dockerList]; isDockers {
-		// Docker's list has the names as they were written. OCI's, if it is there too, has the registry's manifests.
-		images, err = a.dockerImages(images)
+		// Docker's list has the names as they were written, but may lack an image for another platform.
+		named, dockerErr := a.dockerImages(images)
+		if len(named) > 0 || len(images) == 0 {
+			images, err = named, dockerErr
+		}
 	}
 	if err == nil && len(images) == 0 {
 		err = errors.New("it lists no image in a manifest.json or an index.json; make it with docker save")
@@ -131,6 +134,7 @@ func (a archive) images() ([]archivedImage, error) {
 	return images, err
 }
 
+// dockerImages prefers the originals from OCI's list, which have the digests that a registry knows.
 func (a archive) dockerImages(originals []archivedImage) (images []archivedImage, err error) {
 	var list tarball.Manifest
 	if err := json.Unmarshal(a[dockerList].content, &list); err != nil {

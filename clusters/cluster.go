@@ -58,7 +58,7 @@ type Cluster struct {
 
 func newCluster(kubeconfig string) *Cluster {
 	c := &Cluster{kubeconfig: kubeconfig, loading: make(chan struct{}, 1), loaded: map[string]string{}}
-	c.portTurn.Store(rand.Uint32N(1 << 16)) // processes that attach one after another start on different ports
+	c.portTurn.Store(rand.Uint32N(1 << 16)) // Processes that attach in turn start on different ports.
 	return c
 }
 
@@ -74,7 +74,7 @@ func (c *Cluster) connect() (string, error) {
 	if err := clientcmd.ResolveLocalPaths(file); err != nil {
 		return "", err
 	}
-	c.rest, err = clientcmd.NewNonInteractiveClientConfig(*file, file.CurrentContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	c.rest, err = clientcmd.NewDefaultClientConfig(*file, &clientcmd.ConfigOverrides{}).ClientConfig()
 	if err != nil {
 		return "", err
 	}
@@ -100,7 +100,8 @@ func (c *Cluster) Client() kubernetes.Interface { return c.client }
 func (c *Cluster) Keep() (howToReach string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	reach := fmt.Sprintf("Reach cluster %s with:\n  kubectl --kubeconfig %s get pods --all-namespaces\n", c.info.Name, shellescape.Quote(c.kubeconfig))
+	reach := fmt.Sprintf("Reach cluster %s with:\n  kubectl --kubeconfig %s get pods --all-namespaces\n",
+		c.info.Name, shellescape.Quote(c.kubeconfig))
 	if c.info.Attached {
 		return reach
 	}
@@ -126,7 +127,7 @@ func (c *Cluster) Delete() error {
 	ctx, cancel := context.WithTimeout(context.Background(), deleteTimeout)
 	defer cancel()
 	if err := errors.Join(c.removeContainers(ctx), os.RemoveAll(c.folder)); err != nil {
-		return fmt.Errorf("deleting cluster %s: %w", c.info.Name, err) // the watchdog tries again when we exit
+		return fmt.Errorf("deleting cluster %s: %w", c.info.Name, err) // The watchdog tries again at exit.
 	}
 	c.watchdog.release()
 	c.watchdog = nil

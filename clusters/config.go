@@ -107,7 +107,9 @@ func (c Config) kindConfig(base *v1alpha4.Cluster) *v1alpha4.Cluster {
 // Flags are a map in kubeadm's v1beta3, which kind uses before Kubernetes 1.36, and a list in v1beta4.
 func throwawayControlPlane() []v1alpha4.PatchJSON6902 {
 	patch := func(version, operations string) v1alpha4.PatchJSON6902 {
-		return v1alpha4.PatchJSON6902{Group: "kubeadm.k8s.io", Version: version, Kind: "ClusterConfiguration", Patch: operations}
+		return v1alpha4.PatchJSON6902{
+			Group: "kubeadm.k8s.io", Version: version, Kind: "ClusterConfiguration", Patch: operations,
+		}
 	}
 	return []v1alpha4.PatchJSON6902{
 		patch("v1beta3", `[

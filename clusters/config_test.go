@@ -90,7 +90,9 @@ func TestKindConfig(t *testing.T) {
 }
 
 func TestOwnKindConfigWins(t *testing.T) {
-	base := &v1alpha4.Cluster{Nodes: []v1alpha4.Node{{Role: v1alpha4.WorkerRole, Image: "theirs"}, {Role: v1alpha4.ControlPlaneRole}}}
+	base := &v1alpha4.Cluster{Nodes: []v1alpha4.Node{
+		{Role: v1alpha4.WorkerRole, Image: "theirs"}, {Role: v1alpha4.ControlPlaneRole},
+	}}
 	kind := Config{Nodes: 5, NodeImage: "ours"}.kindConfig(base)
 	if len(kind.Nodes) != 2 || kind.Nodes[0].Image != "theirs" || kind.Nodes[1].Image != "ours" ||
 		kind.KubeadmConfigPatchesJSON6902 != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -22,7 +23,7 @@ import (
 const abortTimeout = 30 * time.Second
 
 // Create makes a kind cluster and returns once pods can run on it and find each other by name.
-// If it fails, or ctx ends first, nothing is left. A cluster that is neither deleted nor kept goes when this process does.
+// If it fails, or ctx ends first, nothing is left. A cluster that is neither deleted nor kept ends with this process.
 func Create(ctx context.Context, config Config) (*Cluster, error) { return create(ctx, config, nil) }
 
 func create(ctx context.Context, config Config, base *v1alpha4.Cluster) (*Cluster, error) {
@@ -161,7 +162,7 @@ func (c *Cluster) runKind(ctx context.Context, kind *v1alpha4.Cluster) error {
 	select {
 	case err := <-done:
 		if ctx.Err() != nil {
-			return context.Cause(ctx) // Ctrl-C reaches kind's commands too
+			return context.Cause(ctx) // Ctrl-C reaches kind's commands too.
 		}
 		return withCommandOutput(err)
 	case <-ctx.Done():
@@ -169,7 +170,7 @@ func (c *Cluster) runKind(ctx context.Context, kind *v1alpha4.Cluster) error {
 	abort, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 	defer cancel()
 	for {
-		_ = c.removeContainers(abort) // Delete follows, and reports what is left
+		_ = c.removeContainers(abort) // Delete follows, and reports what is left.
 		select {
 		case <-done:
 			return context.Cause(ctx)
@@ -180,15 +181,15 @@ func (c *Cluster) runKind(ctx context.Context, kind *v1alpha4.Cluster) error {
 	}
 }
 
+// stackTraceLine matches the trace with which kubeadm follows its error.
+var stackTraceLine = regexp.MustCompile(`^(\t|k8s\.io/|github\.com/|runtime\.)`)
+
 // withCommandOutput adds what kind's errors leave out: the words of the command that failed.
 func withCommandOutput(err error) error {
 	run := kindexec.RunErrorForError(err)
 	if run == nil {
 		return err
 	}
-	// kubeadm follows its error with a stack trace.
-	lines := slices.DeleteFunc(strings.Split(string(run.Output), "\n"), func(line string) bool {
-		return strings.HasPrefix(line, "\t") || strings.HasPrefix(line, "k8s.io/") || strings.HasPrefix(line, "github.com/") || strings.HasPrefix(line, "runtime.")
-	})
+	lines := slices.DeleteFunc(strings.Split(string(run.Output), "\n"), stackTraceLine.MatchString)
 	return fmt.Errorf("%w\n%s", err, lastLines(strings.Join(lines, "\n"), 15))
 }

@@ -18,7 +18,8 @@ type Check struct {
 }
 
 const (
-	doctorTimeout = 15 * time.Second // for each question to the engine
+	// doctorTimeout bounds each question to the engine.
+	doctorTimeout = 15 * time.Second
 	// Each request in flight holds a socket, and a stalled Service keeps many in flight.
 	minOpenFiles = 4096
 	// Nodes share the host's inotify limits. These let a stock Linux through with two nodes.
@@ -41,8 +42,10 @@ func Doctor(ctx context.Context, config Config) []Check {
 		checks = append(checks, checkKubelet(ctx, e, config.image())...)
 	}
 	var files syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil { // Go has raised it as far as it may already
-		checks = append(checks, checkLimit("open files", files.Cur, minOpenFiles, "Raise the hard limit, as in: ulimit -n 65536"))
+	// Go has already raised this limit as far as it may.
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err == nil {
+		const fix = "Raise the hard limit, as in: ulimit -n 65536"
+		checks = append(checks, checkLimit("open files", files.Cur, minOpenFiles, fix))
 	}
 	return append(checks, checkInotify(readFiles(inotifyInstancesFile, inotifyWatchesFile), config.Nodes)...)
 }
@@ -53,10 +56,12 @@ func checkEngine(ctx context.Context) (engine, Check) {
 	defer cancel()
 	e, err := detectEngine(ctx)
 	if err != nil {
-		return "", Check{Name: name, Detail: err.Error(), Fix: "Install Docker, Podman or nerdctl, or attach to a cluster with --kubeconfig."}
+		const fix = "Install Docker, Podman or nerdctl, or attach to a cluster with --kubeconfig."
+		return "", Check{Name: name, Detail: err.Error(), Fix: fix}
 	}
 	if err := e.ping(ctx); err != nil {
-		return "", Check{Name: name, Detail: err.Error(), Fix: fmt.Sprintf("Start it, and see that `%s ps` works for this user.", e)}
+		fix := fmt.Sprintf("Start it, and see that `%s ps` works for this user.", e)
+		return "", Check{Name: name, Detail: err.Error(), Fix: fix}
 	}
 	return e, Check{Name: name, OK: true, Detail: string(e) + " answers"}
 }
@@ -71,7 +76,7 @@ func checkNodeImage(ctx context.Context, e engine, image string) Check {
 	if _, err := e.run(ctx, "manifest", "inspect", "--", withoutTag(image)); err != nil {
 		return Check{
 			Name: name, Detail: fmt.Sprintf("%s is neither present nor reachable: %v", image, err),
-			Fix: fmt.Sprintf("Check its name and the network, bring it in with `%s load`, or choose another with --node-image.", e),
+			Fix: fmt.Sprintf("Check its name and the network, bring it in with `%s load`, or give another --node-image.", e),
 		}
 	}
 	return Check{Name: name, OK: true, Detail: image + " can be pulled"}
@@ -99,10 +104,12 @@ func checkInotify(files map[string]string, nodes int) []Check {
 	count := uint64(max(nodes, 2))
 	if have, ok := numberAfter(files[inotifyInstancesFile], ""); ok {
 		need := count * inotifyInstancesPerNode
-		checks = append(checks, checkLimit("inotify instances", uint64(have), need, fmt.Sprintf("sudo sysctl fs.inotify.max_user_instances=%d", max(need, 512))))
+		fix := fmt.Sprintf("sudo sysctl fs.inotify.max_user_instances=%d", max(need, 512))
+		checks = append(checks, checkLimit("inotify instances", uint64(have), need, fix))
 	}
 	if have, ok := numberAfter(files[inotifyWatchesFile], ""); ok {
-		checks = append(checks, checkLimit("inotify watches", uint64(have), count*inotifyWatchesPerNode, "sudo sysctl fs.inotify.max_user_watches=524288"))
+		const fix = "sudo sysctl fs.inotify.max_user_watches=524288"
+		checks = append(checks, checkLimit("inotify watches", uint64(have), count*inotifyWatchesPerNode, fix))
 	}
 	return checks
 }

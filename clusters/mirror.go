@@ -51,7 +51,10 @@ func (c *Cluster) useHostsFolder(ctx context.Context, count int) error {
 	return nil
 }
 
-const startMirrorScript = `mkdir -p "$0" "$1/_default" && chmod 700 "$0" && exec perl -e "$2" "$0" "$1/_default/hosts.toml"`
+const startMirrorScript = `set -e
+mkdir -p "$0" "$1/_default"
+chmod 700 "$0"
+exec perl -e "$2" "$0" "$1/_default/hosts.toml"`
 
 // relayScript prints the mirror's requests until its own input ends.
 const relayScript = `cat 0<>` + mirrorFolder + `/requests & read -r; kill $!`

@@ -88,7 +88,8 @@ func TestALoginIsUsedOnlyToPullFromItsRegistry(t *testing.T) {
 	host, folder := private.Listener.Addr().String(), t.TempDir()
 	helper := "#!/bin/sh\necho '{\"Username\": \"dev\", \"Secret\": \"from-the-helper\"}'\n"
 	must(t, os.WriteFile(filepath.Join(folder, "docker-credential-test"), []byte(helper), 0o755))
-	must(t, os.WriteFile(filepath.Join(folder, "config.json"), fmt.Appendf(nil, `{"credHelpers": {%q: "test"}}`, host), 0o600))
+	config := fmt.Appendf(nil, `{"credHelpers": {%q: "test"}}`, host)
+	must(t, os.WriteFile(filepath.Join(folder, "config.json"), config, 0o600))
 	t.Setenv("DOCKER_CONFIG", folder)
 	t.Setenv("PATH", folder)
 

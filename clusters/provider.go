@@ -61,7 +61,8 @@ func (p *Provider) Create(ctx context.Context, args ...string) (string, error) {
 	return p.create(ctx, nil)
 }
 
-// CreateWithConfig is Create from a kind configuration file. Its nodes and images win over Config's; its name is not used.
+// CreateWithConfig is Create from a kind configuration file.
+// The file's nodes and images win over Config's, and its name is not used.
 func (p *Provider) CreateWithConfig(ctx context.Context, configFile string) (string, error) {
 	if configFile == "" {
 		return p.create(ctx, nil)
@@ -95,7 +96,8 @@ func rejectArgs(args []string) error {
 	return nil
 }
 
-// WaitForControlPlane returns at once. Create has waited, and a failure here would leave e2e-framework unable to destroy the cluster.
+// WaitForControlPlane returns at once.
+// Create has waited, and a failure here would leave e2e-framework unable to destroy the cluster.
 func (p *Provider) WaitForControlPlane(context.Context, klient.Client) error { return p.usable(nil) }
 
 func (p *Provider) usable(args []string) error {
@@ -160,7 +162,8 @@ func (p *Provider) ExportLogs(ctx context.Context, dest string) error {
 		return err
 	}
 	// tar exits 1 if a file grew as it was read.
-	const script = `! command -v journalctl >/dev/null || journalctl --no-pager >/var/log/journal.log; tar -C /var/log -c . || [ $? = 1 ]`
+	const script = `! command -v journalctl >/dev/null || journalctl --no-pager >/var/log/journal.log
+tar -C /var/log -c . || [ $? = 1 ]`
 	return p.cluster.eachNode(func(node string) error {
 		logs, err := p.cluster.Exec(ctx, node, "bash", "-c", script)
 		if err != nil {

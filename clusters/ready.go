@@ -110,7 +110,8 @@ func (c *Cluster) serviceAccountReady(ctx context.Context) error {
 }
 
 func (c *Cluster) endpointSlices(ctx context.Context, namespace, service string) ([]discoveryv1.EndpointSlice, error) {
-	list, err := c.client.DiscoveryV1().EndpointSlices(namespace).List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service})
+	ofService := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service}
+	list, err := c.client.DiscoveryV1().EndpointSlices(namespace).List(ctx, ofService)
 	if err != nil {
 		return nil, err
 	}
@@ -136,14 +137,15 @@ func (c *Cluster) dnsWorks(ctx context.Context, domain string) error {
 	})
 }
 
-// hurryProbes saves up to a probe's period, which for CoreDNS is 10 s: the kubelet probes an unready pod whenever it changes.
+// hurryProbes saves up to CoreDNS's probe period of 10 s, since the kubelet probes an unready pod whenever it changes.
 // The annotation changes once a second. If it cannot be set, the wait is only longer.
 func (c *Cluster) hurryProbes(ctx context.Context, slices []discoveryv1.EndpointSlice) {
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"midflight.dev/probe-now": "%d"}}}`, time.Now().Unix())
 	for _, slice := range slices {
 		for _, endpoint := range slice.Endpoints {
 			if pod := endpoint.TargetRef; pod != nil {
-				_, _ = c.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+				pods := c.client.CoreV1().Pods(pod.Namespace)
+				_, _ = pods.Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 			}
 		}
 	}
@@ -166,17 +168,19 @@ func (c *Cluster) resolve(ctx context.Context, node, server, host string) error 
 	if err != nil {
 		return err
 	}
-	query, err := (&dnsmessage.Message{Questions: []dnsmessage.Question{{Name: name, Type: dnsmessage.TypeSRV, Class: dnsmessage.ClassINET}}}).Pack()
+	question := dnsmessage.Question{Name: name, Type: dnsmessage.TypeSRV, Class: dnsmessage.ClassINET}
+	query, err := (&dnsmessage.Message{Questions: []dnsmessage.Question{question}}).Pack()
 	if err != nil {
 		return err
 	}
-	cmd := c.engine.command(ctx, "exec", "-i", node, "timeout", "1", "bash", "-c", `exec 3<>"/dev/tcp/$0/53" && cat >&3 && head -c 14 <&3`, server)
+	const script = `exec 3<>"/dev/tcp/$0/53" && cat >&3 && head -c 14 <&3`
+	cmd := c.engine.command(ctx, "exec", "-i", node, "timeout", "1", "bash", "-c", script, server)
 	cmd.Stdin = bytes.NewReader(append(binary.BigEndian.AppendUint16(nil, uint16(len(query))), query...))
 	answer, err := output(ctx, cmd)
 	if err != nil {
 		return fmt.Errorf("asking %s for %s: %w", server, host, err)
 	}
-	if len(answer) < 14 || answer[8:10] == "\x00\x00" { // the number of answers
+	if len(answer) < 14 || answer[8:10] == "\x00\x00" { // These two bytes count the answers.
 		return fmt.Errorf("%s does not know %s", server, host)
 	}
 	return nil

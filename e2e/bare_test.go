@@ -69,8 +69,9 @@ func TestBareCluster(t *testing.T) {
 			passesWithout("Gateway of", "ServiceMonitor of", "ExternalSecret of")(t, outcome)
 			wantFinding(t, outcome, "stand-in-crd", "ServiceMonitor", "monitoring.coreos.com/v1")
 		},
-		"misspelt-kind":    finds("upgrade-rejected", "Release/", "NetworkPolicey"),
-		"crd-only-in-crds": finds("upgrade-rejected", "Release/", "Widget"),
+		"insists-on-an-api": passesWithout("Monitor of insisted.midflight.test/v1"),
+		"misspelt-kind":     finds("upgrade-rejected", "Release/", "NetworkPolicey"),
+		"crd-only-in-crds":  finds("upgrade-rejected", "Release/", "Widget"),
 		"cloud": passesWithout("load balancer of Service/web", "storage of PersistentVolumeClaim/data",
 			"growth of PersistentVolumeClaim/data", "growth of PersistentVolumeClaim/unused"),
 		"cloud-claim-shrinks": finds("upgrade-rejected", "Release/", "can not be less than"),
@@ -102,7 +103,10 @@ func TestImages(t *testing.T) {
 	}
 	app, err := goimage.Image(t.Context(), "../scenarios/reference/app", runtime.GOARCH)
 	must(t, err)
-	private := pushPrivately(t, withEdition(t, app, "private"))
+	privateImage := withEdition(t, app, "private")
+	private := pushPrivately(t, privateImage)
+	privateDigest, err := privateImage.Digest()
+	must(t, err)
 	const loadedName = "midflight.local/several:1"
 	archive, index := saveOnePlatform(t, withEdition(t, app, "loaded"), loadedName)
 	run := func(t *testing.T, from, to string, images []string, want check) {
@@ -120,7 +124,7 @@ func TestImages(t *testing.T) {
 		t.Parallel()
 		tag := private.Context().Tag("local").String()
 		unused, _ := saveOnePlatform(t, withEdition(t, app, "unused"), tag)
-		run(t, "midflight.local/shop:1.1.0", tag+"@"+private.DigestStr(), []string{unused},
+		run(t, "midflight.local/shop:1.1.0", tag+"@"+privateDigest.String(), []string{unused},
 			func(t *testing.T, outcome *harness.Outcome) {
 				wantVerdict(t, outcome, results.Inconclusive)
 				if reasons := strings.Join(outcome.Result.Reasons, "\n"); !strings.Contains(reasons, "not the loaded image") {
@@ -142,7 +146,7 @@ func withEdition(t *testing.T, app v1.Image, edition string) v1.Image {
 }
 
 // pushPrivately puts the image in a registry on this machine's loopback, which no node can dial, and logs in to it.
-func pushPrivately(t *testing.T, image v1.Image) name.Digest {
+func pushPrivately(t *testing.T, image v1.Image) name.Tag {
 	const user, password = "dev", "registry-credential"
 	store := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -163,9 +167,7 @@ func pushPrivately(t *testing.T, image v1.Image) name.Digest {
 	tag, err := name.NewTag(host + "/team/shop:2")
 	must(t, err)
 	must(t, remote.Write(tag, image, remote.WithAuthFromKeychain(authn.DefaultKeychain)))
-	digest, err := image.Digest()
-	must(t, err)
-	return tag.Digest(digest.String())
+	return tag
 }
 
 // saveOnePlatform writes what an engine with the containerd store saves: an index that lists a platform which it lacks.

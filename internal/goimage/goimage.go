@@ -145,7 +145,9 @@ func imageOf(layer v1.Layer, arch string, env map[string]string) (v1.Image, erro
 	for _, key := range slices.Sorted(maps.Keys(env)) {
 		config.Env = append(config.Env, key+"="+env[key])
 	}
-	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: arch, Config: config, RootFS: v1.RootFS{Type: "layers"}})
+	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+		OS: "linux", Architecture: arch, Config: config, RootFS: v1.RootFS{Type: "layers"},
+	})
 	if err != nil {
 		return nil, err
 	}

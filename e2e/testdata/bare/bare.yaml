@@ -83,6 +83,8 @@ legs:
           apiVersion: external-secrets.io/v1
           kind: ExternalSecret
           metadata: {name: web, annotations: {helm.sh/hook: pre-upgrade}}
+  - name: insists-on-an-api
+    to: {chart: ./insistent}
   - name: misspelt-kind
     to:
       values: {more: "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicey, metadata: {name: web}}"}

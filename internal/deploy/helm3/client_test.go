@@ -190,6 +190,27 @@ func TestAStandInThatCannotBeMadeIsNotTheChartsFault(t *testing.T) {
 	wantBlame(t, err, nil)
 }
 
+func TestOnlyTheAPIsThatAChartInsistsOnAreProvided(t *testing.T) {
+	_, client := installed(t, nil)
+	next := nextChart(t, `
+{{- if not (.Capabilities.APIVersions.Has "monitoring.test/v1") }}{{ fail "install monitoring first" }}{{ end }}
+{apiVersion: monitoring.test/v1, kind: Monitor, metadata: {name: web}}
+---
+{{- if .Capabilities.APIVersions.Has "route.test/v1/Route" }}
+{apiVersion: route.test/v1, kind: Route, metadata: {name: web}}
+{{- end }}`)
+	var asked []string
+	client.ProvideKinds = func(_ context.Context, objects []*unstructured.Unstructured) (bool, error) {
+		for _, object := range objects {
+			asked = append(asked, object.GetKind())
+		}
+		return false, nil
+	}
+	_, err := (&Deployer{Client: client, installed: true}).Apply(t.Context(), deploy.Version{Chart: next})
+	wantBlame(t, err, deploy.ErrRejected)
+	wantText(t, asked, "[Monitor]")
+}
+
 const unreadyPod = "apiVersion: v1\nkind: Pod\nmetadata: {name: stuck}"
 
 func TestBlameForAChart(t *testing.T) {

@@ -31,12 +31,15 @@ func (d *Deployer) observe(act func(*Client) ([]deploy.Hook, error)) (applied de
 
 // Apply implements deploy.Deployer.
 func (d *Deployer) Apply(ctx context.Context, to deploy.Version) (deploy.Applied, error) {
+	isInstall := !d.installed
+	d.installed = true
 	return d.observe(func(client *Client) ([]deploy.Hook, error) {
-		if d.installed {
+		return client.withRequiredAPIs(ctx, to, isInstall, func() ([]deploy.Hook, error) {
+			if isInstall {
+				return client.Install(ctx, to.Chart, to.Values, d.Options)
+			}
 			return client.Upgrade(ctx, to.Chart, to.Values, d.Options)
-		}
-		d.installed = true
-		return client.Install(ctx, to.Chart, to.Values, d.Options)
+		})
 	})
 }
 
@@ -79,7 +82,9 @@ func (d *Deployer) ApplyUntil(
 		}
 	}()
 	applied, err := d.observe(func(client *Client) ([]deploy.Hook, error) {
-		return client.UpgradeUntil(ctx, killNow, to.Chart, to.Values, options)
+		return client.withRequiredAPIs(ctx, to, false, func() ([]deploy.Hook, error) {
+			return client.UpgradeUntil(ctx, killNow, to.Chart, to.Values, options)
+		})
 	})
 	upgradeEnded()
 	at, wasKilled := <-killedAt

@@ -80,6 +80,10 @@ func TestRoom(t *testing.T) {
 	}
 }
 
+func classOf(className, provisioner string) *storagev1.StorageClass {
+	return &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: className}, Provisioner: provisioner}
+}
+
 func claimOf(class string, change func(*corev1.PersistentVolumeClaim)) *corev1.PersistentVolumeClaim {
 	claim := &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "data", UID: "1", CreationTimestamp: metav1.Now()},
@@ -111,9 +115,7 @@ func TestWhichClaimsGetAVolume(t *testing.T) {
 		"it has no class":                  {claimOf("", waited), 1, ""},
 		"it selects a volume":              {claimOf("gp3", selective), 1, ""},
 	} {
-		c := fakeController("1.34",
-			&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "cloud"}, Provisioner: "ebs.csi.aws.com"},
-			&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "by-hand"}, Provisioner: volume.NotSupportedProvisioner},
+		c := fakeController("1.34", classOf("cloud", "ebs.csi.aws.com"), classOf("by-hand", volume.NotSupportedProvisioner),
 			&corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{StorageClassName: "static"}})
 		nodes := []*corev1.Node{twoCores("a"), twoCores("b")}[:test.nodes]
 		must(t, c.provideVolume(t.Context(), test.claim, nodes))
@@ -130,8 +132,7 @@ func TestWhichClaimsGetAVolume(t *testing.T) {
 func TestAWorkingDefaultClassIsKept(t *testing.T) {
 	const kinds = "rancher.io/local-path"
 	for before, after := range map[string]string{kinds: kinds, legacyProvisioner: name} {
-		c := fakeController("1.34",
-			&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: defaultClass}, Provisioner: before})
+		c := fakeController("1.34", classOf(defaultClass, before))
 		must(t, c.prepareDefaultClass(t.Context()))
 		class, err := c.client.StorageV1().StorageClasses().Get(t.Context(), defaultClass, metav1.GetOptions{})
 		must(t, err)

@@ -58,7 +58,9 @@ func asksForProvisioning(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 // provideVolume gives a claim of any class a folder on a node.
-func (c *Controller) provideVolume(ctx context.Context, claim *corev1.PersistentVolumeClaim, nodes []*corev1.Node) error {
+func (c *Controller) provideVolume(
+	ctx context.Context, claim *corev1.PersistentVolumeClaim, nodes []*corev1.Node,
+) error {
 	if !asksForProvisioning(claim) {
 		return nil
 	}
