@@ -17,7 +17,7 @@ const module = "github.com/midflight-dev/midflight/"
 var rows = [][]string{
 	inside("redact", "yamllimit", "marker", "interrupt", "plain", "suggest", "spoiler", "download", "faults/catalogue",
 		"judge/units", "quiet", "kube/podexec"),
-	append(inside("helmvalues", "goimage", "kube/apply"),
+	append(inside("helmvalues", "goimage", "kube/apply", "kube/standin"),
 		".", "results", "scenarios/reference/app", "scenarios/reference/operator", "scenarios/fission/runtime"),
 	append(inside("judge/timeline", "chart", "kube/observe", "kube/kubetest", "load/agentimage"),
 		"scenarios", "traffic", "clusters"),
@@ -42,7 +42,7 @@ var users = map[string][]string{
 	"github.com/spf13/cobra":    {"cmd/midflight"},
 	"github.com/tsenart/vegeta": {"traffic", "internal/report"},
 	"k8s.io/client-go": append(inside("chart", "deploy/helm3", "kube/apply", "kube/kubetest", "kube/observe",
-		"kube/podexec", "faults", "check/lint", "check/state", "check/sqlschema", "check/stored", "load/agentjob",
+		"kube/podexec", "kube/standin", "faults", "check/lint", "check/state", "check/sqlschema", "check/stored", "load/agentjob",
 		"plan", "engine"), "clusters", "scenarios/reference/operator"),
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/midflight-dev/midflight/internal/kube/apply"
+	"github.com/midflight-dev/midflight/internal/kube/kubetest"
 )
 
 func TestAliasesCannotMakeAChartOrAManifestLarge(t *testing.T) {
@@ -17,10 +18,10 @@ func TestAliasesCannotMakeAChartOrAManifestLarge(t *testing.T) {
 	} {
 		dir := writeChart(t, t.TempDir(), "1.0.0", content)
 		_, err := loadLocal(dir)
-		wantError(t, err, limit)
+		kubetest.WantError(t, err, limit)
 	}
 	_, err := apply.ParseManifests("m.yaml", []byte("apiVersion: v1\nkind: ConfigMap\n"+large))
-	wantError(t, err, limit)
+	kubetest.WantError(t, err, limit)
 
 	if _, err := loadLocal(writeChart(t, t.TempDir(), "1.0.0", files{"values.yaml": "a: &a x\nb: *a"})); err != nil {
 		t.Errorf("a small alias was refused: %v", err)

@@ -11,6 +11,8 @@ import (
 	ociserver "github.com/google/go-containerregistry/pkg/registry"
 	helmregistry "helm.sh/helm/v3/pkg/registry"
 	"helm.sh/helm/v3/pkg/repo"
+
+	"github.com/midflight-dev/midflight/internal/kube/kubetest"
 )
 
 // publish returns a folder, a repository and a registry that each hold the versions.
@@ -20,12 +22,12 @@ func publish(t *testing.T, versions ...string) map[string]string {
 	writeIndex(t, dir, "", func(*repo.ChartVersion) {})
 	host := serve(t, ociserver.New(ociserver.Logger(log.New(io.Discard, "", 0)))).Listener.Addr().String()
 	pusher, err := helmregistry.NewClient(helmregistry.ClientOptPlainHTTP())
-	check(t, err)
+	kubetest.Must(t, err)
 	for _, version := range versions {
 		archive, err := os.ReadFile(filepath.Join(dir, "app-"+version+".tgz"))
-		check(t, err)
+		kubetest.Must(t, err)
 		_, err = pusher.Push(archive, host+"/team/app:"+version)
-		check(t, err)
+		kubetest.Must(t, err)
 	}
 	return map[string]string{
 		"folder":     dir,
@@ -35,24 +37,24 @@ func publish(t *testing.T, versions ...string) map[string]string {
 }
 
 func TestAnOpenVersionIsNeverTheCandidate(t *testing.T) {
-	privateHome(t)
+	kubetest.PrivateHome(t)
 	for name, source := range publish(t, "1.0.0", "1.1.0", "1.2.0") {
 		t.Run(name, func(t *testing.T) {
 			r := &Resolver{}
 			published, unpacked := resolve(t, r, source+"@latest", nil), localChart(t, "1.2.0", nil)
-			wantText(t, published.Info.Version, "1.2.0")
+			kubetest.WantText(t, published.Info.Version, "1.2.0")
 			for _, version := range []string{"latest", "*", "^1.0", ">=1.1"} {
-				wantText(t, resolve(t, r, version, published).Info.Version, "1.1.0")
-				wantText(t, resolve(t, r, source+"@"+version, unpacked).Info.Version, "1.1.0")
+				kubetest.WantText(t, resolve(t, r, version, published).Info.Version, "1.1.0")
+				kubetest.WantText(t, resolve(t, r, source+"@"+version, unpacked).Info.Version, "1.1.0")
 			}
-			wantText(t, resolve(t, r, source, unpacked).Info.Version, "1.1.0")
+			kubetest.WantText(t, resolve(t, r, source, unpacked).Info.Version, "1.1.0")
 			_, err := r.Resolve(t.Context(), "~1.2", published)
-			wantError(t, err, "no version ~1.2 other than the candidate", "write N")
+			kubetest.WantError(t, err, "no version ~1.2 other than the candidate", "write N")
 
 			// An exact version means what it says, and other content under the same number is another chart.
-			wantText(t, resolve(t, r, "1.2.0", published).Info.Digest, published.Info.Digest)
+			kubetest.WantText(t, resolve(t, r, "1.2.0", published).Info.Digest, published.Info.Digest)
 			edited := localChart(t, "1.2.0", files{"values.yaml": "new: true"})
-			wantText(t, resolve(t, r, source+"@latest", edited).Info.Digest, published.Info.Digest)
+			kubetest.WantText(t, resolve(t, r, source+"@latest", edited).Info.Digest, published.Info.Digest)
 		})
 	}
 }
@@ -63,11 +65,11 @@ func TestLatestBesideALocalCandidate(t *testing.T) {
 	packageChart(t, writeChart(t, filepath.Join(root, "next"), "1.2.0", nil), root)
 	candidate := resolve(t, r, "next", nil)
 	_, err := r.Resolve(t.Context(), "latest", candidate)
-	wantError(t, err, "no stable version other than the candidate")
+	kubetest.WantError(t, err, "no stable version other than the candidate")
 
 	writeChart(t, filepath.Join(root, "older"), "1.1.0", nil)
-	wantText(t, resolve(t, r, "latest", candidate).Info.Version, "1.1.0")
+	kubetest.WantText(t, resolve(t, r, "latest", candidate).Info.Version, "1.1.0")
 	released := writeChart(t, filepath.Join(root, "released"), "1.2.0", files{"values.yaml": "old: true"})
-	wantText(t, resolve(t, r, "latest", candidate).Dir, released)
-	wantText(t, resolve(t, r, "N-1", candidate).Dir, released)
+	kubetest.WantText(t, resolve(t, r, "latest", candidate).Dir, released)
+	kubetest.WantText(t, resolve(t, r, "N-1", candidate).Dir, released)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestDigestSurvivesPackaging(t *testing.T) {
-	dir := writeFiles(t, t.TempDir(), files{
+	dir := kubetest.WriteFiles(t, t.TempDir(), files{
 		"Chart.yaml": "# hello\nversion: 1.0.0\nname: app\napiVersion: v2\n" +
 			"dependencies: [{name: db, version: 1.0.0, alias: store}]",
 		"Chart.lock":       "digest: sha256:00\ngenerated: 2020-01-01T01:00:00+01:00",
@@ -21,11 +21,11 @@ func TestDigestSurvivesPackaging(t *testing.T) {
 		"templates/a.yaml": "",
 	})
 	subchart := files{"Chart.yaml": "apiVersion: v2\nname: db\nversion: 1.0.0", "values.yaml": "{size: 1, port: 5432}"}
-	packageChart(t, writeFiles(t, t.TempDir(), subchart), filepath.Join(dir, "charts"))
+	packageChart(t, kubetest.WriteFiles(t, t.TempDir(), subchart), filepath.Join(dir, "charts"))
 	r := &Resolver{}
 	c := resolve(t, r, dir, nil)
-	wantText(t, resolve(t, r, packageChart(t, dir, t.TempDir()), nil).Info.Digest, c.Info.Digest)
-	wantText(t, c.Defaults(), "map[store:map[global:map[] port:5432 size:2]]")
+	kubetest.WantText(t, resolve(t, r, packageChart(t, dir, t.TempDir()), nil).Info.Digest, c.Info.Digest)
+	kubetest.WantText(t, c.Defaults(), "map[store:map[global:map[] port:5432 size:2]]")
 	if held := c.Files(); held["notes.bak"] != nil || !strings.HasPrefix(string(held["Chart.yaml"]), "# hello") {
 		t.Errorf("files: %q", held)
 	}
@@ -39,11 +39,11 @@ func TestDigestSurvivesPackaging(t *testing.T) {
 		seen[digest] = true
 	}
 	for _, name := range []string{"values.yaml", "templates/a.yaml", "values.schema.json", "crds/a.yaml"} {
-		writeFiles(t, dir, files{name: "{}"})
+		kubetest.WriteFiles(t, dir, files{name: "{}"})
 		changed(name)
 	}
 	subchart["values.yaml"] = "size: 3"
-	packageChart(t, writeFiles(t, t.TempDir(), subchart), filepath.Join(dir, "charts"))
+	packageChart(t, kubetest.WriteFiles(t, t.TempDir(), subchart), filepath.Join(dir, "charts"))
 	changed("a subchart")
 }
 
@@ -64,22 +64,22 @@ func TestRender(t *testing.T) {
 			`{{ .Capabilities.APIVersions.Has "policy/v1beta1" }}"}}`,
 	})
 	objects, err := c.Render("web", "shop", "v1.32.1", helmvalues.Values{"size": 2}, true)
-	check(t, err)
+	kubetest.Must(t, err)
 	var got []string
 	for _, object := range objects {
 		got = append(got, fmt.Sprint(object.Source, "=", object.GetName(), object.GetAnnotations()))
 	}
-	wantText(t, got, "[crds/widgets.yaml=widgets.example.testmap[] "+
+	kubetest.WantText(t, got, "[crds/widgets.yaml=widgets.example.testmap[] "+
 		"templates/facts.yaml=web shop true 2 32 true falsemap[] "+
 		"templates/hook.yaml=migratemap[helm.sh/hook:pre-upgrade]]")
 
 	objects, err = c.Render("web", "shop", "1.24", nil, false)
-	check(t, err)
-	wantText(t, objects[1].GetName(), "web shop false 1 24 true true")
+	kubetest.Must(t, err)
+	kubetest.WantText(t, objects[1].GetName(), "web shop false 1 24 true true")
 	_, err = c.Render("web", "shop", "", nil, false)
-	check(t, err)
+	kubetest.Must(t, err)
 	_, err = c.Render("web", "shop", "1.23.0", nil, false)
-	wantError(t, err, "requires Kubernetes >=1.24.0-0")
+	kubetest.WantError(t, err, "requires Kubernetes >=1.24.0-0")
 	_, err = c.Render("web", "shop", "", helmvalues.Values{"size": "big"}, false)
-	wantError(t, err, "size")
+	kubetest.WantError(t, err, "size")
 }

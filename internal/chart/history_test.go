@@ -12,16 +12,18 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/midflight-dev/midflight/internal/kube/kubetest"
 )
 
 func historyOf(t *testing.T, resolver Resolver, from, to string) History {
 	t.Helper()
 	candidate, err := resolver.Resolve(t.Context(), to, nil)
-	check(t, err)
+	kubetest.Must(t, err)
 	old, err := resolver.Resolve(t.Context(), from, candidate)
-	check(t, err)
+	kubetest.Must(t, err)
 	history, err := resolver.History(t.Context(), old, candidate)
-	check(t, err)
+	kubetest.Must(t, err)
 	return history
 }
 
@@ -29,11 +31,11 @@ func TestHistoryOfAnIndex(t *testing.T) {
 	served, index := t.TempDir(), "apiVersion: v1\nentries:\n  app:\n"
 	publish := func(version, folder, values string) {
 		loaded, err := loader.Load(writeChart(t, t.TempDir(), version, files{"values.yaml": values}))
-		check(t, err)
+		kubetest.Must(t, err)
 		path, err := chartutil.Save(loaded, filepath.Join(served, folder))
-		check(t, err)
+		kubetest.Must(t, err)
 		archive, err := os.ReadFile(path)
-		check(t, err)
+		kubetest.Must(t, err)
 		index += fmt.Sprintf("  - {name: app, version: %s, digest: '%x', urls: [%s/%s]}\n", version, sha256.Sum256(archive),
 			folder, filepath.Base(path))
 	}
@@ -45,7 +47,7 @@ func TestHistoryOfAnIndex(t *testing.T) {
 	publish("1.2.0", "a", "a: overwritten")
 	publish("1.3.0", "a", "a: 1")
 	publish("1.4.0", "a", "a: 1")
-	writeFiles(t, served, files{"index.yaml": index})
+	kubetest.WriteFiles(t, served, files{"index.yaml": index})
 	server := httptest.NewServer(http.FileServer(http.Dir(served)))
 	defer server.Close()
 
@@ -56,8 +58,8 @@ func TestHistoryOfAnIndex(t *testing.T) {
 		for _, reuse := range history.Reused {
 			reused = append(reused, reuse.Version)
 		}
-		wantText(t, strings.Join(reused, " "), want)
-		wantText(t, history.Unread, "[]")
+		kubetest.WantText(t, strings.Join(reused, " "), want)
+		kubetest.WantText(t, history.Unread, "[]")
 	}
 }
 
@@ -67,6 +69,6 @@ func TestHistoryIgnoresTheNeighboursOfAChartNamedByPath(t *testing.T) {
 	writeChart(t, filepath.Join(dir, "new"), "1.1.0", nil)
 	writeChart(t, filepath.Join(dir, "a"), "0.9.0", files{"values.yaml": "a: 1"})
 	writeChart(t, filepath.Join(dir, "b"), "0.9.0", files{"values.yaml": "a: 2"})
-	wantText(t, len(historyOf(t, Resolver{Dir: dir}, "old", "new").Reused), "0")
-	wantText(t, len(historyOf(t, Resolver{Dir: dir}, "N-1", "new").Reused), "1")
+	kubetest.WantText(t, len(historyOf(t, Resolver{Dir: dir}, "old", "new").Reused), "0")
+	kubetest.WantText(t, len(historyOf(t, Resolver{Dir: dir}, "N-1", "new").Reused), "1")
 }

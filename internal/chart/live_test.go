@@ -13,11 +13,11 @@ import (
 func TestPreviewOnSeesTheClusterAndWhatIsPlanned(t *testing.T) {
 	config := kubetest.NewServer(t).Config()
 	objects, err := apply.NewObjects(config, "shop")
-	check(t, err)
+	kubetest.Must(t, err)
 	live := apply.Reference("v1", "ConfigMap", "shop", "live")
-	check(t, objects.Apply(t.Context(), []*unstructured.Unstructured{live}))
+	kubetest.Must(t, objects.Apply(t.Context(), []*unstructured.Unstructured{live}))
 	survey, err := apply.NewSurvey(t.Context(), config)
-	check(t, err)
+	kubetest.Must(t, err)
 
 	c := localChart(t, "1.0.0", files{
 		"crds/gears.yaml": strings.ReplaceAll(kubetest.WidgetCRD, "Widget", "Gear"),
@@ -27,6 +27,6 @@ func TestPreviewOnSeesTheClusterAndWhatIsPlanned(t *testing.T) {
 	})
 	planned := []*unstructured.Unstructured{apply.Reference("v1", "ConfigMap", "", "planned")}
 	rendered, err := c.PreviewOn(survey, Preview{Name: "web", Namespace: "shop", Install: true, Existing: planned})
-	check(t, err)
-	wantText(t, rendered[0].GetName(), "v1.33.0 true true false false false true")
+	kubetest.Must(t, err)
+	kubetest.WantText(t, rendered[0].GetName(), "v1.33.0 true true false false false true")
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/midflight-dev/midflight/internal/kube/apply"
+	"github.com/midflight-dev/midflight/internal/kube/kubetest"
 )
 
 func previewData(t *testing.T, data, existing string) map[string]string {
@@ -14,18 +15,18 @@ func previewData(t *testing.T, data, existing string) map[string]string {
 	dir := writeChart(t, t.TempDir(), "1.0.0",
 		files{"templates/c.yaml": "apiVersion: v1\nkind: ConfigMap\ndata:\n" + data})
 	chart, err := (&Resolver{}).Resolve(t.Context(), dir, nil)
-	check(t, err)
+	kubetest.Must(t, err)
 	found, err := apply.ParseManifests("existing", []byte(existing))
-	check(t, err)
+	kubetest.Must(t, err)
 	objects, err := chart.Preview(Preview{Name: "app", Namespace: "shop", Existing: found})
-	check(t, err)
+	kubetest.Must(t, err)
 	values, _, err := unstructured.NestedStringMap(objects[0].Object, "data")
-	check(t, err)
+	kubetest.Must(t, err)
 	return values
 }
 
 func TestPreviewAnswersLookup(t *testing.T) {
-	wantText(t, previewData(
+	kubetest.WantText(t, previewData(
 		t,
 		`
   stored: {{ (lookup "v1" "Secret" "shop" "db").data.url }}
@@ -42,7 +43,8 @@ func TestPreviewMakesSoundCertificatesWithQuickKeys(t *testing.T) {
   key: {{ quote $pair.Key }}
   text: (genCA {{ "(genCA" }}`, "")
 	pair, err := tls.X509KeyPair([]byte(data["cert"]), []byte(data["key"]))
-	check(t, err)
-	wantText(t, []any{pair.Leaf.PublicKeyAlgorithm, pair.Leaf.SignatureAlgorithm, pair.Leaf.DNSNames, data["text"]},
+	kubetest.Must(t, err)
+	kubetest.WantText(t,
+		[]any{pair.Leaf.PublicKeyAlgorithm, pair.Leaf.SignatureAlgorithm, pair.Leaf.DNSNames, data["text"]},
 		"[ECDSA ECDSA-SHA256 [web] (genCA (genCA]")
 }

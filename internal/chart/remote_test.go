@@ -20,6 +20,7 @@ import (
 	"helm.sh/helm/v3/pkg/repo"
 
 	"github.com/midflight-dev/midflight/internal/download"
+	"github.com/midflight-dev/midflight/internal/kube/kubetest"
 )
 
 func serve(t *testing.T, handler http.Handler) *httptest.Server {
@@ -42,15 +43,15 @@ func withPassword(next http.Handler) http.Handler {
 func writeIndex(t *testing.T, dir, baseURL string, edit func(*repo.ChartVersion)) {
 	t.Helper()
 	index, err := repo.IndexDirectory(dir, baseURL)
-	check(t, err)
+	kubetest.Must(t, err)
 	for _, listed := range index.Entries["app"] {
 		edit(listed)
 	}
-	check(t, index.WriteFile(filepath.Join(dir, "index.yaml"), 0o644))
+	kubetest.Must(t, index.WriteFile(filepath.Join(dir, "index.yaml"), 0o644))
 }
 
 func TestHelmRepository(t *testing.T) {
-	privateHome(t)
+	kubetest.PrivateHome(t)
 	dir := packageVersions(t, "1.0.0", "1.8.0", "1.9.1", "1.10.0", "2.0.0-rc.1")
 	writeIndex(t, dir, "", func(listed *repo.ChartVersion) {
 		listed.Created = time.Unix(1e9, 0)
@@ -67,18 +68,19 @@ func TestHelmRepository(t *testing.T) {
 	r := &Resolver{Warn: func(text string) { warned = append(warned, text) }}
 
 	candidate := resolve(t, r, base+"/app@latest", nil)
-	wantText(t, candidate.Info.Ref, server.URL+"/charts/app@latest")
-	wantText(t, candidate.Info.Source, server.URL+"/charts/app")
-	wantText(t, warned, "[latest is app 1.10.0, the highest stable version in "+candidate.Info.Source+
+	kubetest.WantText(t, candidate.Info.Ref, server.URL+"/charts/app@latest")
+	kubetest.WantText(t, candidate.Info.Source, server.URL+"/charts/app")
+	kubetest.WantText(t, warned, "[latest is app 1.10.0, the highest stable version in "+candidate.Info.Source+
 		" the last published version of app is 1.9.1, but latest takes the highest, 1.10.0]")
-	wantText(t, resolve(t, r, "N-1", candidate).Info.Version, "1.9.1")
-	wantText(t, resolve(t, r, base+"/app-1.8.0.tgz?token=hunter2", nil).Info.Source, server.URL+"/charts/app-1.8.0.tgz")
+	kubetest.WantText(t, resolve(t, r, "N-1", candidate).Info.Version, "1.9.1")
+	kubetest.WantText(t, resolve(t, r, base+"/app-1.8.0.tgz?token=hunter2", nil).Info.Source,
+		server.URL+"/charts/app-1.8.0.tgz")
 
-	t.Setenv("HELM_REPOSITORY_CONFIG", filepath.Join(writeFiles(t, t.TempDir(), files{
+	t.Setenv("HELM_REPOSITORY_CONFIG", filepath.Join(kubetest.WriteFiles(t, t.TempDir(), files{
 		"r.yaml": fmt.Sprintf("repositories: [{name: team, url: '%s/charts/', username: ada, password: hunter2}]",
 			server.URL),
 	}), "r.yaml"))
-	wantText(t, resolve(t, r, "team/app@N-2", candidate).Info.Version, "1.8.0")
+	kubetest.WantText(t, resolve(t, r, "team/app@N-2", candidate).Info.Version, "1.8.0")
 
 	for ref, want := range map[string]string{
 		base + "/app@1.0.0":                    "but the index says 0000",
@@ -89,7 +91,7 @@ func TestHelmRepository(t *testing.T) {
 		"http://ada:hunter2/x@127.0.0.1:1/app": "malformed",
 	} {
 		_, err := r.Resolve(t.Context(), ref, nil)
-		wantError(t, err, want)
+		kubetest.WantError(t, err, want)
 		if strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("error %q shows the password", err)
 		}
@@ -114,7 +116,7 @@ func TestRepositoryPasswordStaysWithItsHost(t *testing.T) {
 	mux.Handle("/moved", http.RedirectHandler(archives.URL+"/app-1.1.0.tgz", http.StatusFound))
 	r := &Resolver{Charts: strings.Replace(serve(t, withPassword(mux)).URL, "://", "://ada:hunter2@", 1) + "/app"}
 	for _, version := range []string{"1.0.0", "1.1.0"} {
-		wantText(t, resolve(t, r, version, nil).Info.Version, version)
+		kubetest.WantText(t, resolve(t, r, version, nil).Info.Version, version)
 	}
 }
 
@@ -130,54 +132,54 @@ func TestDownloadsAreBounded(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	_, err := (&Resolver{}).Resolve(ctx, server.URL+"/huge.tgz", nil)
-	wantError(t, err, "over the limit")
+	kubetest.WantError(t, err, "over the limit")
 	if _, err = (&Resolver{}).Resolve(ctx, server.URL+"/app", nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want a cancellation", err)
 	}
 	_, err = download.ReadAtMost(strings.NewReader("12345"), 4)
-	wantError(t, err, "over the limit")
+	kubetest.WantError(t, err, "over the limit")
 }
 
 func TestOCIRegistry(t *testing.T) {
-	privateHome(t)
+	kubetest.PrivateHome(t)
 	host := serve(t, withPassword(ociserver.New(ociserver.Logger(log.New(io.Discard, "", 0))))).Listener.Addr().String()
 	pusher, err := helmregistry.NewClient(helmregistry.ClientOptPlainHTTP(),
 		helmregistry.ClientOptBasicAuth("ada", "hunter2"))
-	check(t, err)
+	kubetest.Must(t, err)
 	digests := map[string]string{}
 	for _, both := range []string{"1.2.0 3.0.0", "v1.3.0 3.1.0", "1.4.0+b7 3.1.0", "1.5.0 3.2.0", "1.6.0-rc.1 3.3.0"} {
 		archive, err := os.ReadFile(packageChart(t, writeChart(t, t.TempDir(), both, nil), t.TempDir()))
-		check(t, err)
+		kubetest.Must(t, err)
 		version := strings.Fields(both)[0]
 		pushed, err := pusher.Push(archive, host+"/team/app:"+version)
-		check(t, err)
+		kubetest.Must(t, err)
 		digests[version] = pushed.Manifest.Digest
 	}
 	source := "oci://" + host + "/team/app"
 	r := &Resolver{}
 	_, err = r.Resolve(t.Context(), source, nil)
-	wantError(t, err, "credential")
+	kubetest.WantError(t, err, "credential")
 
-	login := writeFiles(t, t.TempDir(), files{
+	login := kubetest.WriteFiles(t, t.TempDir(), files{
 		"config.json": fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, host,
 			base64.StdEncoding.EncodeToString([]byte("ada:hunter2"))),
 	})
 	t.Run("docker login", func(t *testing.T) {
 		t.Setenv("DOCKER_CONFIG", login)
-		wantText(t, resolve(t, r, source, nil).Info.Version, "1.5.0")
+		kubetest.WantText(t, resolve(t, r, source, nil).Info.Version, "1.5.0")
 	})
 	t.Setenv("HELM_REGISTRY_CONFIG", filepath.Join(login, "config.json"))
 	candidate := resolve(t, r, source+":1.5.0", nil)
-	wantText(t, candidate.Info.Source, source)
+	kubetest.WantText(t, candidate.Info.Source, source)
 	for ref, want := range map[string]string{
 		"N-1": "1.4.0+b7", "N-2": "v1.3.0", source + "@1.3.0": "v1.3.0", source + ":1.3.0": "v1.3.0",
 		source + ":1.4.0_b7": "1.4.0+b7", source + ":1.4.0+b7": "1.4.0+b7", source + "@" + digests["1.2.0"]: "1.2.0",
 	} {
-		wantText(t, resolve(t, r, ref, candidate).Info.Version, want)
+		kubetest.WantText(t, resolve(t, r, ref, candidate).Info.Version, want)
 	}
-	wantText(t, resolve(t, &Resolver{ByAppVersion: true}, "N-2", candidate).Info.Version, "1.2.0")
+	kubetest.WantText(t, resolve(t, &Resolver{ByAppVersion: true}, "N-2", candidate).Info.Version, "1.2.0")
 	for _, missing := range []string{":9.0.0", "@9.0.0", ":nightly"} {
 		_, err = r.Resolve(t.Context(), source+missing, nil)
-		wantError(t, err, "1.6.0-rc.1, 1.5.0, 1.4.0+b7, v1.3.0, 1.2.0")
+		kubetest.WantError(t, err, "1.6.0-rc.1, 1.5.0, 1.4.0+b7, v1.3.0, 1.2.0")
 	}
 }

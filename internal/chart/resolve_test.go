@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/midflight-dev/midflight/internal/kube/kubetest"
 )
 
 func TestVersionRules(t *testing.T) {
@@ -41,8 +43,8 @@ func TestVersionRules(t *testing.T) {
 			var warned string
 			r := &Resolver{Charts: charts, Warn: func(text string) { warned += text }}
 			got := resolve(t, r, test.ref, localChart(t, test.candidate, test.extra))
-			wantText(t, got.Info.Version, test.want)
-			wantText(t, got.Info.Ref, test.ref)
+			kubetest.WantText(t, got.Info.Version, test.want)
+			kubetest.WantText(t, got.Info.Ref, test.ref)
 			if !strings.Contains(warned, test.warning) || (warned == "") != (test.warning == "") {
 				t.Errorf("warned %q, want %q", warned, test.warning)
 			}
@@ -54,11 +56,11 @@ func TestLinesByAppVersion(t *testing.T) {
 	r := &Resolver{ByAppVersion: true, Charts: packageVersions(t, "4.0.0 v1.3.0", "5.0.0 v1.4.1", "5.10.0 v1.4.1",
 		"6.0.0 v1.4.0", "6.1.0 nightly", "6.2.0 v1.4.2-rc.1", "7.0.0 v1.5.0")}
 	candidate := localChart(t, "7.1.0 v1.5.0", nil)
-	wantText(t, resolve(t, r, "N-1", candidate).Info.Version, "5.10.0")
-	wantText(t, resolve(t, r, "N-2", candidate).Info.Version, "4.0.0")
-	wantText(t, resolve(t, r, "N-1", localChart(t, "7.0.0 v1.5.0", files{"x": "y"})).Info.Version, "7.0.0")
+	kubetest.WantText(t, resolve(t, r, "N-1", candidate).Info.Version, "5.10.0")
+	kubetest.WantText(t, resolve(t, r, "N-2", candidate).Info.Version, "4.0.0")
+	kubetest.WantText(t, resolve(t, r, "N-1", localChart(t, "7.0.0 v1.5.0", files{"x": "y"})).Info.Version, "7.0.0")
 	_, err := r.Resolve(t.Context(), "N-1", localChart(t, "8.0.0 main", nil))
-	wantError(t, err, `appVersion "main"`)
+	kubetest.WantError(t, err, `appVersion "main"`)
 }
 
 func TestFolderOfSourceTrees(t *testing.T) {
@@ -70,7 +72,7 @@ func TestFolderOfSourceTrees(t *testing.T) {
 	writeChart(t, filepath.Join(at("v1.1.0"), "examples", "inner"), "1.1.7", nil)
 	writeChart(t, filepath.Join(root, ".hidden"), "1.1.8", nil)
 	writeChart(t, filepath.Join(root, "a/b/c/d/deep"), "1.1.9", nil)
-	writeFiles(
+	kubetest.WriteFiles(
 		t,
 		root,
 		files{
@@ -83,44 +85,44 @@ func TestFolderOfSourceTrees(t *testing.T) {
 	r := &Resolver{Dir: root, Charts: "."}
 
 	candidate := resolve(t, r, "trees/main/charts/app", nil)
-	wantText(t, candidate.Info.Source, at("main"))
+	kubetest.WantText(t, candidate.Info.Source, at("main"))
 	for ref, tree := range map[string]string{"N-1": "v1.2.0", "N-2": "v1.1.0", "1.2.0": "v1.2.0", "trees@N-2": "v1.1.0"} {
-		wantText(t, resolve(t, r, ref, candidate).Dir, at(tree))
+		kubetest.WantText(t, resolve(t, r, ref, candidate).Dir, at(tree))
 	}
-	wantText(t, resolve(t, r, "1.1", nil).Dir, at("v1.1.0"))
+	kubetest.WantText(t, resolve(t, r, "1.1", nil).Dir, at("v1.1.0"))
 	_, err := r.Resolve(t.Context(), "1.2.0", nil)
-	wantError(t, err, at("main"), at("v1.2.0"), "different content")
+	kubetest.WantError(t, err, at("main"), at("v1.2.0"), "different content")
 
-	writeFiles(t, root, files{"other/Chart.yaml": "name: other\nversion: 1.1.5"})
-	wantText(t, resolve(t, r, "N-2", candidate).Dir, at("v1.1.0"))
+	kubetest.WriteFiles(t, root, files{"other/Chart.yaml": "name: other\nversion: 1.1.5"})
+	kubetest.WantText(t, resolve(t, r, "N-2", candidate).Dir, at("v1.1.0"))
 	_, err = r.Resolve(t.Context(), "1.1.0", nil)
-	wantError(t, err, "several charts (app, other)")
+	kubetest.WantError(t, err, "several charts (app, other)")
 }
 
 func TestBareVersionLooksBesideTheCandidate(t *testing.T) {
 	root := packageVersions(t, "1.0.0", "1.1.0")
 	writeChart(t, filepath.Join(root, "next@2"), "1.2.0", nil)
-	writeFiles(t, root, files{"app-1.1.1.tgz": "cut short"})
+	kubetest.WriteFiles(t, root, files{"app-1.1.1.tgz": "cut short"})
 	var warned string
 	r := &Resolver{Dir: root, Warn: func(text string) { warned += text }}
 	got := resolve(t, r, "N-1", resolve(t, r, "next@2", nil))
-	wantText(t, got.Info.Source+got.Dir, filepath.Join(root, "app-1.1.0.tgz"))
+	kubetest.WantText(t, got.Info.Source+got.Dir, filepath.Join(root, "app-1.1.0.tgz"))
 	if !strings.Contains(warned, "app-1.1.1.tgz") {
 		t.Errorf("a damaged release was skipped in silence: %q", warned)
 	}
-	wantText(t, resolve(t, r, "N-1", resolve(t, r, ".@1.1.0", nil)).Info.Version, "1.0.0")
+	kubetest.WantText(t, resolve(t, r, "N-1", resolve(t, r, ".@1.1.0", nil)).Info.Version, "1.0.0")
 
 	// The candidate stays itself under another name, and after it has been edited.
-	check(t, os.Symlink(filepath.Join(root, "next@2"), filepath.Join(root, "link")))
+	kubetest.Must(t, os.Symlink(filepath.Join(root, "next@2"), filepath.Join(root, "link")))
 	candidate := resolve(t, r, "link", nil)
-	writeFiles(t, filepath.Join(root, "next@2"), files{"values.yaml": "edited: true"})
-	wantText(t, resolve(t, r, "N-1", candidate).Info.Version, "1.1.0")
+	kubetest.WriteFiles(t, filepath.Join(root, "next@2"), files{"values.yaml": "edited: true"})
+	kubetest.WantText(t, resolve(t, r, "N-1", candidate).Info.Version, "1.1.0")
 }
 
 func TestBadReferences(t *testing.T) {
-	privateHome(t)
+	kubetest.PrivateHome(t)
 	root := packageVersions(t, "1.0.0", "1.1.0")
-	writeFiles(t, root, files{
+	kubetest.WriteFiles(t, root, files{
 		"empty/readme":     "",
 		"needy/Chart.yaml": "apiVersion: v2\nname: needy\nversion: 1.0.0\ndependencies: [{name: db, version: 1.0.0}]",
 	})
@@ -140,10 +142,10 @@ func TestBadReferences(t *testing.T) {
 		"ftp://127.0.0.1/app": "must start with",
 	} {
 		_, err := r.Resolve(t.Context(), ref, candidate)
-		wantError(t, err, want)
+		kubetest.WantError(t, err, want)
 	}
 	for ref, want := range map[string]string{".@N-1": "counts from the candidate", "1.0.0": "SOURCE@VERSION"} {
 		_, err := r.Resolve(t.Context(), ref, nil)
-		wantError(t, err, want)
+		kubetest.WantError(t, err, want)
 	}
 }

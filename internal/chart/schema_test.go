@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/midflight-dev/midflight/internal/helmvalues"
+	"github.com/midflight-dev/midflight/internal/kube/kubetest"
 )
 
 func TestOnlyASchemaThatRefusesGivesErrSchema(t *testing.T) {
@@ -27,7 +28,7 @@ func TestOnlyASchemaThatRefusesGivesErrSchema(t *testing.T) {
 			_, rendering := c.Render("app", "shop", "", values, true)
 			_, previewing := c.Preview(Preview{Name: "app", Values: values})
 			for _, err := range []error{rendering, previewing} {
-				wantError(t, err, test.text)
+				kubetest.WantError(t, err, test.text)
 				if errors.Is(err, ErrSchema) != test.refused {
 					t.Errorf("%q: want ErrSchema to be %v", err, test.refused)
 				}

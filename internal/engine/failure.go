@@ -58,6 +58,8 @@ func (e *env) notTheCandidates(ctx context.Context, planned plan.Step, err error
 	}
 	stuck, isStuck := errors.AsType[*observe.Stuck](err)
 	switch {
+	case e.clusterProblem() != nil:
+		return fmt.Errorf("%s, on a cluster that did not run the release as it was given: %w", planned.Title, err)
 	case isStuck && stuck.Lacks != "":
 		return fmt.Errorf("the test cluster lacks %s: %w%s", stuck.Lacks, err, e.imageHint(err))
 	case planned.Stop == 0:

@@ -36,7 +36,7 @@ func installed(t *testing.T, extra files) (*kubetest.Server, *Client) {
 	t.Helper()
 	server := kubetest.NewServer(t)
 	client, err := NewClient(server.Config(), "web", "shop", nil)
-	check(t, err)
+	kubetest.Must(t, err)
 	client.Guard(map[string]string{"probe": "this"})
 	contents := files{"values.yaml": "{tag: old, size: 1}", "templates/settings.yaml": settings}
 	for name, text := range extra {
@@ -44,7 +44,7 @@ func installed(t *testing.T, extra files) (*kubetest.Server, *Client) {
 	}
 	_, err = client.Install(t.Context(), localChart(t, "1.0.0", contents), helmvalues.Values{"size": 5},
 		Options{Wait: true})
-	check(t, err)
+	kubetest.Must(t, err)
 	return server, client
 }
 
@@ -60,15 +60,15 @@ func TestReuseModes(t *testing.T) {
 	} {
 		server, client := installed(t, nil)
 		_, err := client.Upgrade(t.Context(), next, nil, Options{Reuse: test[0]})
-		check(t, err)
-		wantText(t, storedSettings(server), test[1])
+		kubetest.Must(t, err)
+		kubetest.WantText(t, storedSettings(server), test[1])
 		_, err = client.Upgrade(t.Context(), next, nil, Options{Reuse: "keep"})
-		wantError(t, err, "unknown reuse mode")
+		kubetest.WantError(t, err, "unknown reuse mode")
 	}
 }
 
 func TestLifeOfARelease(t *testing.T) {
-	privateHome(t)
+	kubetest.PrivateHome(t)
 	t.Setenv("HELM_NAMESPACE", "elsewhere")
 	t.Setenv("KUBECONFIG", "missing")
 	server, client := installed(t, files{
@@ -77,40 +77,40 @@ func TestLifeOfARelease(t *testing.T) {
 		"templates/back.yaml":    kubetest.HookJob("undo", "pre-rollback") + ending("Complete"),
 	})
 	exists, err := client.Exists()
-	wantText(t, fmt.Sprint(exists, err), "true <nil>")
+	kubetest.WantText(t, fmt.Sprint(exists, err), "true <nil>")
 
 	hooks, err := client.Upgrade(t.Context(),
 		nextChart(t, kubetest.HookJob("both", "pre-upgrade,post-upgrade")+ending("Complete")), nil, Options{})
-	check(t, err)
-	wantText(t, outcomes(hooks), "[both:Succeeded both:Succeeded]")
+	kubetest.Must(t, err)
+	kubetest.WantText(t, outcomes(hooks), "[both:Succeeded both:Succeeded]")
 	first := hooks[0]
 	if first.Kind != "Job" || len(first.Events) != 2 ||
 		first.Ended.Before(first.Started) || hooks[1].Started.Before(first.Ended) {
 		t.Errorf("hooks: %+v", hooks)
 	}
 	hooks, err = client.Rollback(t.Context(), 1, Options{Wait: true})
-	check(t, err)
-	wantText(t, outcomes(hooks), "[undo:Succeeded]")
-	wantText(t, storedSettings(server), "old 5")
+	kubetest.Must(t, err)
+	kubetest.WantText(t, outcomes(hooks), "[undo:Succeeded]")
+	kubetest.WantText(t, storedSettings(server), "old 5")
 
 	// A second release finds the CRD there, and so must leave it.
 	other, err := NewClient(server.Config(), "other", "shop", nil)
-	check(t, err)
+	kubetest.Must(t, err)
 	other.Guard(nil)
 	_, err = other.Install(t.Context(), localChart(t, "1.0.0",
 		files{"crds/all.yaml": kubetest.WidgetCRD + "---\n" + strings.Replace(kubetest.WidgetCRD, "widgets", "gears", 1)}),
 		nil, Options{})
-	check(t, err)
-	check(t, other.Uninstall(t.Context()))
+	kubetest.Must(t, err)
+	kubetest.Must(t, other.Uninstall(t.Context()))
 	if held := fmt.Sprint(server.Held()); !strings.Contains(held, "widgets") || strings.Contains(held, "gears") {
 		t.Errorf("after the second release's removal: %s", held)
 	}
 
-	check(t, client.Uninstall(t.Context()))
-	check(t, client.Uninstall(t.Context()))
-	wantText(t, server.Held(), "[]")
+	kubetest.Must(t, client.Uninstall(t.Context()))
+	kubetest.Must(t, client.Uninstall(t.Context()))
+	kubetest.WantText(t, server.Held(), "[]")
 	exists, err = client.Exists()
-	wantText(t, fmt.Sprint(exists, err), "false <nil>")
+	kubetest.WantText(t, fmt.Sprint(exists, err), "false <nil>")
 	_, err = client.Upgrade(t.Context(), nextChart(t, ""), nil, Options{})
 	wantBlame(t, err, nil)
 }
@@ -151,7 +151,7 @@ func TestBlameForARefusedPatch(t *testing.T) {
 				return kubetest.Refuse(w, test.code, "", test.message)
 			})
 			_, err := client.Upgrade(t.Context(), nextChart(t, ""), nil, Options{})
-			wantError(t, err, test.message)
+			kubetest.WantError(t, err, test.message)
 			wantBlame(t, err, test.want)
 		})
 	}
@@ -186,7 +186,7 @@ func TestAStandInThatCannotBeMadeIsNotTheChartsFault(t *testing.T) {
 		return false, errors.New("no stand-in")
 	}
 	_, err := client.Upgrade(t.Context(), nextChart(t, ""), nil, Options{})
-	wantError(t, err, "no stand-in")
+	kubetest.WantError(t, err, "no stand-in")
 	wantBlame(t, err, nil)
 }
 
@@ -208,7 +208,7 @@ func TestOnlyTheAPIsThatAChartInsistsOnAreProvided(t *testing.T) {
 	}
 	_, err := (&Deployer{Client: client, installed: true}).Apply(t.Context(), deploy.Version{Chart: next})
 	wantBlame(t, err, deploy.ErrRejected)
-	wantText(t, asked, "[Monitor]")
+	kubetest.WantText(t, asked, "[Monitor]")
 }
 
 const unreadyPod = "apiVersion: v1\nkind: Pod\nmetadata: {name: stuck}"
@@ -232,9 +232,9 @@ func TestBlameForAChart(t *testing.T) {
 			_, client := installed(t, nil)
 			hooks, err := client.Upgrade(t.Context(), nextChart(t, test.template), nil,
 				Options{Wait: true, Timeout: test.timeout})
-			wantError(t, err, test.message)
+			kubetest.WantError(t, err, test.message)
 			wantBlame(t, err, test.want)
-			wantText(t, outcomes(hooks), test.hooks)
+			kubetest.WantText(t, outcomes(hooks), test.hooks)
 		})
 	}
 }
@@ -248,7 +248,7 @@ func TestAServerThatDiesInTheWaitIsNotTheChartsFault(t *testing.T) {
 	}
 	_, err := client.Upgrade(t.Context(), nextChart(t, unreadyPod), nil,
 		Options{Wait: true, Timeout: 50 * time.Millisecond})
-	wantError(t, err, "does not answer")
+	kubetest.WantError(t, err, "does not answer")
 	wantBlame(t, err, nil)
 }
 
@@ -270,12 +270,12 @@ func TestCancellationStopsTheUpgrade(t *testing.T) {
 		}
 		status = server.Object("/api/v1/namespaces/shop/secrets/sh.helm.release.v1.web.v2").GetLabels()["status"]
 	}
-	wantText(t, storedSettings(server), "old 5")
+	kubetest.WantText(t, storedSettings(server), "old 5")
 
 	before := server.Written()
 	_, err = client.Upgrade(ctx, nextChart(t, ""), nil, Options{})
 	wantBlame(t, err, nil)
-	wantText(t, server.Written(), fmt.Sprint(before))
+	kubetest.WantText(t, server.Written(), fmt.Sprint(before))
 }
 
 func storedSettings(server *kubetest.Server) string {

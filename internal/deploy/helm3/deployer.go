@@ -22,7 +22,7 @@ type Deployer struct {
 const pendingUpgrade = "pending-upgrade"
 
 func (d *Deployer) observe(act func(*Client) ([]deploy.Hook, error)) (applied deploy.Applied, err error) {
-	applied.Obstacles, err = d.Client.WithObstacles(func(client *Client) (err error) {
+	applied.Obstacles, err = d.Client.withObstacles(func(client *Client) (err error) {
 		applied.Hooks, err = act(client)
 		return err
 	})

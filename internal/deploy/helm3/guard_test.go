@@ -20,7 +20,7 @@ const configMaps = "/api/v1/namespaces/shop/configmaps/"
 
 func guardedObjects(t *testing.T, client *Client) *apply.Objects {
 	objects, err := apply.NewObjects(client.RESTConfig(), "shop")
-	check(t, err)
+	kubetest.Must(t, err)
 	return objects
 }
 
@@ -35,7 +35,7 @@ func deleted(server *kubetest.Server) (names []string) {
 
 func wantClash(t *testing.T, err error, object string) {
 	t.Helper()
-	wantError(t, err, object)
+	kubetest.WantError(t, err, object)
 	wantBlame(t, err, nil)
 	if !errors.Is(err, apply.ErrClash) {
 		t.Errorf("%v is not a clash", err)
@@ -45,23 +45,25 @@ func wantClash(t *testing.T, err error, object string) {
 func TestUninstallTakesFixturesFirstAndSparesWhatWasReplaced(t *testing.T) {
 	server := kubetest.NewServer(t)
 	client, err := NewClient(server.Config(), "web", "shop", nil)
-	check(t, err)
+	kubetest.Must(t, err)
 	client.Guard(nil)
 	objects := guardedObjects(t, client)
-	check(t, applyAll(t.Context(), objects, kubetest.WidgetCRD))
+	kubetest.Must(t, applyAll(t.Context(), objects, kubetest.WidgetCRD))
 	_, err = client.Install(t.Context(), nextChart(t, ""), nil, Options{})
-	check(t, err)
-	check(t, applyAll(t.Context(), objects, kubetest.Widget, kubetest.ConfigMap("replaced"), kubetest.ConfigMap("stuck"),
+	kubetest.Must(t, err)
+	kubetest.Must(t, applyAll(t.Context(), objects, kubetest.Widget, kubetest.ConfigMap("replaced"),
+		kubetest.ConfigMap("stuck"),
 		kubetest.Widget))
 	_, err = client.Upgrade(t.Context(), nextChart(t, kubetest.ConfigMap("controller")), nil, Options{})
-	check(t, err)
+	kubetest.Must(t, err)
 	server.Edit(configMaps+"replaced", func(object *unstructured.Unstructured) { object.SetUID("new") })
 
 	server.On(http.MethodDelete, "/stuck",
 		func(w http.ResponseWriter) bool { return kubetest.Refuse(w, 500, "", "not now") })
-	wantError(t, client.Uninstall(t.Context()), "configmaps/stuck in namespace shop: not now")
-	wantText(t, deleted(server), "[replaced w controller settings widgets.example.test]")
-	wantText(t, server.Held(), "[/api/v1/namespaces/shop/configmaps/replaced /api/v1/namespaces/shop/configmaps/stuck]")
+	kubetest.WantError(t, client.Uninstall(t.Context()), "configmaps/stuck in namespace shop: not now")
+	kubetest.WantText(t, deleted(server), "[replaced w controller settings widgets.example.test]")
+	kubetest.WantText(t, server.Held(),
+		"[/api/v1/namespaces/shop/configmaps/replaced /api/v1/namespaces/shop/configmaps/stuck]")
 }
 
 func TestHelmLeavesAStrangersObjectAlone(t *testing.T) {
@@ -74,14 +76,14 @@ func TestHelmLeavesAStrangersObjectAlone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			server, client := installed(t, nil)
-			check(t, applyAll(t.Context(), newObjects(t, server), kubetest.ConfigMap(test.theirs)))
+			kubetest.Must(t, applyAll(t.Context(), newObjects(t, server), kubetest.ConfigMap(test.theirs)))
 			before := len(server.Written())
 			next := nextChart(t, test.template)
 			_, err := client.Upgrade(t.Context(), next, nil, Options{})
 			wantClash(t, err, "ConfigMap/theirs in namespace shop")
 			_, err = client.UpgradeUntil(t.Context(), nil, next, nil, Options{})
 			wantClash(t, err, "ConfigMap/theirs in namespace shop")
-			check(t, client.Uninstall(t.Context()))
+			kubetest.Must(t, client.Uninstall(t.Context()))
 			if writes := server.Written()[before:]; strings.Contains(strings.Join(writes, " "), "theirs") {
 				t.Errorf("it was written to: %v", writes)
 			}
@@ -91,11 +93,11 @@ func TestHelmLeavesAStrangersObjectAlone(t *testing.T) {
 
 func TestAnUpgradeKeepsACRDThatOthersUse(t *testing.T) {
 	server, client := installed(t, files{"templates/crd.yaml": kubetest.WidgetCRD})
-	check(t, applyAll(t.Context(), newObjects(t, server), kubetest.Widget))
+	kubetest.Must(t, applyAll(t.Context(), newObjects(t, server), kubetest.Widget))
 	_, err := client.Upgrade(t.Context(), nextChart(t, ""), nil, Options{})
 	wantClash(t, err, "Widget/w in namespace shop")
 	wantClash(t, client.Uninstall(t.Context()), "Widget/w in namespace shop")
-	wantText(t, deleted(server), "[settings]")
+	kubetest.WantText(t, deleted(server), "[settings]")
 }
 
 func TestACRDIsKeptIfItsObjectsCannotBeListed(t *testing.T) {
@@ -103,7 +105,7 @@ func TestACRDIsKeptIfItsObjectsCannotBeListed(t *testing.T) {
 	server.On(http.MethodGet, "/widgets",
 		func(w http.ResponseWriter) bool { return kubetest.Refuse(w, 403, "Forbidden", "no") })
 	wantClash(t, client.Uninstall(t.Context()), "CustomResourceDefinition/widgets.example.test is kept")
-	wantText(t, deleted(server), "[settings]")
+	kubetest.WantText(t, deleted(server), "[settings]")
 }
 
 func TestWhatTheRunsObjectsOwnIsTheRuns(t *testing.T) {
@@ -120,9 +122,9 @@ func TestWhatTheRunsObjectsOwnIsTheRuns(t *testing.T) {
 		"child": {"settings"}, "grandchild": {"child"}, "shared": {"child", "loop"}, "loop": {"loop"},
 	}
 	for name := range owned {
-		check(t, applyAll(t.Context(), newObjects(t, server), kubetest.ConfigMap(name)))
+		kubetest.Must(t, applyAll(t.Context(), newObjects(t, server), kubetest.ConfigMap(name)))
 	}
-	check(t, applyAll(t.Context(), newObjects(t, server),
+	kubetest.Must(t, applyAll(t.Context(), newObjects(t, server),
 		kubetest.ConfigMap("probed, labels: {probe: this}"), kubetest.ConfigMap("other, labels: {probe: that}")))
 	for name, by := range owned {
 		references := owners(by...)
@@ -132,7 +134,7 @@ func TestWhatTheRunsObjectsOwnIsTheRuns(t *testing.T) {
 		return guardedObjects(t, client).Patch(t.Context(), "cm/"+name, "", "merge", []byte("data: {a: b}"))
 	}
 	for _, name := range []string{"child", "grandchild", "probed"} {
-		check(t, patch(name))
+		kubetest.Must(t, patch(name))
 	}
 	for _, name := range []string{"shared", "loop", "other"} {
 		wantClash(t, patch(name), "ConfigMap/"+name)
@@ -160,20 +162,20 @@ func TestACreationWhoseAnswerIsLostIsStillRemoved(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			loseAnswer(server, cancel)
 			_, err := client.Upgrade(ctx, chart, nil, Options{})
-			wantError(t, err, "canceled")
+			kubetest.WantError(t, err, "canceled")
 		},
 		"killed": func(t *testing.T, server *kubetest.Server, client *Client) {
 			created := make(chan struct{})
 			loseAnswer(server, func() { close(created) })
 			_, err := client.UpgradeUntil(t.Context(), created, chart, nil, Options{})
-			wantError(t, err, "killed")
+			kubetest.WantError(t, err, "killed")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server, client := installed(t, nil)
 			upgrade(t, server, client)
-			check(t, client.Uninstall(t.Context()))
-			wantText(t, server.Held(), "[]")
+			kubetest.Must(t, client.Uninstall(t.Context()))
+			kubetest.WantText(t, server.Held(), "[]")
 		})
 	}
 }
@@ -182,9 +184,9 @@ func TestAStrangersObjectIsNotTakenForALostCreation(t *testing.T) {
 	server, client := installed(t, nil)
 	server.On(http.MethodPost, "/configmaps", func(http.ResponseWriter) bool { panic(http.ErrAbortHandler) })
 	_, err := client.Upgrade(t.Context(), nextChart(t, kubetest.ConfigMap("late")), nil, Options{})
-	wantError(t, err, "EOF")
-	check(t, applyAll(t.Context(), newObjects(t, server), kubetest.ConfigMap("late")))
-	check(t, client.Uninstall(t.Context()))
+	kubetest.WantError(t, err, "EOF")
+	kubetest.Must(t, applyAll(t.Context(), newObjects(t, server), kubetest.ConfigMap("late")))
+	kubetest.Must(t, client.Uninstall(t.Context()))
 	if slices.Contains(deleted(server), "late") {
 		t.Error("it was deleted")
 	}
@@ -195,11 +197,11 @@ func TestAnOutageThatStopsTheGuardIsAnObstacle(t *testing.T) {
 	server, client := installed(t, nil)
 	server.On(http.MethodGet, "/migrate",
 		func(w http.ResponseWriter) bool { return kubetest.Refuse(w, 503, "", "leaving") })
-	met, err := client.WithObstacles(func(client *Client) error {
+	met, err := client.withObstacles(func(client *Client) error {
 		_, err := client.Upgrade(t.Context(), nextChart(t, kubetest.HookJob("migrate", "pre-upgrade")), nil, Options{})
 		return err
 	})
-	wantError(t, err, "leaving")
+	kubetest.WantError(t, err, "leaving")
 	wantBlame(t, err, nil)
-	wantText(t, met.APIServer, "true")
+	kubetest.WantText(t, met.APIServer, "true")
 }

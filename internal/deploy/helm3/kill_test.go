@@ -17,8 +17,8 @@ import (
 func wantStatus(t *testing.T, client *Client, want string) {
 	t.Helper()
 	status, revision, err := client.Status()
-	check(t, err)
-	wantText(t, fmt.Sprint(revision, " ", status), want)
+	kubetest.Must(t, err)
+	kubetest.WantText(t, fmt.Sprint(revision, " ", status), want)
 }
 
 func TestAnUpgradeThatIsNotKilledSucceeds(t *testing.T) {
@@ -34,10 +34,10 @@ func TestAnUpgradeThatIsNotKilledSucceeds(t *testing.T) {
 	client.log = func(string) { lines++ }
 	next := nextChart(t, kubetest.HookJob("migrate", "pre-upgrade")+ending("Complete"))
 	hooks, err := client.UpgradeUntil(t.Context(), make(chan struct{}), next, nil, Options{})
-	check(t, err)
-	wantText(t, storedSettings(server), "new 2")
-	wantText(t, outcomes(hooks), "[migrate:Succeeded]")
-	wantText(t, manager.Load(), "helm")
+	kubetest.Must(t, err)
+	kubetest.WantText(t, storedSettings(server), "new 2")
+	kubetest.WantText(t, outcomes(hooks), "[migrate:Succeeded]")
+	kubetest.WantText(t, manager.Load(), "helm")
 	if lines == 0 {
 		t.Error("Helm's progress was not passed on")
 	}
@@ -54,7 +54,7 @@ func TestAnUpgradeThatIsNotKilledKeepsTheClassOfItsError(t *testing.T) {
 		next := nextChart(t, kubetest.HookJob("migrate", "pre-upgrade")+hook)
 		hooks, err := client.UpgradeUntil(t.Context(), make(chan struct{}), next, nil, options)
 		wantBlame(t, err, class)
-		wantText(t, outcomes(hooks), "[migrate:Failed]")
+		kubetest.WantText(t, outcomes(hooks), "[migrate:Failed]")
 	}
 }
 
@@ -108,8 +108,8 @@ func TestAKilledHelmSendsNothingMore(t *testing.T) {
 			server.Intercept(nil)
 			wantStatus(t, client, test.status)
 			revision, err := client.LastDeployed()
-			check(t, err)
-			wantText(t, revision, "1")
+			kubetest.Must(t, err)
+			kubetest.WantText(t, revision, "1")
 		})
 	}
 }

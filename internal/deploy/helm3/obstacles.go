@@ -13,9 +13,9 @@ import (
 	"github.com/midflight-dev/midflight/internal/kube/apply"
 )
 
-// WithObstacles runs act with a client for the same release, and returns what its requests met. The obstacles are
+// withObstacles runs act with a client for the same release, and returns what its requests met. The obstacles are
 // seen on the wire, because Helm flattens its errors into text, where a chart can say anything.
-func (c *Client) WithObstacles(act func(*Client) error) (deploy.Obstacles, error) {
+func (c *Client) withObstacles(act func(*Client) error) (deploy.Obstacles, error) {
 	var log obstacleLog
 	config := rest.CopyConfig(c.config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return obstacleTransport{&log, next} })

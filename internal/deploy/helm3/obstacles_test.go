@@ -36,11 +36,11 @@ func TestObstaclesAreWhatDidNotAnswer(t *testing.T) {
 				}
 				return kubetest.Refuse(w, test.code, "", test.message)
 			})
-			got, err := client.WithObstacles(func(client *Client) error {
+			got, err := client.withObstacles(func(client *Client) error {
 				_, err := client.Upgrade(t.Context(), nextChart(t, test.template), nil, Options{})
 				return err
 			})
-			wantError(t, err, test.message)
+			kubetest.WantError(t, err, test.message)
 			if !reflect.DeepEqual(got, test.want) {
 				t.Errorf("got %+v, want %+v", got, test.want)
 			}

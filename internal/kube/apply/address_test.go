@@ -1,6 +1,10 @@
 package apply
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/midflight-dev/midflight/internal/kube/kubetest"
+)
 
 func TestParseAddress(t *testing.T) {
 	for path, want := range map[string]string{
@@ -11,9 +15,9 @@ func TestParseAddress(t *testing.T) {
 		"/apis/rbac/v1/clusterroles/system:a":    "{rbac/v1, Resource=clusterroles  system:a}",
 	} {
 		at, err := parseAddress(path)
-		check(t, err)
-		wantText(t, at, want)
+		kubetest.Must(t, err)
+		kubetest.WantText(t, at, want)
 	}
 	_, err := parseAddress("/api/v1/namespaces/shop/pods/a/eviction")
-	wantError(t, err, "not the path of an object")
+	kubetest.WantError(t, err, "not the path of an object")
 }

@@ -35,37 +35,37 @@ func TestParseManifests(t *testing.T) {
 		inJSON + "\n---\n" + kubetest.ConfigMap("b"):                    "[j b]",
 	} {
 		objects, err := ParseManifests("in.yaml", []byte(text))
-		check(t, err)
-		wantText(t, namesOf(objects), want)
+		kubetest.Must(t, err)
+		kubetest.WantText(t, namesOf(objects), want)
 	}
 	for text, want := range map[string]string{
 		"a: [": "yaml", "words": "not a Kubernetes object", "a: b": "no kind", "kind: Pod": "no apiVersion",
 	} {
 		_, err := ParseManifests("in.yaml", []byte(kubetest.ConfigMap("a")+"---\n"+text))
-		wantError(t, err, "in.yaml, document 2", want)
+		kubetest.WantError(t, err, "in.yaml, document 2", want)
 	}
 	_, err := ParseManifests("in.json", []byte(inJSON+inJSON+`{"kind": `))
-	wantError(t, err, "in.json, document 3")
+	kubetest.WantError(t, err, "in.json, document 3")
 }
 
-func tarball(t *testing.T, top string, contents files) string {
+func tarball(t *testing.T, top string, contents map[string]string) string {
 	var packed bytes.Buffer
 	zipped := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(zipped)
-	check(t,
+	kubetest.Must(t,
 		archive.WriteHeader(&tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{"comment": "commit"}}))
 	for name, text := range contents {
-		check(t, archive.WriteHeader(&tar.Header{Name: top + name, Size: int64(len(text))}))
+		kubetest.Must(t, archive.WriteHeader(&tar.Header{Name: top + name, Size: int64(len(text))}))
 		_, err := archive.Write([]byte(text))
-		check(t, err)
+		kubetest.Must(t, err)
 	}
-	check(t, archive.Close())
-	check(t, zipped.Close())
+	kubetest.Must(t, archive.Close())
+	kubetest.Must(t, zipped.Close())
 	return packed.String()
 }
 
 func TestReadManifests(t *testing.T) {
-	tree := files{
+	tree := map[string]string{
 		"crds/v1/2.yml":              kubetest.ConfigMap("b"),
 		"crds/v1/1.yaml":             kubetest.ConfigMap("a"),
 		"crds/v1/kustomization.yaml": "resources: []",
@@ -74,11 +74,11 @@ func TestReadManifests(t *testing.T) {
 		"bad/x.yaml":                 "a: b",
 		"empty/x.yaml":               "",
 	}
-	dir := writeFiles(t, t.TempDir(), tree)
-	writeFiles(
+	dir := kubetest.WriteFiles(t, t.TempDir(), tree)
+	kubetest.WriteFiles(
 		t,
 		dir,
-		files{
+		map[string]string{
 			"src.tar.gz": tarball(t, "project-1.0/", tree),
 			"flat.tgz":   tarball(t, "./", tree),
 			"junk.tgz":   "not gzip at all",
@@ -99,8 +99,8 @@ func TestReadManifests(t *testing.T) {
 		url + "/src.tar.gz//crds/v1/2.yml":  "[b]",
 	} {
 		objects, err := ReadManifests(t.Context(), source)
-		check(t, err)
-		wantText(t, namesOf(objects), want)
+		kubetest.Must(t, err)
+		kubetest.WantText(t, namesOf(objects), want)
 	}
 	for source, want := range map[string]string{
 		dir + "/empty":            "holds no Kubernetes object",
@@ -111,6 +111,6 @@ func TestReadManifests(t *testing.T) {
 		url + "/gone.yaml":        "404",
 	} {
 		_, err := ReadManifests(t.Context(), source)
-		wantError(t, err, want)
+		kubetest.WantError(t, err, want)
 	}
 }

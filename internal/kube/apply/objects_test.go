@@ -16,7 +16,7 @@ import (
 
 func newObjects(t *testing.T, server *kubetest.Server) *Objects {
 	objects, err := NewObjects(server.Config(), "shop")
-	check(t, err)
+	kubetest.Must(t, err)
 	return objects
 }
 
@@ -54,10 +54,10 @@ func TestApplyRetriesOnlyWhatCanHeal(t *testing.T) {
 			})
 			err := applyAll(t.Context(), newObjects(t, server), kubetest.Widget)
 			if test.heals {
-				check(t, err)
-				wantText(t, tries.Load(), "2")
+				kubetest.Must(t, err)
+				kubetest.WantText(t, tries.Load(), "2")
 			} else {
-				wantError(t, err, "Widget/w", test.message)
+				kubetest.WantError(t, err, "Widget/w", test.message)
 			}
 		})
 	}
@@ -75,28 +75,28 @@ func TestApplyKeepsTheLastCause(t *testing.T) {
 		return kubetest.Refuse(w, 404, "NotFound", "")
 	})
 	err := applyAll(ctx, newObjects(t, server), kubetest.Widget)
-	wantError(t, err, "serves no kind Widget")
+	kubetest.WantError(t, err, "serves no kind Widget")
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("%v is not a cancellation", err)
 	}
 	err = applyAll(t.Context(), newObjects(t, server), "apiVersion: v1\nkind: ConfigMop\nmetadata: {name: x}")
-	wantText(t, err, "apply ConfigMop/x: the cluster serves no kind ConfigMop in v1")
+	kubetest.WantText(t, err, "apply ConfigMop/x: the cluster serves no kind ConfigMop in v1")
 }
 
 func TestApplyWaitsForCRDs(t *testing.T) {
 	server := kubetest.NewServer(t)
 	var polls atomic.Int32
 	server.On(http.MethodGet, "/widgets.example.test", func(w http.ResponseWriter) bool {
-		wantText(t, server.Written(), "[PATCH widgets.example.test]")
+		kubetest.WantText(t, server.Written(), "[PATCH widgets.example.test]")
 		return polls.Add(1) < 3 && kubetest.Reply(w, http.StatusOK, struct{}{})
 	})
-	check(t, applyAll(t.Context(), newObjects(t, server), kubetest.WidgetCRD, kubetest.Widget))
-	wantText(t, polls.Load(), "3")
+	kubetest.Must(t, applyAll(t.Context(), newObjects(t, server), kubetest.WidgetCRD, kubetest.Widget))
+	kubetest.WantText(t, polls.Load(), "3")
 
 	server = kubetest.NewServer(t)
 	clash := strings.Replace(kubetest.WidgetCRD, "Established, status: 'True'",
 		"NamesAccepted, status: 'False', message: in use", 1)
-	wantError(t, applyAll(t.Context(), newObjects(t, server), clash), "names were refused: in use")
+	kubetest.WantError(t, applyAll(t.Context(), newObjects(t, server), clash), "names were refused: in use")
 }
 
 func TestPatch(t *testing.T) {
@@ -107,22 +107,22 @@ func TestPatch(t *testing.T) {
 		request.Store(r.Header.Get("Content-Type") + " " + r.URL.RawQuery)
 		return false
 	})
-	check(t, applyAll(t.Context(), objects, kubetest.ConfigMap("settings")))
+	kubetest.Must(t, applyAll(t.Context(), objects, kubetest.ConfigMap("settings")))
 	const query = " fieldManager=midflight&fieldValidation=Strict"
-	wantText(t, request.Load(), "application/apply-patch+yaml"+query+"&force=true")
+	kubetest.WantText(t, request.Load(), "application/apply-patch+yaml"+query+"&force=true")
 	for _, test := range [][3]string{
 		{"configmap/settings", "", "strategic-merge"}, {"cm/settings", "merge", "merge"},
 		{"ConfigMaps.v1./settings", "json", "json"},
 	} {
-		check(t, objects.Patch(t.Context(), test[0], "", test[1], []byte("{data: {values: "+test[2]+"}}")))
-		wantText(t, request.Load(), "application/"+test[2]+"-patch+json"+query)
-		wantText(t, storedSettings(server), test[2])
+		kubetest.Must(t, objects.Patch(t.Context(), test[0], "", test[1], []byte("{data: {values: "+test[2]+"}}")))
+		kubetest.WantText(t, request.Load(), "application/"+test[2]+"-patch+json"+query)
+		kubetest.WantText(t, storedSettings(server), test[2])
 	}
-	wantError(t, objects.Patch(t.Context(), "widgets.example.test/w", "other", "merge", []byte("{}")),
+	kubetest.WantError(t, objects.Patch(t.Context(), "widgets.example.test/w", "other", "merge", []byte("{}")),
 		"/namespaces/other/widgets/w not found")
-	wantError(t, objects.Patch(t.Context(), "settings", "", "", []byte("{}")), "TYPE/NAME")
-	wantError(t, objects.Patch(t.Context(), "cm/settings", "", "apply", []byte("{}")), "unknown type")
-	wantError(t, objects.Patch(t.Context(), "cm/settings", "", "", nil), "empty")
+	kubetest.WantError(t, objects.Patch(t.Context(), "settings", "", "", []byte("{}")), "TYPE/NAME")
+	kubetest.WantError(t, objects.Patch(t.Context(), "cm/settings", "", "apply", []byte("{}")), "unknown type")
+	kubetest.WantError(t, objects.Patch(t.Context(), "cm/settings", "", "", nil), "empty")
 }
 
 func storedSettings(server *kubetest.Server) string {

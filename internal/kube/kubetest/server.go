@@ -1,4 +1,4 @@
-// Package kubetest has a fake API server for tests, and manifests to send to it.
+// Package kubetest has a fake API server for tests, manifests to send to it, and checks that those tests share.
 package kubetest
 
 import (

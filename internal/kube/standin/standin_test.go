@@ -120,7 +120,8 @@ func TestWhichClaimsGetAVolume(t *testing.T) {
 		nodes := []*corev1.Node{twoCores("a"), twoCores("b")}[:test.nodes]
 		must(t, c.provideVolume(t.Context(), test.claim, nodes))
 		onNode := ""
-		if made, err := c.client.CoreV1().PersistentVolumes().Get(t.Context(), "stand-in-1", metav1.GetOptions{}); err == nil {
+		made, err := c.client.CoreV1().PersistentVolumes().Get(t.Context(), "stand-in-1", metav1.GetOptions{})
+		if err == nil {
 			onNode = made.Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Values[0]
 		}
 		if onNode != test.onNode {
