@@ -67,6 +67,11 @@ func TestSoakVerdicts(t *testing.T) {
 			ratio(f)
 			f.change(24.7, 25.2, answered(500))
 		}, fail, "5 unattributed failures in the 2 s of the soak from +14.0s"},
+		"a bad window, which a ramp has not filled yet": {func(f *fixture) {
+			ratio(f)
+			f.run.Streams[0].Rate, f.run.Streams[0].Ramp = 1000, results.Ramp{From: 1, Over: time.Hour}
+			f.change(24.7, 25.2, answered(500))
+		}, fail, "which held 15 requests"},
 		"a little in every window": {func(f *fixture) {
 			f.run.Streams[0].Budget.Unattributed.Ratio = 0.01
 			for _, at := range []float64{21, 24, 27} {

@@ -115,15 +115,21 @@ type bucketFailure struct {
 	results.Ledger
 }
 
+// lastDue bounds the rate, since a damaged directory may give any.
+func lastDue(stream results.Stream, scheduled int64) time.Duration {
+	stream.Rate = max(stream.Rate, 1e-3)
+	return offset(stream.Pace().Due(uint64(scheduled)).Seconds())
+}
+
 // streamSeries reads the samples once, in memory that does not grow with their number.
 func streamSeries(j *judge.Judgement) []series {
 	streams := j.Dir.Run.Streams
 	edges, buckets := make([][]time.Duration, len(streams)), make([][]bucket, len(streams))
 	for i, stream := range streams {
-		load, rate := loadSpan(j.Timeline), max(stream.Rate, 1e-3)
+		load, rate := loadSpan(j.Timeline), max(stream.Pace().Slowest(), 1e-3)
 		if j.Timeline.LoadEnd == judge.Never {
 			// A run that was killed can have samples long after its last event.
-			load.To = max(load.To, load.From+offset(float64(j.Result.Streams[i].Scheduled)/rate))
+			load.To = max(load.To, load.From+lastDue(stream, j.Result.Streams[i].Scheduled))
 		}
 		edges[i] = bucketEdges(j, load, max(narrowestBucket, offset(2/rate)))
 		buckets[i] = make([]bucket, len(edges[i])-1)

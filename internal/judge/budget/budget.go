@@ -131,7 +131,8 @@ func (c Checker) checkStalls(stream *tally.Stream, account *tally.Account, out *
 // planned counts the whole of a soak, so that one which has only begun is not lost to a single request.
 func (c Checker) planned(stream *tally.Stream, account *tally.Account) int64 {
 	if account.Part == tally.Soak {
-		return max(account.Scheduled, int64(stream.Rate*c.Rules.Soak.Seconds()))
+		soak, _ := c.Timeline.Soak()
+		return max(account.Scheduled, int64(stream.Planned(soak.From, c.Rules.Soak)))
 	}
 	return account.Scheduled
 }

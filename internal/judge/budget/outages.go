@@ -3,7 +3,6 @@ package budget
 import (
 	"math"
 	"slices"
-	"time"
 
 	"github.com/midflight-dev/midflight/internal/judge/cause"
 	"github.com/midflight-dev/midflight/internal/judge/tally"
@@ -14,13 +13,13 @@ import (
 
 // AllowsOutages reports whether an account could lose every request that was due in the outages.
 func (c Checker) AllowsOutages(stream *tally.Stream, account *tally.Account, outages []timeline.Span) bool {
-	var length time.Duration
+	var due float64
 	allowances := []results.Allowance{account.Budget.For(results.Transport, cause.NoEndpoints)}
 	for _, outage := range outages {
-		length += outage.Length()
+		due += stream.Planned(outage.From, outage.Length())
 		allowances = append(allowances, c.allowancesMet(stream, account, outage)...)
 	}
-	lost := max(1, int64(math.Ceil(stream.Rate*length.Seconds())))
+	lost := max(1, int64(math.Ceil(due)))
 	total := max(lost, c.planned(stream, account))
 	return slices.ContainsFunc(allowances, func(allowed results.Allowance) bool { return allowed.Permits(lost, total) })
 }

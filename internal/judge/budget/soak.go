@@ -16,7 +16,7 @@ import (
 // The allowance comes from the plan and not from what was sent, so a window that is lost stays lost.
 func (c Checker) checkSoakRatio(stream *tally.Stream, limit line, lost cause.Count) (string, bool) {
 	check := func(failures int64, from, length time.Duration) (string, bool) {
-		planned := math.Ceil(stream.Rate * length.Seconds())
+		planned := math.Ceil(stream.Planned(from, length))
 		if float64(failures) <= math.Ceil(limit.allowed.Ratio*planned) {
 			return "", false
 		}

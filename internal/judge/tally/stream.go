@@ -20,7 +20,7 @@ const (
 type Stream struct {
 	results.Stream
 	Route *timeline.Route
-	// Interval is the time between its requests, and LoadEnd is when the last was due.
+	// Interval is the longest time between its requests after the baseline, and LoadEnd is when the last was due.
 	Interval, LoadEnd time.Duration
 
 	Total results.Ledger
@@ -72,7 +72,7 @@ type ClosedSockets struct {
 func newStream(planned results.Stream, rules *results.Rules, t *timeline.Timeline, churns []timeline.Span) *Stream {
 	stream := &Stream{
 		Stream: planned, Route: t.RouteOf(planned),
-		Interval: min(time.Duration(float64(time.Second)/max(planned.Rate, 1e-6)), longestWait),
+		Interval: intervalAt(slowestAfterBaseline(planned, t)),
 		Phases:   make([]Phase, max(1, len(t.Phases))), Pods: map[*timeline.PodLife]*Pod{},
 		timeline: t, churns: churns, exposedSent: make([]coverage, len(churns)), exposedConns: bitSet{},
 		symptoms: map[symptomKey]*Symptom{}, Settled: settledStretches(t),
@@ -118,7 +118,8 @@ func (t *Stream) count(s *results.Sample) {
 		t.countOK(s, beforeUpgrade)
 		return
 	}
-	t.Disruption.add(timeline.Between(s.Due, s.Due+t.Interval), timeline.Between(s.Sent(), s.Done()), disruptionGap)
+	untilNext := intervalAt(t.Pace().At(s.Due - loadStart(t.timeline)))
+	t.Disruption.add(timeline.Between(s.Due, s.Due+untilNext), timeline.Between(s.Sent(), s.Done()), disruptionGap)
 	if !beforeUpgrade {
 		t.countSymptom(s, pod)
 	}
