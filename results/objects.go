@@ -100,6 +100,24 @@ type Endpoints struct {
 	Draining []string `json:"draining,omitempty"`
 }
 
+// Service is how a Service chooses its pods and their ports, recorded whenever one of these fields changes.
+type Service struct {
+	Name      string            `json:"name"` // namespace/name
+	ClusterIP string            `json:"clusterIP,omitempty"`
+	Selector  map[string]string `json:"selector,omitempty"`
+	Ports     []ServicePort     `json:"ports,omitempty"`
+	// KeepsUnready is its publishNotReadyAddresses, under which routes never drop a pod that is leaving.
+	KeepsUnready bool `json:"keepsUnready,omitempty"`
+	Gone         bool `json:"gone,omitempty"`
+}
+
+// ServicePort is one port of a Service.
+type ServicePort struct {
+	Name   string `json:"name,omitempty"`
+	Port   int    `json:"port"`
+	Target string `json:"target"` // a number or a name
+}
+
 // Config is the state of a Secret or ConfigMap.
 type Config struct {
 	Namespace string `json:"namespace"`
@@ -135,6 +153,8 @@ type Finding struct {
 	Field    string   `json:"field,omitempty"`
 	Message  string   `json:"message"`
 	Fix      string   `json:"fix,omitempty"`
+	// Origin is set for a finding on how a pod shut down.
+	Origin Origin `json:"origin,omitempty"`
 	// Waived is the reason for which the scenario accepts it.
 	Waived string `json:"waived,omitempty"`
 	// Source is "lint" for what was predicted from the manifests, and empty for what a run observed.

@@ -23,6 +23,39 @@ func (f *fixture) rotate(key string) {
 	}
 }
 
+// selectHook puts a Job's pod behind the Service from 10.2 s to 11.5 s.
+func (f *fixture) selectHook() {
+	hook := pod("", "hook", "10.0.9.1")
+	hook.Owner, hook.Batch = "Job/migrate", true
+	f.add(10.2, results.Event{Pod: &hook})
+	f.endpoints(10.2, "web", "hook", "old")
+	f.endpoints(11.5, "web", "old")
+}
+
+// changeService has the upgrade edit the Service, of whose two ports the stream dials the first.
+func (f *fixture) changeService(edit func(*results.Service)) {
+	f.run.Streams[0].Target = "web:http/"
+	spec := func() *results.Service {
+		ports := []results.ServicePort{{Name: "http", Port: 80, Target: "8080"}, {Name: "admin", Port: 81}}
+		return &results.Service{Name: "ns/web", Ports: ports}
+	}
+	changed := spec()
+	edit(changed)
+	f.add(1, results.Event{Service: spec()})
+	f.add(10.5, results.Event{Service: changed})
+}
+
+// addSidecar gives the old pod a container that exits some seconds ahead of the app, and is reported with it.
+func (f *fixture) addSidecar(lead int64) {
+	f.editPod("old", func(p *results.Pod) {
+		sidecar := results.Container{Name: "proxy"}
+		if exit := p.Containers[0].Exit; exit != nil {
+			exit.Finished, sidecar.Exit = 100, &results.Exit{ContainerID: "proxy", Finished: 100 - lead}
+		}
+		p.Containers = append(p.Containers, sidecar)
+	})
+}
+
 func everyOther(edit func(*results.Sample)) func(*results.Sample) {
 	return func(s *results.Sample) {
 		if s.Seq%2 == 0 {
@@ -177,6 +210,52 @@ func TestCauses(t *testing.T) {
 			f.endpoints(1.5, "web", "old", "b", "c", "d")
 			f.change(13, 99, everyOther(answered(429)))
 		}, cause.CapacityCollapse, "new", "fell from 4 ready pods to 1"},
+		"a hook's pod behind the Service": {func(f *fixture) {
+			f.selectHook()
+			f.change(10.5, 11.5, everyOther(refused), everyOther(on("10.0.9.1")))
+		}, cause.SelectedPodNotServing, "hook", "Service/web matches this pod of Job/migrate"},
+		"the same with no trace": {func(f *fixture) {
+			f.selectHook()
+			f.untraced()
+			f.change(10.5, 11.5, everyOther(refused))
+		}, cause.SelectedPodNotServing, "hook", "by timing only"},
+		"a renamed workload that is broken": {func(f *fixture) {
+			f.editPod("new", func(p *results.Pod) { p.Owner = "Deployment/renamed" })
+			f.change(13, 99, answered(500))
+		}, cause.NewVersionBroken, "new", ""},
+		"a port that is gone": {func(f *fixture) {
+			f.changeService(func(s *results.Service) { s.Ports[0].Port = 8080 })
+			f.change(11, 99, broke(results.Timeout, results.Dialing, 2), on(""))
+		}, cause.ServiceChanged, "", "Service/web lost port 80 at +0.5s"},
+		"another port that is gone": {func(f *fixture) {
+			f.changeService(func(s *results.Service) { s.Ports = s.Ports[:1] })
+			f.change(25, 25.1, refused, on(""))
+		}, results.Unknown, "", ""},
+		"a targetPort that the old pods lack": {func(f *fixture) {
+			f.changeService(func(s *results.Service) { s.Ports[0].Target = "9000" })
+			f.change(10.6, 11.4, refused)
+		}, cause.ServiceChanged, "old", "went from 8080 to 9000"},
+		"a new targetPort and a slow start": {func(f *fixture) {
+			f.changeService(func(s *results.Service) { s.Ports[0].Target = "9000" })
+			f.change(13, 15, refused)
+		}, cause.ReadyTooEarly, "new", ""},
+		"a selector that drops the old pods": {func(f *fixture) {
+			f.changeService(func(s *results.Service) { s.Selector = map[string]string{"v": "2"} })
+			f.endpoints(10.6, "web")
+			f.change(11, 12.5, refused, on(""))
+		}, cause.ServiceChanged, "old", "went from {} to {v=2}"},
+		"errors once a sidecar has gone": {func(f *fixture) {
+			f.addSidecar(4)
+			f.change(12.1, 13, answered(500))
+		}, cause.SidecarExitedFirst, "old", "proxy stopped about 4 s before container app"},
+		"errors with a sidecar that stays": {func(f *fixture) {
+			f.addSidecar(0)
+			f.change(12.1, 13, answered(500))
+		}, results.Unknown, "old", ""},
+		"errors long after a sidecar has gone": {func(f *fixture) {
+			f.addSidecar(4)
+			f.change(15, 15.5, answered(500), on(oldPod.IP))
+		}, results.Unknown, "old", ""},
 		"a starved machine": {func(f *fixture) {
 			f.add(13, results.Event{Pressure: &results.Pressure{Source: "host", Busy: 1, Runnable: 6}})
 			f.change(12.2, 13, refused)

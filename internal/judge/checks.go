@@ -54,29 +54,6 @@ func (r *record) checkSockets(out *notes) {
 	}
 }
 
-func (r *record) checkShutdowns(out *notes) {
-	upgradeAt := r.timeline.UpgradeAt()
-	for _, pod := range r.timeline.Pods {
-		if pod.Deleted >= upgradeAt && pod.KilledAtDeadline() {
-			out.addFinding(results.Finding{
-				Check: "killed-at-deadline", Severity: results.SeverityWarning, Object: "Pod/" + pod.Name,
-				Message: fmt.Sprintf("It was still running at the end of its grace period of %s, and was killed.",
-					units.Duration(pod.Grace)),
-				Fix: "Handle SIGTERM, or raise terminationGracePeriodSeconds above the preStop hook and the drain.",
-			})
-		}
-	}
-	for _, e := range r.events {
-		if e.Warning != nil && e.Warning.Reason == "FailedPreStopHook" && e.At >= upgradeAt {
-			out.addFinding(results.Finding{
-				Check: "prestop-failed", Severity: results.SeverityWarning, Object: e.Warning.Object,
-				Message: "Its preStop hook failed, so SIGTERM came without the wait: " + e.Warning.Message,
-				Fix:     "Use the preStop sleep action, which needs no program in the image, or mend the command.",
-			})
-		}
-	}
-}
-
 func (r *record) checkRecreation(out *notes) {
 	t := r.timeline
 	for _, group := range t.Workloads() {

@@ -57,6 +57,10 @@ func TestOnlyWhatSlownessExplainsIsLaidToBusyNeighbours(t *testing.T) {
 			trailRoutes(f)
 			f.editPod("old", func(p *results.Pod) { p.Containers[0].PreStop = false })
 		}, fail, ""},
+		"to a Service that keeps unready pods": {func(f *fixture) {
+			trailRoutes(f)
+			f.changeService(func(s *results.Service) { s.KeepsUnready = true })
+		}, fail, ""},
 		"a pod that stops at once": {func(f *fixture) { f.change(12.1, 16, refused, on(oldPod.IP)) }, fail, "39 transport"},
 		"a timeout": {func(f *fixture) {
 			f.change(25, 25.2, broke(results.Timeout, results.Awaiting, 2))

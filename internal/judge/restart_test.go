@@ -264,3 +264,21 @@ func TestARollbackAfterTheRestartUndoesTheUpgrade(t *testing.T) {
 		t.Errorf("it ends on %+v, with %+v", got.Releases, got.Rollback)
 	}
 }
+
+func TestAFindingOnAShutdownHasAnOrigin(t *testing.T) {
+	kill := func(p *results.Pod) {
+		p.Grace = at(4)
+		if exit := p.Containers[0].Exit; exit != nil {
+			exit.Code = 137
+		}
+	}
+	f := restarted()
+	f.editPod("old", kill)
+	if got := f.judge(t).Findings; len(got) != 1 || got[0].Origin != results.OriginInherited || got[0].Fix != "" {
+		t.Errorf("the candidate left in time, and the findings are %+v", got)
+	}
+	f.editPod("new", kill)
+	if got := f.judge(t).Findings; len(got) != 2 || got[0].Fix == "" || got[1].Origin != results.OriginCandidate {
+		t.Errorf("both releases were killed, and the findings are %+v", got)
+	}
+}

@@ -193,7 +193,8 @@ func severityLabel(f results.Finding) string {
 
 func (f *repeated) where() string {
 	oneField := !slices.ContainsFunc(f.all, func(other results.Finding) bool { return other.Field != f.Field })
-	return joined(" ", some(f.objects, 2), when(oneField, f.Field), when(len(f.all) > max(1, len(f.objects)), "("+plural(len(f.all), "time")+")"))
+	times := when(len(f.all) > max(1, len(f.objects)), "("+plural(len(f.all), "time")+")")
+	return joined(", ", joined(" ", some(f.objects, 2), when(oneField, f.Field), times), string(f.Origin))
 }
 
 func (f *repeated) varies() bool {

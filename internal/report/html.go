@@ -127,9 +127,10 @@ func HTML(w io.Writer, j *judge.Judgement) error {
 		Policy: fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'", digest(script), digest(style)),
 	}
 	for _, f := range foldFindings(r.Findings) {
-		row := findingRow{severityLabel(f.Finding), f.Check, joined(" ", some(f.objects, len(f.objects)), f.Field), f.Fix, f.Waived, []string{f.Message}}
+		where := joined(", ", joined(" ", some(f.objects, len(f.objects)), f.Field), string(f.Origin))
+		row := findingRow{severityLabel(f.Finding), f.Check, where, f.Fix, f.Waived, []string{f.Message}}
 		if f.varies() {
-			row.Where, row.Messages = "", nil
+			row.Where, row.Messages = string(f.Origin), nil
 			for _, each := range f.all {
 				row.Messages = append(row.Messages, joined(": ", joined(" ", each.Object, each.Field), each.Message))
 			}

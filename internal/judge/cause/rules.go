@@ -11,11 +11,14 @@ import (
 // rules are tried in order. Those that rest on one connection's fate come before those that rest on a pattern.
 var rules = []Rule{
 	lateCrash{},
+	selectedPodNotServing{},
+	serviceChanged{},
 	noEndpoints{},
 	exitBeforeDeregistration{},
 	blackholedConnection{},
 	keepAliveNotDrained{},
 	inFlightCut{},
+	sidecarExitedFirst{},
 	credentialRotated{},
 	readyTooEarly{},
 	capacityCollapse{},
@@ -43,11 +46,12 @@ type Rule interface {
 type Diagnosis struct {
 	Cause results.Cause
 	// Pod is the one at fault, and Link says how it is tied to the request.
-	Pod     *timeline.PodLife
-	Link    string
-	Service *timeline.ServiceLife
-	Change  *timeline.ConfigChange
-	Fault   *timeline.FaultLife
+	Pod           *timeline.PodLife
+	Link          string
+	Service       *timeline.ServiceLife
+	Change        *timeline.ConfigChange
+	ServiceChange *timeline.ServiceChange
+	Fault         *timeline.FaultLife
 }
 
 // Explanation is what a reader is told of an incident.

@@ -17,7 +17,7 @@ func (f *Failure) mayBeSlowness(found match) bool {
 	case results.Unknown, ReadyTooEarly:
 		return f.Failure.Kind == results.Timeout || f.Status == http.StatusGatewayTimeout
 	case ExitBeforeDeregistration, InFlightCut, BlackholedConnection:
-		return !f.Reused && f.outlastedPreStop(found.Pod)
+		return !f.Reused && !f.route.Lingers && f.outlastedPreStop(found.Pod)
 	case BackendDisrupted:
 		// The connection to the pod behind is not seen, so routes must have been seen to trail elsewhere.
 		return f.outlastedPreStop(found.Pod) && f.routeLag > f.timeline.SyncPeriod+routeSlack

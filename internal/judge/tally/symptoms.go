@@ -28,8 +28,10 @@ func symptomKeyOf(s *results.Sample) symptomKey { return symptomKey{s.Class, s.F
 // Pod records the times at which requests were sent to one pod.
 type Pod struct {
 	OK timeline.Span
-	// Failed leaves out what came after the pod's deletion.
-	Failed timeline.Span
+	// Failed is what came before the pod's deletion, and FailedLeaving what came after.
+	Failed, FailedLeaving timeline.Span
+	// IsStray is true if no pod of its workload served a request, while others served throughout its failures.
+	IsStray bool
 	// LastAlive is the last request that found the pod's process alive.
 	LastAlive time.Duration
 	// LastDial is the last request that came on a new connection.
@@ -72,18 +74,33 @@ func (t *Stream) countSymptom(s *results.Sample, pod *timeline.PodLife) {
 func (t *Stream) countPod(s *results.Sample, pod *timeline.PodLife) {
 	seen := t.Pods[pod]
 	if seen == nil {
-		seen = &Pod{OK: timeline.Empty(), Failed: timeline.Empty()}
+		seen = &Pod{OK: timeline.Empty(), Failed: timeline.Empty(), FailedLeaving: timeline.Empty()}
 		t.Pods[pod] = seen
 	}
-	if s.Class == results.OK {
+	switch {
+	case s.Class == results.OK:
 		seen.OK.Include(s.Sent())
-	} else if s.Done() < pod.Deleted-timeline.WatchLag {
+	case s.Done() < pod.Deleted-timeline.WatchLag:
 		seen.Failed.Include(s.Sent())
+	default:
+		seen.FailedLeaving.Include(s.Sent())
 	}
 	if !s.Reused {
 		seen.LastDial = max(seen.LastDial, s.Sent())
 	}
 	if s.Class != results.Transport || (s.Reused && s.Failure.Kind == results.EOF) {
 		seen.LastAlive = max(seen.LastAlive, s.Sent())
+	}
+}
+
+// markStrayPods needs every sample to have been counted.
+func (t *Stream) markStrayPods() {
+	served, lastServed := map[string]bool{}, -timeline.Never
+	for pod, seen := range t.Pods {
+		served[pod.Group] = served[pod.Group] || seen.OK != timeline.Empty()
+		lastServed = max(lastServed, seen.OK.To)
+	}
+	for pod, seen := range t.Pods {
+		seen.IsStray = !served[pod.Group] && (pod.Batch || lastServed+t.BurstGap() >= seen.Failed.To)
 	}
 }

@@ -44,6 +44,9 @@ func Count(dir *results.Dir, t *timeline.Timeline) *Run {
 			run.Agents[s.Seq%uint64(len(run.Agents))].count(s)
 		}
 	})
+	for _, stream := range run.Streams {
+		stream.markStrayPods()
+	}
 	return run
 }
 

@@ -20,9 +20,9 @@ func (t *Timeline) connect(events []results.Event) {
 		service.findMembers(podsByName)
 	}
 	for _, e := range events {
-		if w := e.Warning; w != nil && w.Reason == "Unhealthy" {
+		if w := e.Warning; w != nil {
 			if pod := latestAt(podsByName[w.Namespace+"/"+ShortName(w.Object)], e.At); pod != nil {
-				pod.addProbeFailure(e.At, w.Message)
+				pod.addWarning(e.At, w)
 			}
 		}
 		if e.Link != nil {

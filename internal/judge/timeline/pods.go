@@ -21,6 +21,8 @@ type PodLife struct {
 	Created, Deleted, Removed time.Duration
 	ReadySpans                []Span
 	Exits                     []ContainerExit
+	// PreStopFailure is the kubelet's warning, if a preStop hook failed.
+	PreStopFailure string
 	// InheritedShutdown is true for an old release's pod that left in an ordinary roll, which no candidate can mend.
 	InheritedShutdown bool
 
@@ -92,14 +94,8 @@ func (p *PodLife) hasExit(containerID string) bool {
 
 // StateAt returns the pod's state at a time, or nil if it did not exist.
 func (p *PodLife) StateAt(at time.Duration) *results.Pod {
-	for _, state := range slices.Backward(p.history) {
-		if state.at > at {
-			continue
-		}
-		if state.value.Gone {
-			return nil
-		}
-		return state.value
+	if state := valueAt(p.history, at); state != nil && !state.Gone {
+		return state
 	}
 	return nil
 }
@@ -151,6 +147,26 @@ func (p *PodLife) FirstStopped() time.Duration {
 		return exit.At
 	}
 	return p.Removed
+}
+
+// EarlyExit returns the first container of a deleted pod to stop, if another outlasted it.
+// Its time comes from the node's clock, to the second, since the kubelet reports the exits together.
+func (p *PodLife) EarlyExit() (early, last ContainerExit, found bool) {
+	for _, exit := range p.Exits {
+		if exit.Crash || exit.Finished == 0 {
+			continue
+		}
+		if early.Finished == 0 || exit.Finished < early.Finished {
+			early = exit
+		}
+		if exit.Finished > last.Finished {
+			last = exit
+		}
+	}
+	lead := time.Duration(last.Finished-early.Finished) * time.Second
+	early.At = min(early.At, last.At-lead)
+	// Two exits in the same moment can fall on either side of a whole second.
+	return early, last, lead > time.Second
 }
 
 // KilledAtDeadline tells the kubelet's SIGKILL from the kernel's, and from one sent well inside the grace period.

@@ -5,10 +5,21 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/midflight-dev/midflight/results"
 )
 
 // The kubelet gives every failed probe the same reason, so only its message says which probe failed, and how.
 var probeTimeout = regexp.MustCompile(`context deadline exceeded|Client\.Timeout|i/o timeout|timed out|timeout: `)
+
+func (p *PodLife) addWarning(at time.Duration, warning *results.Warning) {
+	switch warning.Reason {
+	case "Unhealthy":
+		p.addProbeFailure(at, warning.Message)
+	case "FailedPreStopHook":
+		p.PreStopFailure = warning.Message
+	}
+}
 
 func (p *PodLife) addProbeFailure(at time.Duration, message string) {
 	p.probeFailures = append(p.probeFailures, stamped[string]{at, strings.TrimSpace(message)})

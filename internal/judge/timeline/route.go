@@ -19,6 +19,10 @@ type Route struct {
 	// All is both, and Services are those that any of them were behind.
 	All      []*PodLife
 	Services []*ServiceLife
+	// ServiceChanges are those of the stream's own Service.
+	ServiceChanges []ServiceChange
+	// Lingers is true if that Service is headless, or keeps unready pods, so that routes trail by design.
+	Lingers bool
 	// Depth is how many calls away each group is from the front.
 	Depth map[string]int
 	// Identified marks the pods that the identity header has named in the samples given to PodOf.
@@ -44,6 +48,7 @@ func (t *Timeline) RouteOf(stream results.Stream) *Route {
 	isTraced := func(a results.Access) bool { return a.Service == stream.Service && a.Traced }
 	// A probe dials from ports that nobody notes.
 	r.Traced = stream.Probe == "" && slices.ContainsFunc(t.Access, isTraced)
+	r.ServiceChanges, r.Lingers = t.serviceChanges(stream), t.routesLinger(stream.Service)
 	r.Depth = t.depthsFrom(r.Service.Members)
 	for _, pod := range t.Pods {
 		switch depth, reached := r.Depth[pod.Group]; {

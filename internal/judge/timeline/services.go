@@ -91,6 +91,13 @@ func (s *ServiceLife) Outage(around Span) (Span, bool) {
 	return outage, true
 }
 
+// ListsAsReady reports whether a pod was among the ready endpoints at some time in a span.
+func (s *ServiceLife) ListsAsReady(pod *PodLife, span Span) bool {
+	return slices.ContainsFunc(s.during(span), func(state EndpointState) bool {
+		return slices.Contains(state.Ready, pod.Name)
+	})
+}
+
 // Unroutable returns the stretches that began in a span in which kube-proxy had no endpoint to use.
 func (s *ServiceLife) Unroutable(within Span) (outages []Span) {
 	wasEmpty := true

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -51,4 +52,14 @@ func (s *Span) Include(at time.Duration) { s.From, s.To = min(s.From, at), max(s
 type stamped[T any] struct {
 	at    time.Duration
 	value T
+}
+
+// valueAt returns the latest value by a time, or nil.
+func valueAt[T any](history []stamped[*T], at time.Duration) *T {
+	for _, state := range slices.Backward(history) {
+		if state.at <= at {
+			return state.value
+		}
+	}
+	return nil
 }

@@ -40,6 +40,7 @@ type Timeline struct {
 	oldReleases []int
 	podsByIP    map[string][]*PodLife
 	workloads   map[string][]stamped[*results.Workload] // by namespace/kind/name
+	specs       map[string][]stamped[*results.Service]  // by namespace/name
 	pressure    []stamped[*results.Pressure]
 	// calls lists, for each group of pods, the groups to which it opened a connection.
 	calls map[string]map[string]bool
@@ -82,7 +83,7 @@ func New(run *results.Run, events []results.Event) *Timeline {
 		LoadEnd: Never, LoadOnly: run.LoadOnly,
 		SyncPeriod: max(run.Rules.RouteLag, defaultSyncPeriod), oldReleases: slices.Clone(run.Rules.OldReleases),
 		podsByIP: map[string][]*PodLife{}, calls: map[string]map[string]bool{},
-		workloads: map[string][]stamped[*results.Workload]{},
+		workloads: map[string][]stamped[*results.Workload]{}, specs: map[string][]stamped[*results.Service]{},
 	}
 	podsByUID := map[string]*PodLife{}
 	configs := map[string]*results.Config{}
@@ -102,6 +103,8 @@ func New(run *results.Run, events []results.Event) *Timeline {
 			t.workloads[key] = append(t.workloads[key], stamped[*results.Workload]{e.At, e.Workload})
 		case e.Endpoints != nil:
 			t.addEndpoints(e.At, e.Endpoints)
+		case e.Service != nil:
+			t.specs[e.Service.Name] = append(t.specs[e.Service.Name], stamped[*results.Service]{e.At, e.Service})
 		case e.Config != nil:
 			t.addConfig(e.At, e.Config, configs)
 		case e.Pressure != nil:
@@ -245,12 +248,7 @@ func (t *Timeline) Workloads() []string { return slices.Sorted(maps.Keys(t.workl
 
 // WorkloadAt returns a workload's state at a time, or nil if it had not been seen by then.
 func (t *Timeline) WorkloadAt(group string, at time.Duration) *results.Workload {
-	for _, state := range slices.Backward(t.workloads[group]) {
-		if state.at <= at {
-			return state.value
-		}
-	}
-	return nil
+	return valueAt(t.workloads[group], at)
 }
 
 // Version returns the chart version of a release, or nothing if the run has no such release.

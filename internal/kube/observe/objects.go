@@ -21,6 +21,46 @@ const clusterCA = "kube-root-ca.crt"
 type serviceState struct {
 	slices   map[string][]discoveryv1.Endpoint
 	recorded *results.Endpoints
+	spec     *results.Service
+}
+
+func (o *Observer) service(namespace, name string) (key string, state *serviceState) {
+	o.secrets.AddNames(name)
+	key = namespace + "/" + name
+	if o.services[key] == nil {
+		o.services[key] = &serviceState{slices: map[string][]discoveryv1.Endpoint{}}
+	}
+	return key, o.services[key]
+}
+
+func (o *Observer) onService(raw *corev1.Service, gone bool) {
+	if _, ours := raw.Labels[o.ignoreLabel]; ours {
+		return
+	}
+	key, service := o.service(raw.Namespace, raw.Name)
+	record := &results.Service{
+		Name: key, ClusterIP: raw.Spec.ClusterIP, Selector: raw.Spec.Selector,
+		KeepsUnready: raw.Spec.PublishNotReadyAddresses, Gone: gone,
+	}
+	for _, port := range raw.Spec.Ports {
+		record.Ports = append(record.Ports,
+			results.ServicePort{Name: port.Name, Port: int(port.Port), Target: port.TargetPort.String()})
+	}
+	if !same(record, service.spec) {
+		service.spec = record
+		o.recorder.Event(results.Event{Service: record})
+	}
+}
+
+// endpointName is the name of the endpoint's pod, or else its address.
+func endpointName(endpoint discoveryv1.Endpoint) string {
+	switch {
+	case endpoint.TargetRef != nil:
+		return endpoint.TargetRef.Name
+	case len(endpoint.Addresses) > 0:
+		return endpoint.Addresses[0]
+	}
+	return ""
 }
 
 func (o *Observer) onSlice(slice *discoveryv1.EndpointSlice, gone bool) {
@@ -28,22 +68,14 @@ func (o *Observer) onSlice(slice *discoveryv1.EndpointSlice, gone bool) {
 	if _, ours := slice.Labels[o.ignoreLabel]; ours || name == "" {
 		return
 	}
-	o.secrets.AddNames(name)
-	key := slice.Namespace + "/" + name
-	if o.services[key] == nil {
-		o.services[key] = &serviceState{slices: map[string][]discoveryv1.Endpoint{}}
-	}
-	service := o.services[key]
+	key, service := o.service(slice.Namespace, name)
 	service.slices[slice.Name] = slice.Endpoints
 	if gone {
 		delete(service.slices, slice.Name)
 	}
 	record := &results.Endpoints{Service: key, Ready: []string{}}
 	for _, endpoint := range slices.Concat(slices.Collect(maps.Values(service.slices))...) {
-		pod := slices.Concat(endpoint.Addresses, []string{""})[0]
-		if endpoint.TargetRef != nil {
-			pod = endpoint.TargetRef.Name
-		}
+		pod := endpointName(endpoint)
 		if ptr.Deref(endpoint.Conditions.Ready, true) {
 			record.Ready = append(record.Ready, pod)
 		} else if ptr.Deref(endpoint.Conditions.Serving, false) {
@@ -84,7 +116,9 @@ func (o *Observer) onConfigMap(config *corev1.ConfigMap, gone bool) {
 
 func (o *Observer) onConfig(kind string, meta metav1.ObjectMeta, data map[string][]byte, gone bool) {
 	o.secrets.AddNames(meta.Name)
-	record := &results.Config{Namespace: meta.Namespace, Name: kind + "/" + meta.Name, Hashes: map[string]string{}, Gone: gone}
+	record := &results.Config{
+		Namespace: meta.Namespace, Name: kind + "/" + meta.Name, Hashes: map[string]string{}, Gone: gone,
+	}
 	for key, value := range data {
 		hash := hmac.New(sha256.New, []byte(o.hashKey))
 		hash.Write(value)
