@@ -30,7 +30,9 @@ func startBrowser(t *testing.T) context.Context {
 		t.Fatalf("these tests need Chromium on PATH, or its path in $CHROMIUM: %v", err)
 	}
 	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath(path), chromedp.Flag("no-sandbox", os.Geteuid() == 0)}
-	for _, flag := range strings.Fields("headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync disable-dev-shm-usage") {
+	const flags = "headless disable-gpu disable-quic no-first-run disable-background-networking " +
+		"disable-component-update disable-sync disable-dev-shm-usage"
+	for flag := range strings.FieldsSeq(flags) {
 		options = append(options, chromedp.Flag(flag, true))
 	}
 	ctx, stop := context.WithTimeout(context.Background(), 5*time.Minute)
@@ -155,7 +157,8 @@ type box struct{ X, Y, Width, Height float64 }
 
 func (p *tab) box(selector string) box {
 	p.t.Helper()
-	return evaluate[box](p, fmt.Sprintf(`(({x, y, width, height}) => ({X: x, Y: y, Width: width, Height: height}))(one(%q).getBoundingClientRect())`, selector))
+	const toBox = `({x, y, width, height}) => ({X: x, Y: y, Width: width, Height: height})`
+	return evaluate[box](p, fmt.Sprintf(`(%s)(one(%q).getBoundingClientRect())`, toBox, selector))
 }
 
 func (p *tab) click(selector string) {
@@ -168,7 +171,8 @@ func (p *tab) click(selector string) {
 // view is the stretch of the run that the charts show, in seconds. They must all agree on it.
 func (p *tab) view() (from, to float64) {
 	p.t.Helper()
-	scales := evaluate[[][2]float64](p, `all(".charted .track").map(({plot}) => [plot.scales.x.min / 1000, plot.scales.x.max / 1000])`)
+	scales := evaluate[[][2]float64](p,
+		`all(".charted .track").map(({plot}) => [plot.scales.x.min / 1000, plot.scales.x.max / 1000])`)
 	if len(slices.Compact(slices.Clone(scales))) != 1 {
 		p.t.Fatalf("the charts do not share one time axis: %v", scales)
 	}
@@ -183,6 +187,7 @@ func (p *tab) painted(colour string) int {
 		const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
 		copy.drawImage(canvas, 0, 0);
 		const bytes = new DataView(copy.getImageData(0, 0, canvas.width, canvas.height).data.buffer);
-		return Array.from({length: bytes.byteLength / 4}, (_, i) => bytes.getUint32(4 * i) >>> 8).filter((pixel) => pixel === rgb);
+		return Array.from({length: bytes.byteLength / 4}, (_, i) => bytes.getUint32(4 * i) >>> 8)
+			.filter((pixel) => pixel === rgb);
 	}).length`, colour))
 }

@@ -62,7 +62,9 @@ func TestOnlyALastingSlowdownFails(t *testing.T) {
 		"one in ten": {func(f *fixture) {
 			f.change(13, 99, func(s *results.Sample) { s.Latency += at(float64(s.Seq % 10 / 9 * 3)) })
 		}, fail, "15 of 150"},
-		"until the restart":    {func(f *fixture) { f.restart(newPod); f.change(13, 33, took(3)) }, fail, "latency-regression"},
+		"until the restart": {
+			func(f *fixture) { f.restart(newPod); f.change(13, 33, took(3)) }, fail, "latency-regression",
+		},
 		"one pause":            {func(f *fixture) { f.change(24, 28, took(3)) }, pass, ""},
 		"a slow start":         {func(f *fixture) { f.change(13, 21, took(3)) }, pass, ""},
 		"as in the baseline":   {func(f *fixture) { f.change(0, 99, took(1.5)) }, pass, ""},

@@ -11,7 +11,7 @@ import (
 	"github.com/midflight-dev/midflight/results"
 )
 
-// checkOutages fails a Service that had no endpoint, even if that fell between two requests or two of kube-proxy's syncs.
+// checkOutages fails a Service that had no endpoint, even if that fell between two requests or two syncs of routes.
 func (r *record) checkOutages(out *notes) {
 	if !r.follows(results.OutagesEdition) {
 		return

@@ -40,7 +40,11 @@ func bucketEdges(j *judge.Judgement, whole timeline.Span, narrowest time.Duratio
 	for _, in := range j.Result.Incidents {
 		incidents = append(incidents, timeline.Span{From: offset(in.Start - 8), To: offset(min(in.End, in.Start+60) + 8)})
 	}
-	edges := slices.Concat(grid([]timeline.Span{whole}, whole, narrowest, evenBuckets), grid(rolls, whole, narrowest, rollBuckets), grid(incidents, whole, narrowest, incidentBuckets))
+	edges := slices.Concat(
+		grid([]timeline.Span{whole}, whole, narrowest, evenBuckets),
+		grid(rolls, whole, narrowest, rollBuckets),
+		grid(incidents, whole, narrowest, incidentBuckets),
+	)
 	slices.Sort(edges)
 	return slices.Compact(edges)
 }
@@ -75,14 +79,17 @@ type latencyCount struct{ microseconds, count uint32 }
 const latencyBits = 6
 
 func (b *bucket) add(s *results.Sample) {
-	if b.Add(s.Class, 1); s.Class == results.Unsent {
+	b.Add(s.Class, 1)
+	if s.Class == results.Unsent {
 		return
 	}
 	value := uint32(max(1, min(s.Latency, longestLatency).Microseconds()))
 	if dropped := bits.Len32(value) - latencyBits; dropped > 0 {
 		value = value>>dropped<<dropped | 1<<(dropped-1)
 	}
-	at, found := slices.BinarySearchFunc(b.latency, value, func(c latencyCount, value uint32) int { return cmp.Compare(c.microseconds, value) })
+	at, found := slices.BinarySearchFunc(b.latency, value, func(c latencyCount, value uint32) int {
+		return cmp.Compare(c.microseconds, value)
+	})
 	if !found {
 		b.latency = slices.Insert(b.latency, at, latencyCount{microseconds: value})
 	}
@@ -93,7 +100,8 @@ func (b *bucket) add(s *results.Sample) {
 func (b *bucket) percentile(percent int64) uint32 {
 	var below int64
 	for _, each := range b.latency {
-		if below += int64(each.count); below*100 >= b.Sent()*percent {
+		below += int64(each.count)
+		if below*100 >= b.Sent()*percent {
 			return each.microseconds
 		}
 	}
@@ -145,7 +153,8 @@ func streamSeries(j *judge.Judgement) []series {
 			out.Edges = append(out.Edges, edge.Milliseconds())
 		}
 		for at, b := range buckets[i] {
-			out.Due, out.P50, out.P99 = append(out.Due, b.Scheduled), append(out.P50, b.percentile(50)), append(out.P99, b.percentile(99))
+			out.Due = append(out.Due, b.Scheduled)
+			out.P50, out.P99 = append(out.P50, b.percentile(50)), append(out.P99, b.percentile(99))
 			if b.OK < b.Scheduled {
 				out.Losses = append(out.Losses, bucketFailure{at, b.Ledger})
 			}

@@ -20,20 +20,26 @@ func Compare(w io.Writer, a, b *judge.Judgement) error {
 	p.headline("A  ", before)
 	p.headline("B  ", after)
 	p.part()
-	p.line(phrase{text: padded("verdict", labelWidth) + moved(string(before.Verdict), string(after.Verdict)) + when(before.Verdict == after.Verdict, " in both")})
-	for i, r := range []*results.Result{before, after} {
-		if r.Verdict == results.Inconclusive {
-			p.flow(phrase{text: padded("note", labelWidth)}, phrase{text: fmt.Sprintf("%c is inconclusive, so what it lacks may only have gone unseen: %s", "AB"[i], some(reasons(r), 1))})
-		}
-	}
-	p.changes([]string{"incidents", "stream", "class", "cause", "failed"}, incidentCounts(before), incidentCounts(after), func(k likeness) bool {
-		return ran(before, k[0]) && ran(after, k[0])
-	})
-	p.changes([]string{"findings", "check", "object", "severity", "count"}, findingCounts(before), findingCounts(after), func(likeness) bool { return true })
+	verdicts := moved(string(before.Verdict), string(after.Verdict)) + when(before.Verdict == after.Verdict, " in both")
+	p.line(phrase{text: padded("verdict", labelWidth) + verdicts})
+	p.noteIfInconclusive("A", before)
+	p.noteIfInconclusive("B", after)
+	ranInBoth := func(key likeness) bool { return ran(before, key[0]) && ran(after, key[0]) }
+	p.changes([]string{"incidents", "stream", "class", "cause", "failed"},
+		incidentCounts(before), incidentCounts(after), ranInBoth)
+	p.changes([]string{"findings", "check", "object", "severity", "count"},
+		findingCounts(before), findingCounts(after), func(likeness) bool { return true })
 	p.streamChanges(before, after)
 	p.phaseChanges(before, after)
 	p.metricChanges(before.Metrics, after.Metrics)
 	return p.writeTo(w)
+}
+
+func (p *page) noteIfInconclusive(name string, r *results.Result) {
+	if r.Verdict == results.Inconclusive {
+		note := name + " is inconclusive, so what it lacks may only have gone unseen: " + some(reasons(r), 1)
+		p.flow(phrase{text: padded("note", labelWidth)}, phrase{text: note})
+	}
 }
 
 func ran(r *results.Result, stream string) bool { return streamNamed(r, stream).Sent() > 0 }
@@ -74,8 +80,7 @@ func incidentCounts(r *results.Result) map[likeness]occurrence {
 
 func findingCounts(r *results.Result) map[likeness]occurrence {
 	counts := map[likeness]occurrence{}
-	gravestFirst := slices.SortedStableFunc(slices.Values(r.Findings), func(a, b results.Finding) int { return cmp.Compare(findingRank(a), findingRank(b)) })
-	for _, f := range gravestFirst {
+	for _, f := range slices.SortedStableFunc(slices.Values(r.Findings), byGravity) {
 		key := likeness{f.Check, stableName(f.Object)}
 		counts[key] = occurrence{counts[key].count + 1, cmp.Or(counts[key].trait, severityLabel(f))}
 	}
@@ -102,10 +107,13 @@ func (p *page) changes(head []string, before, after map[likeness]occurrence, inB
 		case now.count == 0:
 			state = "went"
 		}
-		t.Rows = append(t.Rows, []string{state, key[0], key[1], moved(cmp.Or(was.trait, now.trait), cmp.Or(now.trait, was.trait)), counts})
+		trait := moved(cmp.Or(was.trait, now.trait), cmp.Or(now.trait, was.trait))
+		t.Rows = append(t.Rows, []string{state, key[0], key[1], trait, counts})
 	}
 	order := []string{"appeared", "went", "stayed", "only in A", "only in B"}
-	slices.SortStableFunc(t.Rows, func(a, b []string) int { return cmp.Compare(slices.Index(order, a[0]), slices.Index(order, b[0])) })
+	slices.SortStableFunc(t.Rows, func(a, b []string) int {
+		return cmp.Compare(slices.Index(order, a[0]), slices.Index(order, b[0]))
+	})
 	p.table(t, uninked)
 }
 
@@ -126,15 +134,19 @@ func shift(a, b results.Ledger, from, to string) string {
 }
 
 func (p *page) streamChanges(before, after *results.Result) {
-	t := table{Head: []string{"stream", "sent", "transport", "platform", "unattributed", "unsent", "stalls", "disruption"}, Figures: []bool{false, true, true, true, true, true, true, true}}
+	t := table{
+		Head:    []string{"stream", "sent", "transport", "platform", "unattributed", "unsent", "stalls", "disruption"},
+		Figures: []bool{false, true, true, true, true, true, true, true},
+	}
 	for _, name := range streamNames(before, after) {
 		a, b := streamNamed(before, name), streamNamed(after, name)
 		counts := func(from, to int64) string {
 			return shift(a.Ledger, b.Ledger, humanize.Comma(from), humanize.Comma(to))
 		}
 		t.Rows = append(t.Rows, []string{
-			name, counts(a.Sent(), b.Sent()), counts(a.Transport, b.Transport), counts(a.Platform, b.Platform), counts(a.Unattributed, b.Unattributed),
-			counts(a.Unsent, b.Unsent), counts(a.Stalls, b.Stalls), shift(a.Ledger, b.Ledger, secondsText(a.DisruptionSeconds), secondsText(b.DisruptionSeconds)),
+			name, counts(a.Sent(), b.Sent()), counts(a.Transport, b.Transport), counts(a.Platform, b.Platform),
+			counts(a.Unattributed, b.Unattributed), counts(a.Unsent, b.Unsent), counts(a.Stalls, b.Stalls),
+			shift(a.Ledger, b.Ledger, secondsText(a.DisruptionSeconds), secondsText(b.DisruptionSeconds)),
 		})
 	}
 	p.part()
@@ -147,29 +159,40 @@ func phasesByName(stream results.StreamResult, names []string) (map[string]resul
 	for _, phase := range stream.Phases {
 		seen[phase.Name]++
 		name := phase.Name + when(seen[phase.Name] > 1, fmt.Sprintf(" %d", seen[phase.Name]))
-		if phases[name] = phase; phase.Sent() > 0 && !slices.Contains(names, name) {
-			names = append(names, name)
+		phases[name] = phase
+		if phase.Sent() > 0 {
+			names = appendNew(names, name)
 		}
 	}
 	return phases, names
 }
 
 func (p *page) phaseChanges(before, after *results.Result) {
-	t := table{Head: []string{"stream", "phase", "failed", "p50", "p99", "max"}, Figures: []bool{false, false, true, false, false, false}}
+	t := table{
+		Head:    []string{"stream", "phase", "failed", "p50", "p99", "max"},
+		Figures: []bool{false, false, true, false, false, false},
+	}
 	for _, stream := range streamNames(before, after) {
 		was, names := phasesByName(streamNamed(before, stream), nil)
 		now, names := phasesByName(streamNamed(after, stream), names)
 		for _, name := range names {
 			a, b := was[name], now[name]
-			latency := func(figure func(results.PhaseResult) float64) string {
-				from, to := cmp.Or(when(a.Sent() > 0, millis(figure(a))), noFigure), cmp.Or(when(b.Sent() > 0, millis(figure(b))), noFigure)
-				return moved(from, to) + when(from != to && figure(a) > 0 && figure(b) > 0, fmt.Sprintf(" (%+.0f%%)", 100*(figure(b)/figure(a)-1)))
-			}
-			t.Rows = append(t.Rows, []string{stream, name, shift(a.Ledger, b.Ledger, humanize.Comma(a.Failed()), humanize.Comma(b.Failed())), latency(p50), latency(p99), latency(slowest)})
+			t.Rows = append(t.Rows, []string{
+				stream, name, shift(a.Ledger, b.Ledger, humanize.Comma(a.Failed()), humanize.Comma(b.Failed())),
+				latencyChange(a, b, p50), latencyChange(a, b, p99), latencyChange(a, b, slowest),
+			})
 		}
 	}
 	p.part()
 	p.table(t, uninked)
+}
+
+func latencyChange(a, b results.PhaseResult, figure func(results.PhaseResult) float64) string {
+	from, to := worst([]results.PhaseResult{a}, figure), worst([]results.PhaseResult{b}, figure)
+	if from == to || figure(a) <= 0 || figure(b) <= 0 {
+		return moved(from, to)
+	}
+	return fmt.Sprintf("%s (%+.0f%%)", moved(from, to), 100*(figure(b)/figure(a)-1))
 }
 
 func (p *page) metricChanges(before, after map[string]float64) {

@@ -3,10 +3,10 @@ package report
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -75,28 +75,29 @@ func accessText(a results.Access) string {
 }
 
 func agentsText(agents []results.AgentResult) string {
+	if len(agents) == 0 {
+		return ""
+	}
 	var nodes, shares []string
 	var offset, clockError, away float64
 	for _, a := range agents {
-		if shares = append(shares, humanize.Comma(a.Sent())+when(a.Lost != "", " (lost)")); !slices.Contains(nodes, a.Node) {
-			nodes = append(nodes, a.Node)
-		}
-		offset, clockError, away = max(offset, a.ClockOffsetMs, -a.ClockOffsetMs), max(clockError, a.ClockErrorMs), max(away, a.AwaySeconds)
+		nodes = appendNew(nodes, a.Node)
+		shares = append(shares, humanize.Comma(a.Sent())+when(a.Lost != "", " (lost)"))
+		offset, clockError = max(offset, math.Abs(a.ClockOffsetMs)), max(clockError, a.ClockErrorMs)
+		away = max(away, a.AwaySeconds)
 	}
-	return when(len(agents) > 0, fmt.Sprintf("%d on %s, which sent %s. Clocks were off by up to %s, and are corrected to within %s.%s",
-		len(agents), plural(len(nodes), "node"), some(shares, 8), millis(offset), millis(clockError), when(away >= 1, " The longest that one went unheard was "+secondsText(away)+".")))
+	return joined(" ",
+		fmt.Sprintf("%d on %s, which sent %s.", len(agents), plural(len(nodes), "node"), some(shares, 8)),
+		fmt.Sprintf("Clocks were off by up to %s, and are corrected to within %s.", millis(offset), millis(clockError)),
+		when(away >= 1, "The longest that one went unheard was "+secondsText(away)+"."))
 }
 
 // exposure says what a zero is worth.
 func exposure(j *judge.Judgement) string {
-	t := j.Timeline
-	loadEnd := min(t.LoadEnd, t.End)
+	t, load := j.Timeline, loadSpan(j.Timeline)
 	if len(t.Rolls) == 0 {
-		var from time.Duration
-		if len(t.Phases) > 0 {
-			from = t.Phases[0].From
-		}
-		return fmt.Sprintf("%s over %s. No cluster was watched.", plural(total(&j.Result).Sent(), "request"), secondsText((loadEnd - from).Seconds()))
+		sent := plural(total(&j.Result).Sent(), "request")
+		return fmt.Sprintf("%s over %s. No cluster was watched.", sent, spanText(load.Length()))
 	}
 	var sum results.Exposure
 	for _, stream := range j.Result.Streams {
@@ -104,30 +105,22 @@ func exposure(j *judge.Judgement) string {
 		sum.Connections += stream.Exposure.Connections
 		sum.LongestGapMs = max(sum.LongestGapMs, stream.Exposure.LongestGapMs)
 	}
-	converged := t.Rolls[len(t.Rolls)-1].To
-	return fmt.Sprintf("%s on %s met pods being replaced. The longest gap in a stream was %s; a shorter outage can go unseen. Load ran for %s from the start of the upgrade%s.",
-		plural(sum.Requests, "request"), plural(sum.Connections, "connection"), millis(sum.LongestGapMs), secondsText((loadEnd - t.Rolls[0].From).Seconds()),
-		when(converged < loadEnd, ", "+secondsText((loadEnd-converged).Seconds())+" of that after the roll had ended"))
+	afterRoll := load.To - t.Rolls[len(t.Rolls)-1].To
+	return joined(" ",
+		plural(sum.Requests, "request")+" on "+plural(sum.Connections, "connection")+" met pods being replaced.",
+		"The longest gap in a stream was "+millis(sum.LongestGapMs)+"; a shorter outage can go unseen.",
+		"Load ran for "+spanText(load.To-t.UpgradeAt())+" from the start of the upgrade"+
+			when(afterRoll > 0, ", "+spanText(afterRoll)+" of that after the last roll had ended")+".")
 }
 
 func lowestReady(j *judge.Judgement) string {
 	var counts []string
 	for i, stream := range j.Result.Streams {
-		if stream.LowestReady == nil {
-			continue
-		}
-		if text := plural(*stream.LowestReady, "ready pod") + " behind " + j.Dir.Run.Streams[i].Service; !slices.Contains(counts, text) {
-			counts = append(counts, text)
+		if stream.LowestReady != nil {
+			counts = appendNew(counts, plural(*stream.LowestReady, "ready pod")+" behind "+j.Dir.Run.Streams[i].Service)
 		}
 	}
 	return when(len(counts) > 0, "at the lowest, "+some(counts, 6))
-}
-
-func versionOf(j *judge.Judgement, release int) string {
-	if release < 0 || release >= len(j.Result.Releases) {
-		return ""
-	}
-	return j.Result.Releases[release].Version
 }
 
 func faultText(fault results.FaultResult) string {
@@ -139,5 +132,6 @@ func faultText(fault results.FaultResult) string {
 	if fault.RecoverySeconds != nil {
 		recovery = "recovered in " + secondsText(*fault.RecoverySeconds)
 	}
-	return joined(". ", fmt.Sprintf("%s, confirmed; it failed %s of the requests; %s", name, humanize.Comma(fault.Failures), recovery), fault.Evidence)
+	cost := fmt.Sprintf("%s, confirmed; it failed %s of the requests; %s", name, humanize.Comma(fault.Failures), recovery)
+	return joined(". ", cost, fault.Evidence)
 }

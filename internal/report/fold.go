@@ -49,10 +49,10 @@ func episodes(incidents []results.Incident) []*episode {
 	return all
 }
 
-// sum tells the largest part's story, and adds from the others only what differs by more than its figures.
+// sum keeps the largest part's evidence, and adds from the others only what differs by more than its figures.
 func (e *episode) sum() {
 	slices.SortStableFunc(e.parts, func(a, b results.Incident) int { return cmp.Compare(b.Count, a.Count) })
-	told := map[string]bool{}
+	seen := map[string]bool{}
 	for i, in := range e.parts {
 		e.Count, e.Start, e.End, e.Fix = e.Count+in.Count, min(e.Start, in.Start), max(e.End, in.End), cmp.Or(e.Fix, in.Fix)
 		for _, symptom := range in.Symptoms {
@@ -60,10 +60,10 @@ func (e *episode) sum() {
 		}
 		for _, line := range in.Evidence {
 			shape := figures.ReplaceAllString(line, "")
-			if i == 0 || (!told[shape] && len(e.Evidence) < mostEvidence) {
+			if i == 0 || (!seen[shape] && len(e.Evidence) < mostEvidence) {
 				e.Evidence = append(e.Evidence, line)
 			}
-			told[shape] = true
+			seen[shape] = true
 		}
 	}
 	slices.SortStableFunc(e.Symptoms, byCount)
@@ -100,7 +100,8 @@ func culprit(j *judge.Judgement, in *results.Incident) string {
 	if i := slices.IndexFunc(j.Timeline.Pods, func(pod *timeline.PodLife) bool { return pod.UID == in.PodUID }); i >= 0 {
 		version = j.Timeline.VersionOf(j.Timeline.Pods[i])
 	}
-	return "pod " + in.Pod + when(version != "", " ("+version+")") + when(in.Release != "" && in.Release != version, ", release "+in.Release+" at fault")
+	isAnothers := in.Release != "" && in.Release != version
+	return "pod " + in.Pod + bracketed(version) + when(isAnothers, ", release "+in.Release+" at fault")
 }
 
 // leading keeps the largest episode of each cause, then the largest of the rest, and says what it left out.
@@ -121,12 +122,12 @@ func leading(all []*episode, most int) (kept []*episode, rest string) {
 	var failed int64
 	var causes []string
 	for _, e := range ranked[most:] {
-		if failed += e.Count; !slices.Contains(causes, string(e.Cause)) {
-			causes = append(causes, string(e.Cause))
-		}
+		failed, causes = failed+e.Count, appendNew(causes, string(e.Cause))
 	}
-	kept = slices.SortedStableFunc(slices.Values(ranked[:most]), func(a, b *episode) int { return cmp.Compare(a.Start, b.Start) })
-	return kept, fmt.Sprintf("… and %s more, with %s (%s)", humanize.Comma(int64(len(all)-most)), plural(failed, "failed request"), some(causes, 3))
+	kept = ranked[:most]
+	slices.SortStableFunc(kept, func(a, b *episode) int { return cmp.Compare(a.Start, b.Start) })
+	return kept, fmt.Sprintf("… and %s more, with %s (%s)",
+		humanize.Comma(int64(len(all)-most)), plural(failed, "failed request"), some(causes, 3))
 }
 
 // Kubernetes makes up suffixes from an alphabet with no vowels: a ReplicaSet's hash, then five characters for the pod.
@@ -153,8 +154,11 @@ func findingRank(f results.Finding) int {
 	if f.Waived != "" {
 		return 3
 	}
-	return slices.Index([]results.Severity{results.SeverityError, results.SeverityWarning, results.SeverityInfo}, f.Severity)
+	gravestFirst := []results.Severity{results.SeverityError, results.SeverityWarning, results.SeverityInfo}
+	return slices.Index(gravestFirst, f.Severity)
 }
+
+func byGravity(a, b results.Finding) int { return cmp.Compare(findingRank(a), findingRank(b)) }
 
 // foldFindings joins findings that differ only in their object and figures, gravest first.
 func foldFindings(findings []results.Finding) []*repeated {
@@ -173,13 +177,14 @@ func foldFindings(findings []results.Finding) []*repeated {
 			all = append(all, byShape[shape])
 		}
 		fold := byShape[shape]
-		if fold.all = append(fold.all, finding); finding.Object != "" && !slices.Contains(fold.objects, finding.Object) {
-			fold.objects = append(fold.objects, finding.Object)
+		fold.all = append(fold.all, finding)
+		if finding.Object != "" {
+			fold.objects = appendNew(fold.objects, finding.Object)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b *repeated) int {
 		// Of equal gravity, what was seen has no source, and so comes before what lint predicted.
-		return cmp.Or(cmp.Compare(findingRank(a.Finding), findingRank(b.Finding)), cmp.Compare(a.Source, b.Source))
+		return cmp.Or(byGravity(a.Finding, b.Finding), cmp.Compare(a.Source, b.Source))
 	})
 	return all
 }
@@ -198,7 +203,9 @@ func (f *repeated) where() string {
 }
 
 func (f *repeated) varies() bool {
-	return slices.ContainsFunc(f.all, func(other results.Finding) bool { return other.Message != f.Message || other.Field != f.Field })
+	return slices.ContainsFunc(f.all, func(other results.Finding) bool {
+		return other.Message != f.Message || other.Field != f.Field
+	})
 }
 
 func (f *repeated) message() string { return when(f.varies(), "The first: ") + f.Message }
@@ -209,9 +216,8 @@ func reasons(r *results.Result) []string {
 	objects := map[string][]string{}
 	for _, f := range r.Findings {
 		if gates(f) {
-			if checks[f.String()] = f.Check; !slices.Contains(objects[f.Check], f.Object) {
-				objects[f.Check] = append(objects[f.Check], f.Object)
-			}
+			checks[f.String()] = f.Check
+			objects[f.Check] = appendNew(objects[f.Check], f.Object)
 		}
 	}
 	var out []string
@@ -219,9 +225,7 @@ func reasons(r *results.Result) []string {
 		if check, repeats := checks[reason]; repeats {
 			reason = joined(": ", check, some(objects[check], 2))
 		}
-		if !slices.Contains(out, reason) {
-			out = append(out, reason)
-		}
+		out = appendNew(out, reason)
 	}
 	return out
 }

@@ -32,7 +32,8 @@ func TestNoFormatCommandsATerminalOrARunner(t *testing.T) {
 	command := regexp.MustCompile(`(?m)^\s*::|##\w*\[`)
 	for name := range formats {
 		text := render(t, name, j)
-		if at := strings.IndexFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }); at >= 0 || !utf8.ValidString(text) {
+		if at := strings.IndexFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }); at >= 0 ||
+			!utf8.ValidString(text) {
 			t.Errorf("%s has a control character or bad UTF-8: %q", name, clip(text[max(at, 0):], 40))
 		}
 		if match := command.FindString(text); match != "" {
@@ -70,20 +71,25 @@ func TestJSONKeepsEveryValue(t *testing.T) {
 func rendered(t *testing.T, markdown string) string {
 	t.Helper()
 	return written(t, func(w io.Writer) error {
-		return goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(markdown), w)
+		return goldmark.New(goldmark.WithExtensions(extension.GFM),
+			goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(markdown), w)
 	})
 }
 
 func TestMarkdown(t *testing.T) {
-	wantInOrder(t, rendered(t, render(t, "markdown", maderun.Upgrade(t, maderun.Shape{Abrupt: true}))), "<h3>❌ FAIL: shop 1.4.2 → 1.5.0</h3>", "100 of 3,000 requests failed",
-		"<td>web/fresh</td>", ">1,420</td>", "<strong>+5.0s</strong> 50 refused · <code>exit-before-deregistration</code> · inherited · pod web-0-0-x2k9p (1.4.2)", "<li><strong>Fix:</strong> Add a preStop sleep")
+	wantInOrder(t, rendered(t, render(t, "markdown", maderun.Upgrade(t, maderun.Shape{Abrupt: true}))),
+		"<h3>❌ FAIL: shop 1.4.2 → 1.5.0</h3>", "100 of 3,000 requests failed",
+		"<td>web/fresh</td>", ">1,420</td>",
+		"<strong>+5.0s</strong> 50 refused · <code>exit-before-deregistration</code> · inherited",
+		"· pod web-0-0-x2k9p (1.4.2)", "<li><strong>Fix:</strong> Add a preStop sleep")
 }
 
 func TestMarkdownKeepsTextAsText(t *testing.T) {
 	j := maderun.Spoiled(t)
 	page := rendered(t, written(t, func(w io.Writer) error { return Markdown(w, j, j) }))
 	ours := strings.Fields("h2 h3 h4 p ul li table thead tbody tr th td strong code")
-	for _, tag := range regexp.MustCompile(`<([^/\s>]+)`).FindAllStringSubmatch(strings.ReplaceAll(page, "<em>Cut short", ""), -1) {
+	for _, tag := range regexp.MustCompile(`<([^/\s>]+)`).FindAllStringSubmatch(strings.ReplaceAll(page, "<em>Cut short",
+		""), -1) {
 		if !slices.Contains(ours, tag[1]) {
 			t.Errorf("it has a %s element", tag[1])
 		}
@@ -114,12 +120,14 @@ func TestProseRendersAsItself(t *testing.T) {
 
 func TestMarkdownFitsAComment(t *testing.T) {
 	passed, spoiled := maderun.Upgrade(t, maderun.Shape{}), maderun.Spoiled(t)
-	for _, runs := range [][]*judge.Judgement{slices.Repeat([]*judge.Judgement{spoiled}, 9), append(slices.Repeat([]*judge.Judgement{passed}, 1000), stillborn(t))} {
+	for _, runs := range [][]*judge.Judgement{slices.Repeat([]*judge.Judgement{spoiled}, 9),
+		append(slices.Repeat([]*judge.Judgement{passed}, 1000), stillborn(t))} {
 		text := written(t, func(w io.Writer) error { return Markdown(w, runs...) })
 		if len(text) >= 60_000 {
 			t.Errorf("%d legs take %d bytes", len(runs), len(text))
 		}
-		if !strings.Contains(text, "| "+verdictWord(&runs[len(runs)-1].Result)) || !regexp.MustCompile(`Cut short|No room`).MatchString(text) {
+		if !strings.Contains(text, "| "+verdictWord(&runs[len(runs)-1].Result)) ||
+			!regexp.MustCompile(`Cut short|No room`).MatchString(text) {
 			t.Errorf("it drops a leg that did not pass, or does not say that it was cut:\n%s", clip(text, 1000))
 		}
 	}
@@ -138,16 +146,29 @@ func TestJUnit(t *testing.T) {
 		shape maderun.Shape
 		want  []string
 	}{
-		"pass":    {maderun.Shape{Events: found(waived, results.Finding{Severity: results.SeverityWarning})}, []string{keep, fresh, "finding restarts Pod/web-* skipped"}},
-		"fail":    {maderun.Shape{Abrupt: true, Edit: func(run *results.Run) { run.Streams[0].Budget.Transport.Count = 20 }}, []string{keep, fresh + " failure"}},
-		"finding": {maderun.Shape{Events: found(stuck)}, []string{keep, fresh, "finding rollout-stuck Deployment/web failure"}},
+		"pass": {
+			maderun.Shape{Events: found(waived, results.Finding{Severity: results.SeverityWarning})}, []string{
+				keep, fresh, "finding restarts Pod/web-* skipped",
+			},
+		},
+		"fail": {
+			maderun.Shape{Abrupt: true, Edit: func(run *results.Run) { run.Streams[0].Budget.Transport.Count = 20 }},
+			[]string{keep, fresh + " failure"},
+		},
+		"finding": {
+			maderun.Shape{Events: found(stuck)}, []string{keep, fresh, "finding rollout-stuck Deployment/web failure"},
+		},
 		"inconclusive": {
 			maderun.Shape{Abrupt: true, Sample: dirty}, []string{keep + " skipped", fresh + " skipped", "verdict error"},
 		},
 		"measured fail": {
-			maderun.Shape{Abrupt: true, Edit: measured, Events: found(stuck)}, []string{keep + " skipped", fresh + " skipped", "finding rollout-stuck Deployment/web skipped", "verdict skipped"},
+			maderun.Shape{Abrupt: true, Edit: measured, Events: found(stuck)}, []string{
+				keep + " skipped", fresh + " skipped", "finding rollout-stuck Deployment/web skipped", "verdict skipped",
+			},
 		},
-		"measured inconclusive": {maderun.Shape{Edit: measured, Sample: dirty}, []string{keep + " skipped", fresh + " skipped", "verdict skipped"}},
+		"measured inconclusive": {
+			maderun.Shape{Edit: measured, Sample: dirty}, []string{keep + " skipped", fresh + " skipped", "verdict skipped"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			text := render(t, "junit", maderun.Upgrade(t, c.shape))
@@ -171,7 +192,8 @@ func TestJUnit(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 			all := strings.Join(c.want, " ")
-			wantTimes(t, text, 2, fmt.Sprintf(`tests="%d" failures="%d" errors="%d" skipped="%d"`, len(c.want), strings.Count(all, "failure"), strings.Count(all, "error"), strings.Count(all, "skipped")))
+			wantTimes(t, text, 2, fmt.Sprintf(`tests="%d" failures="%d" errors="%d" skipped="%d"`, len(c.want),
+				strings.Count(all, "failure"), strings.Count(all, "error"), strings.Count(all, "skipped")))
 		})
 	}
 }
@@ -188,12 +210,16 @@ func TestHTMLKeepsTextAsText(t *testing.T) {
 	page := render(t, "html", maderun.Spoiled(t))
 	wantTimes(t, page, 2, "</script>")
 	wantTimes(t, page, 0, "<img", "<!--")
-	wantInOrder(t, page, "default-src &#39;none&#39;", "&lt;img src=/x", "Copyright (c) 2022 Leon Sorokin", "uPlot (v1.6.32)")
+	wantInOrder(t, page, "default-src &#39;none&#39;", "&lt;img src=/x", "Copyright (c) 2022 Leon Sorokin",
+		"uPlot (v1.6.32)")
 }
 
 func TestSave(t *testing.T) {
 	dir, j := t.TempDir(), maderun.Upgrade(t, maderun.Shape{Abrupt: true})
-	files := map[string]string{"result.json": "json", "report.html": "html", "report.md": "markdown", "junit.xml": "junit", "timeline.txt": "timeline"}
+	files := map[string]string{
+		"result.json": "json", "report.html": "html", "report.md": "markdown", "junit.xml": "junit",
+		"timeline.txt": "timeline",
+	}
 	check := func() {
 		t.Helper()
 		for name, format := range files {
@@ -210,7 +236,8 @@ func TestSave(t *testing.T) {
 	}
 	check()
 
-	if err := replace(dir, "result.json", func(w io.Writer) error { fmt.Fprint(w, "half"); return io.ErrShortWrite }); err == nil {
+	if err := replace(dir, "result.json",
+		func(w io.Writer) error { fmt.Fprint(w, "half"); return io.ErrShortWrite }); err == nil {
 		t.Error("a failed write was not returned")
 	}
 	check()

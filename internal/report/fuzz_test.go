@@ -26,7 +26,9 @@ func FuzzRunDirectory(f *testing.F) {
 func throughEveryReport(t *testing.T, run, events, block []byte) {
 	samples := binary.LittleEndian.AppendUint32(nil, uint32(len(block)))
 	samples = append(binary.LittleEndian.AppendUint32(samples, crc32.ChecksumIEEE(block)), block...)
-	dir, err := results.OpenFS(fstest.MapFS{"run.json": {Data: run}, "events.jsonl": {Data: events}, "samples.bin": {Data: samples}})
+	dir, err := results.OpenFS(fstest.MapFS{
+		"run.json": {Data: run}, "events.jsonl": {Data: events}, "samples.bin": {Data: samples},
+	})
 	if err != nil {
 		return
 	}
@@ -40,7 +42,8 @@ func throughEveryReport(t *testing.T, run, events, block []byte) {
 		}
 	}
 	_, _ = Vegeta(io.Discard, j), HistogramLog(io.Discard, j) // these two refuse samples that are damaged
-	if Markdown(io.Discard, j) != nil || JUnit(io.Discard, j) != nil || Terminal(io.Discard, j, Style{}) != nil || Compare(io.Discard, j, j) != nil {
+	if Markdown(io.Discard, j) != nil || JUnit(io.Discard, j) != nil || Terminal(io.Discard, j, Style{}) != nil ||
+		Compare(io.Discard, j, j) != nil {
 		t.Error("a report could not be written")
 	}
 }

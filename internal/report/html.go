@@ -68,7 +68,10 @@ type incidentCard struct {
 }
 
 func newChartData(j *judge.Judgement) chartData {
-	data := chartData{Zero: offset(j.Result.UpgradeAt).Milliseconds(), Versions: []shown{}, Streams: streamSeries(j), CPU: cpuCharts(j), Incidents: []incidentCard{}}
+	data := chartData{
+		Zero: offset(j.Result.UpgradeAt).Milliseconds(), Streams: streamSeries(j), CPU: cpuCharts(j),
+		Versions: []shown{}, Incidents: []incidentCard{},
+	}
 	end := max(j.Timeline.End, time.Second)
 	for _, stream := range data.Streams {
 		end = max(end, time.Duration(stream.Edges[len(stream.Edges)-1])*time.Millisecond)
@@ -111,6 +114,10 @@ type htmlPage struct {
 	Script, Data template.JS
 }
 
+// securityPolicy takes the digests of the page's own script and style, and allows nothing else.
+const securityPolicy = "default-src 'none'; script-src %s; style-src %s; img-src data:; base-uri 'none'; " +
+	"form-action 'none'; require-trusted-types-for 'script'"
+
 // HTML writes report.html: one file that needs no network.
 func HTML(w io.Writer, j *judge.Judgement) error {
 	data, err := json.Marshal(newChartData(j)) // it escapes <, so no text can end the script element
@@ -118,13 +125,14 @@ func HTML(w io.Writer, j *judge.Judgement) error {
 		return err
 	}
 	style := asset("uplot/uPlot.min.css", "page.css", "timeline.css")
-	script := "/*\n" + asset("uplot/LICENSE") + "*/\n" + asset("uplot/uPlot.iife.min.js", "base.js", "lanes.js", "charts.js", "zoom.js", "incidents.js", "start.js")
+	script := "/*\n" + asset("uplot/LICENSE") + "*/\n" +
+		asset("uplot/uPlot.iife.min.js", "base.js", "lanes.js", "charts.js", "zoom.js", "incidents.js", "start.js")
 	r := &j.Result
 	view := htmlPage{
 		Verdict: verdictWord(r), Subject: subject(r), Outcome: outcome(r), Leg: legName(r), Gates: r.Gates,
 		Reasons: reasons(r), Tables: []table{hopTable(j), streamTable(j)}, Facts: append(facts(j), provenance(j)...),
 		Style: template.CSS(style), Script: template.JS(script), Data: template.JS(inertJSON(data)),
-		Policy: fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'", digest(script), digest(style)),
+		Policy: fmt.Sprintf(securityPolicy, digest(script), digest(style)),
 	}
 	for _, f := range foldFindings(r.Findings) {
 		where := joined(", ", joined(" ", some(f.objects, len(f.objects)), f.Field), string(f.Origin))
@@ -148,16 +156,18 @@ func HTML(w io.Writer, j *judge.Judgement) error {
 
 // provenance says exactly what ran, and where.
 func provenance(j *judge.Judgement) (all []fact) {
+	add := func(label string, parts ...string) { all = append(all, fact{label, joined(", ", parts...)}) }
 	for _, release := range stops(&j.Result) {
-		all = append(all, fact{"release", joined(", ", release.Name+" "+release.Version, when(release.Source != "", "from "+release.Source), release.Digest)})
+		add("release", release.Name+" "+release.Version, when(release.Source != "", "from "+release.Source), release.Digest)
 	}
-	for _, stream := range j.Dir.Run.Streams {
-		all = append(all, fact{"stream", fmt.Sprintf("%s: %s %s at %g/s, %s", stream.Name, stream.Method, stream.Target, stream.Rate, connectionsText(stream))})
+	for _, s := range j.Dir.Run.Streams {
+		add("stream", fmt.Sprintf("%s: %s %s at %s", s.Name, s.Method, s.Target, s.Pace()), connectionsText(s))
 	}
 	if c := j.Result.Cluster; c != nil {
-		all = append(all, fact{"cluster", joined(", ", c.Name, "Kubernetes "+c.Kubernetes, when(c.Nodes > 0, plural(c.Nodes, "node")))})
+		add("cluster", c.Name, "Kubernetes "+c.Kubernetes, when(c.Nodes > 0, plural(c.Nodes, "node")))
 	}
-	return append(all, fact{"run", joined(", ", j.Dir.Run.ID, "started "+j.Dir.Run.Started.UTC().Format("2006-01-02 15:04:05 UTC"))})
+	add("run", j.Dir.Run.ID, "started "+j.Dir.Run.Started.UTC().Format("2006-01-02 15:04:05 UTC"))
+	return all
 }
 
 func connectionsText(stream results.Stream) string {

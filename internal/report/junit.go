@@ -71,7 +71,8 @@ func JUnit(w io.Writer, runs ...*judge.Judgement) error {
 		p.report(j)
 		suite := junitSuite{
 			Name: inert(cmp.Or(legName(&j.Result), all.Name)), Cases: junitCases(j), Output: p.out.String(),
-			Time: fmt.Sprintf("%.3f", j.Timeline.End.Seconds()), Timestamp: j.Dir.Run.Started.UTC().Format("2006-01-02T15:04:05"),
+			Time:      fmt.Sprintf("%.3f", j.Timeline.End.Seconds()),
+			Timestamp: j.Dir.Run.Started.UTC().Format("2006-01-02T15:04:05"),
 		}
 		for i := range suite.Cases {
 			suite.Cases[i].Class = suite.Name

@@ -23,7 +23,8 @@ type bar struct {
 }
 
 func newBar(span timeline.Span, end time.Duration, kind, label string) bar {
-	return bar{span.From.Milliseconds(), max(span.From, min(span.To, end)).Milliseconds(), kind, shown(clip(label, longestEntry))}
+	to := max(span.From, min(span.To, end))
+	return bar{span.From.Milliseconds(), to.Milliseconds(), kind, shown(clip(label, longestEntry))}
 }
 
 func moment(at time.Duration, kind, label string) bar {
@@ -37,6 +38,13 @@ type lane struct {
 
 const mostMarks = 500
 
+func stepKind(failed bool) string {
+	if failed {
+		return "failed"
+	}
+	return "step"
+}
+
 // planLanes are what the harness and Helm did, and what the cluster warned of.
 func planLanes(j *judge.Judgement, end time.Duration) []lane {
 	var phases, steps, hooks, rolls, faults, notices, warnings []bar
@@ -44,10 +52,11 @@ func planLanes(j *judge.Judgement, end time.Duration) []lane {
 		phases = append(phases, newBar(phase.Span, min(end, j.Timeline.LoadEnd), "phase", phase.Name))
 	}
 	for _, step := range j.Timeline.Steps {
-		steps = append(steps, newBar(step.Span, end, cmp.Or(when(step.Error != "", "failed"), "step"), joined(": ", step.Title, step.Error)))
+		steps = append(steps, newBar(step.Span, end, stepKind(step.Error != ""), joined(": ", step.Title, step.Error)))
 	}
 	for _, roll := range j.Timeline.Rolls {
-		rolls = append(rolls, newBar(roll.Span, end, "roll", "to "+versionOf(j, roll.Release)+when(roll.To == judge.Never, ", never converged")))
+		label := "to " + j.Timeline.Version(roll.Release) + when(roll.To == judge.Never, ", never converged")
+		rolls = append(rolls, newBar(roll.Span, end, "roll", label))
 	}
 	for _, fault := range j.Timeline.Faults {
 		if fault.From != judge.Never {
@@ -57,16 +66,20 @@ func planLanes(j *judge.Judgement, end time.Duration) []lane {
 	for _, e := range j.Dir.Events {
 		switch {
 		case e.Hook != nil:
-			hooks = append(hooks, newBar(timeline.Span{From: e.Hook.From, To: e.Hook.To}, end, cmp.Or(when(e.Hook.Outcome == "Failed", "failed"), "step"), hookText(e.Hook)))
+			span := timeline.Between(e.Hook.From, e.Hook.To)
+			hooks = append(hooks, newBar(span, end, stepKind(e.Hook.Outcome == "Failed"), hookText(e.Hook)))
 		case e.Problem != nil:
 			notices = append(notices, moment(e.At, "problem", e.Problem.Message))
 		case e.Gap != nil:
 			notices = append(notices, newBar(timeline.Span{From: e.Gap.Since, To: e.At}, end, "failed", gapText(e)))
 		case e.Warning != nil:
-			warnings = append(warnings, moment(e.At, "warning", fmt.Sprintf("%s %s: %s", e.Warning.Object, e.Warning.Reason, e.Warning.Message)))
+			warnings = append(warnings, moment(e.At, "warning", warningText(e.Warning)))
 		}
 	}
-	lanes := []lane{{"phase", phases}, {"steps", steps}, {"Helm hooks", hooks}, {"roll", rolls}, {"faults", faults}, thinned("warnings", warnings), thinned("problems", notices)}
+	lanes := []lane{
+		{"phase", phases}, {"steps", steps}, {"Helm hooks", hooks}, {"roll", rolls}, {"faults", faults},
+		thinned("warnings", warnings), thinned("problems", notices),
+	}
 	return slices.DeleteFunc(lanes, func(l lane) bool { return len(l.Bars) == 0 })
 }
 

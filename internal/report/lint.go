@@ -1,8 +1,6 @@
 package report
 
 import (
-	"cmp"
-	"encoding/json"
 	"io"
 	"slices"
 
@@ -43,11 +41,13 @@ func (l Lint) title() string {
 }
 
 func (l Lint) tally() string {
-	var counts [4]int
+	var counts [4]int64
 	for _, f := range l.Findings {
 		counts[max(0, findingRank(f))]++
 	}
-	return joined(", ", plural(counts[0], "error"), plural(counts[1], "warning"), humanize.Comma(int64(counts[2]))+" info", when(counts[3] > 0, humanize.Comma(int64(counts[3]))+" waived"))
+	errors, warnings, infos, waived := counts[0], counts[1], counts[2], counts[3]
+	return joined(", ", plural(errors, "error"), plural(warnings, "warning"), humanize.Comma(infos)+" info",
+		when(waived > 0, humanize.Comma(waived)+" waived"))
 }
 
 func (l Lint) word() string {
@@ -79,15 +79,8 @@ func (l Lint) groups() []*lintGroup {
 		}
 		byShape[shape].places = append(byShape[shape].places, joined(" ", f.Object, f.Field))
 	}
-	slices.SortStableFunc(all, func(a, b *lintGroup) int { return cmp.Compare(findingRank(a.Finding), findingRank(b.Finding)) })
+	slices.SortStableFunc(all, func(a, b *lintGroup) int { return byGravity(a.Finding, b.Finding) })
 	return all
-}
-
-func (g *lintGroup) label() string {
-	if g.Waived != "" {
-		return "waived"
-	}
-	return string(g.Severity)
 }
 
 func (v ValueChange) kind() string {
@@ -105,37 +98,47 @@ var valueKinds = []string{"changed", "new", "removed"}
 // LintText writes each leg's findings, gravest first, and then its changed defaults.
 func LintText(w io.Writer, legs []Lint, style Style) error {
 	p := &page{color: style.Color}
-	indent := phrase{text: padded("", labelWidth)}
-	inks := map[string]ink{"FAIL": red, "PASS": green, string(results.SeverityError): red, string(results.SeverityWarning): yellow}
+	inks := map[string]ink{"FAIL": red, "PASS": green}
 	for _, l := range legs {
 		p.part()
 		p.flow(phrase{inks[l.word()], l.word() + "  "}, phrase{bold, l.title()}, phrase{text: l.tally()})
 		for _, g := range l.groups() {
-			p.part()
-			p.line(phrase{inks[g.label()], padded(g.label(), labelWidth)}, phrase{bold, g.Check}, phrase{text: "   " + g.places[0]})
-			for _, place := range g.places[1:] {
-				p.line(indent, phrase{text: padded("", width(g.Check)+3) + place})
-			}
-			p.flow(indent, phrase{text: g.Message})
-			if g.Waived != "" {
-				p.flow(indent, phrase{faint, "Waived: " + g.Waived})
-			} else if g.Fix != "" {
-				p.flow(indent, phrase{cyan, "Fix: " + g.Fix})
-			}
+			p.lintGroup(g)
 		}
-		if len(l.Values) > 0 {
-			p.part()
-			p.line(phrase{bold, "The chart's default values"})
-		}
-		for _, kind := range valueKinds {
-			for _, v := range l.Values {
-				if v.kind() == kind {
-					p.line(phrase{faint, padded(kind, labelWidth)}, phrase{text: v.Path + "   " + joined(" → ", clip(v.Old, 60), clip(v.New, 60))})
-				}
+		p.valueChanges(l.Values)
+	}
+	return p.writeTo(w)
+}
+
+func (p *page) lintGroup(g *lintGroup) {
+	indent := phrase{text: padded("", labelWidth)}
+	p.part()
+	p.line(severityPhrase(g.Finding), phrase{bold, g.Check}, phrase{text: "   " + g.places[0]})
+	for _, place := range g.places[1:] {
+		p.line(indent, phrase{text: padded("", width(g.Check)+3) + place})
+	}
+	p.flow(indent, phrase{text: g.Message})
+	if g.Waived != "" {
+		p.flow(indent, phrase{faint, "Waived: " + g.Waived})
+	} else if g.Fix != "" {
+		p.flow(indent, phrase{cyan, "Fix: " + g.Fix})
+	}
+}
+
+func (p *page) valueChanges(values []ValueChange) {
+	if len(values) == 0 {
+		return
+	}
+	p.part()
+	p.line(phrase{bold, "The chart's default values"})
+	for _, kind := range valueKinds {
+		for _, v := range values {
+			if v.kind() == kind {
+				change := joined(" → ", clip(v.Old, 60), clip(v.New, 60))
+				p.line(phrase{faint, padded(kind, labelWidth)}, phrase{text: v.Path + "   " + change})
 			}
 		}
 	}
-	return p.writeTo(w)
 }
 
 // LintJSON writes an object with the findings of all legs, each once, and then the legs themselves.
@@ -149,18 +152,9 @@ func LintJSON(w io.Writer, legs []Lint) error {
 			}
 		}
 	}
-	return writeLintJSON(w, struct {
+	return writeJSON(w, struct {
 		FormatVersion int               `json:"formatVersion"`
 		Findings      []results.Finding `json:"findings"`
 		Legs          []Lint            `json:"legs"`
 	}{results.FormatVersion, findings, legs})
-}
-
-func writeLintJSON[T any](w io.Writer, value T) error {
-	encoded, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	_, err = io.WriteString(w, inertJSON(encoded)+"\n")
-	return err
 }

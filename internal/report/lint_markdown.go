@@ -12,8 +12,7 @@ func LintMarkdown(w io.Writer, legs []Lint) error {
 	for _, l := range legs {
 		d.add("## %s: %s\n\n%s.\n", l.word(), prose(l.title()), l.tally())
 		for _, g := range l.groups() {
-			d.add("- **%s** %s: %s", g.label(), code(g.Check),
-				joined(" ", prose(g.Message), when(g.Waived != "", "**Waived:** "+prose(g.Waived)), when(g.Fix != "" && g.Waived == "", "**Fix:** "+prose(g.Fix))))
+			d.add("- **%s** %s: %s", severityLabel(g.Finding), code(g.Check), findingProse(g.Message, g.Finding))
 			for _, place := range g.places {
 				d.add("  - %s", code(place))
 			}

@@ -29,7 +29,7 @@ func LintSARIF(w io.Writer, legs []Lint, root string) error {
 			run.AddResult(sarifResult(f, cmp.Or(leg.Files[f.Object], leg.Files[""]), root))
 		}
 	}
-	return writeLintJSON(w, sarif.NewReport().AddRun(run))
+	return writeJSON(w, sarif.NewReport().AddRun(run))
 }
 
 // In a SARIF message, brackets make a link.

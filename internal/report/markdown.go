@@ -22,7 +22,8 @@ type document struct {
 
 func (d *document) add(format string, args ...any) {
 	line := fmt.Sprintf(format, args...) + "\n"
-	if d.cut = d.cut || d.out.Len()+len(line) > d.limit; !d.cut {
+	d.cut = d.cut || d.out.Len()+len(line) > d.limit
+	if !d.cut {
 		d.out.WriteString(line)
 	}
 }
@@ -145,12 +146,20 @@ func (d *document) findings(findings []results.Finding) {
 	d.add("#### Findings\n")
 	for _, f := range all[:min(len(all), 2*mostFindings)] {
 		d.add("- %s: %s", joined(" ", code(severityLabel(f.Finding)), code(f.Check), prose(f.where())),
-			joined(" ", prose(f.message()), when(f.Waived != "", "**Waived:** "+prose(f.Waived)), when(f.Fix != "" && f.Waived == "", "**Fix:** "+prose(f.Fix))))
+			findingProse(f.message(), f.Finding))
 	}
 	if len(all) > 2*mostFindings {
 		d.add("- … and %s", plural(len(all)-2*mostFindings, "more finding"))
 	}
 	d.add("")
+}
+
+// findingProse follows a message with the finding's waiver, or else its fix.
+func findingProse(message string, f results.Finding) string {
+	if f.Waived != "" {
+		return joined(" ", prose(message), "**Waived:** "+prose(f.Waived))
+	}
+	return joined(" ", prose(message), when(f.Fix != "", "**Fix:** "+prose(f.Fix)))
 }
 
 var (
@@ -165,21 +174,22 @@ var (
 // prose puts in a code span each word that could be more than text.
 // A backslash would not do: a forge finds mentions and links after it has rendered the Markdown.
 func prose(text string) string {
-	var out, held []string
-	release := func() {
-		if len(held) > 0 {
-			out, held = append(out, code(strings.Join(held, " "))), nil
+	var out, quoted []string
+	flush := func() {
+		if len(quoted) > 0 {
+			out, quoted = append(out, code(strings.Join(quoted, " "))), nil
 		}
 	}
 	for i, word := range strings.Fields(inert(clip(text, longestText))) {
-		if !ordinaryWord.MatchString(word) || activeWord.MatchString(word) || strings.HasPrefix(word, "::") || (i == 0 && blockMarker.MatchString(word)) {
-			held = append(held, word)
+		isActive := !ordinaryWord.MatchString(word) || activeWord.MatchString(word) || strings.HasPrefix(word, "::")
+		if isActive || (i == 0 && blockMarker.MatchString(word)) {
+			quoted = append(quoted, word)
 			continue
 		}
-		release()
+		flush()
 		out = append(out, word)
 	}
-	release()
+	flush()
 	return strings.Join(out, " ")
 }
 

@@ -32,15 +32,22 @@ func Rates(w io.Writer, runs []*judge.Judgement, style Style) error {
 			tallies[name].inconclusive++
 		}
 	}
-	t := table{Head: []string{"leg", "failed", "rate", "95% interval", "inconclusive", ""}, Figures: []bool{false, true, true, true, true, false}}
+	t := table{
+		Head:    []string{"leg", "failed", "rate", "95% interval", "inconclusive", ""},
+		Figures: []bool{false, true, true, true, true, false},
+	}
 	for _, name := range names {
 		leg, rate, interval := tallies[name], "-", "-"
 		conclusive := leg.failed + leg.passed
 		if conclusive > 0 {
 			low, high := wilson(leg.failed, conclusive)
-			rate, interval = fmt.Sprintf("%.1f%%", 100*float64(leg.failed)/float64(conclusive)), fmt.Sprintf("%.1f%% to %.1f%%", 100*low, 100*high)
+			rate = fmt.Sprintf("%.1f%%", 100*float64(leg.failed)/float64(conclusive))
+			interval = fmt.Sprintf("%.1f%% to %.1f%%", 100*low, 100*high)
 		}
-		t.Rows = append(t.Rows, []string{name, fmt.Sprintf("%d of %d", leg.failed, conclusive), rate, interval, strconv.Itoa(leg.inconclusive), when(!leg.gates, measuredOnly)})
+		t.Rows = append(t.Rows, []string{
+			name, fmt.Sprintf("%d of %d", leg.failed, conclusive), rate, interval, strconv.Itoa(leg.inconclusive),
+			when(!leg.gates, measuredOnly),
+		})
 	}
 	p := &page{color: style.Color}
 	p.table(t, func(row, column int) ink {

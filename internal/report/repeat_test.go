@@ -25,7 +25,8 @@ func TestARateIsOfTheConclusiveRunsWithItsWilsonInterval(t *testing.T) {
 	if err := Rates(&text, runs, Style{}); err != nil {
 		t.Fatal(err)
 	}
-	const want = "leg failed rate 95% interval inconclusive flaky 3 of 10 30.0% 10.8% to 60.3% 2 sound 0 of 20 0.0% 0.0% to 16.1% 0 " +
+	const want = "leg failed rate 95% interval inconclusive flaky 3 of 10 30.0% 10.8% to 60.3% 2 " +
+		"sound 0 of 20 0.0% 0.0% to 16.1% 0 " +
 		"broken 5 of 5 100.0% 56.6% to 100.0% 0 unknown 0 of 0 - - 2"
 	if got := strings.Join(strings.Fields(text.String()), " "); got != want {
 		t.Errorf("got\n%s", &text)

@@ -50,14 +50,18 @@ func TestVegetaCountsAsTheLedgerDoes(t *testing.T) {
 		} else if err != nil || r.Seq != seq || r.Attack != "web" {
 			t.Fatalf("result %d is %+v: %v", seq, r, err)
 		}
-		if seq == 1 && (r.Headers.Get("Midflight-Status") != "302" || !r.Timestamp.Equal(j.Dir.Run.Started.Add(20*time.Millisecond))) {
+		if seq == 1 && (r.Headers.Get("Midflight-Status") != "302" ||
+			!r.Timestamp.Equal(j.Dir.Run.Started.Add(20*time.Millisecond))) {
 			t.Errorf("the redirect is %+v", r)
 		}
 		metrics.Add(&r)
 	}
 	metrics.Close()
-	failures := []string{"unattributed: 200 with the wrong body", "unattributed: 302", "transport: truncated", "platform: 503 router"}
-	if metrics.Requests != 98 || metrics.Success != 94.0/98 || metrics.Latencies.Max != 2*time.Millisecond || !slices.Equal(metrics.Errors, failures) {
+	failures := []string{
+		"unattributed: 200 with the wrong body", "unattributed: 302", "transport: truncated", "platform: 503 router",
+	}
+	if metrics.Requests != 98 || metrics.Success != 94.0/98 || metrics.Latencies.Max != 2*time.Millisecond ||
+		!slices.Equal(metrics.Errors, failures) {
 		t.Errorf("vegeta reports %+v", metrics)
 	}
 }
@@ -82,7 +86,9 @@ func TestSequenceLeavesNoGap(t *testing.T) {
 }
 
 func TestHistogramLog(t *testing.T) {
-	j := maderun.Upgrade(t, maderun.Shape{Edit: func(run *results.Run) { run.Streams[0].Name, run.Streams[1].Name = "a,b", "a b" }})
+	j := maderun.Upgrade(t, maderun.Shape{
+		Edit: func(run *results.Run) { run.Streams[0].Name, run.Streams[1].Name = "a,b", "a b" },
+	})
 	reader := hdrhistogram.NewHistogramLogReader(strings.NewReader(render(t, "hdr", j)))
 	counts := map[string]int64{}
 	for {
@@ -93,12 +99,14 @@ func TestHistogramLog(t *testing.T) {
 		if interval == nil {
 			break
 		}
-		if from := time.UnixMilli(interval.StartTimeMs()).Sub(j.Dir.Run.Started); counts[interval.Tag()] == 0 && from.Round(10*time.Millisecond) != 10*time.Second {
+		if from := time.UnixMilli(interval.StartTimeMs()).Sub(j.Dir.Run.Started); counts[interval.Tag()] == 0 &&
+			from.Round(10*time.Millisecond) != 10*time.Second {
 			t.Errorf("the first interval begins at %s", from)
 		}
 		counts[interval.Tag()] += interval.TotalCount()
 	}
-	if !maps.Equal(counts, map[string]int64{"a_b": 1500, "a_b_1": 1500}) || time.Duration(reader.RangeObservedMax()).Round(time.Millisecond) != 39*time.Millisecond {
+	if !maps.Equal(counts, map[string]int64{"a_b": 1500, "a_b_1": 1500}) ||
+		time.Duration(reader.RangeObservedMax()).Round(time.Millisecond) != 39*time.Millisecond {
 		t.Errorf("counts %v, slowest %d ns", counts, reader.RangeObservedMax())
 	}
 }
@@ -112,7 +120,8 @@ func TestExportsSayThatSamplesAreDamaged(t *testing.T) {
 	w.Sample(&results.Sample{Class: results.OK, Status: 200})
 	closeErr := w.Close()
 	samples, err := os.ReadFile(filepath.Join(path, "samples.bin"))
-	if err := errors.Join(closeErr, err, os.WriteFile(filepath.Join(path, "samples.bin"), append(samples, 1), 0o644)); err != nil {
+	if err := errors.Join(closeErr, err,
+		os.WriteFile(filepath.Join(path, "samples.bin"), append(samples, 1), 0o644)); err != nil {
 		t.Fatal(err)
 	}
 	dir, err := results.Open(path)
@@ -121,7 +130,8 @@ func TestExportsSayThatSamplesAreDamaged(t *testing.T) {
 	}
 	for _, name := range []string{"vegeta", "hdr"} {
 		var out strings.Builder
-		if err := formats[name](&out, judge.Judge(dir)); !errors.Is(err, results.ErrDamaged) || !strings.Contains(out.String(), "web") {
+		if err := formats[name](&out, judge.Judge(dir)); !errors.Is(err, results.ErrDamaged) ||
+			!strings.Contains(out.String(), "web") {
 			t.Errorf("%s wrote %q and returned %v", name, &out, err)
 		}
 	}
@@ -135,7 +145,8 @@ func TestADayIsBucketedFinelyAtItsIncidents(t *testing.T) {
 			due += count
 		}
 		for _, loss := range s.Losses {
-			if failed += loss.Failed(); s.Edges[loss.Bucket+1]-s.Edges[loss.Bucket] != 2000 {
+			failed += loss.Failed()
+			if s.Edges[loss.Bucket+1]-s.Edges[loss.Bucket] != 2000 {
 				t.Errorf("a failure is in a bucket from %d to %d ms", s.Edges[loss.Bucket], s.Edges[loss.Bucket+1])
 			}
 		}
@@ -177,7 +188,8 @@ func TestPodBars(t *testing.T) {
 	for _, b := range podBars(pod, time.Minute) {
 		got = append(got, b.Kind+" "+humanize.Comma(b.From/1000)+"-"+humanize.Comma(b.To/1000))
 	}
-	want := "starting 1-2, ready 2-10, crashed 10-15, ready 15-20, unready 20-30, ready 30-40, terminating 40-45, crash 11-11, exit 44-44"
+	want := "starting 1-2, ready 2-10, crashed 10-15, ready 15-20, unready 20-30, ready 30-40, " +
+		"terminating 40-45, crash 11-11, exit 44-44"
 	if strings.Join(got, ", ") != want {
 		t.Errorf("got %q", got)
 	}
@@ -189,9 +201,11 @@ func TestAnExcerptCentresOnTheIncident(t *testing.T) {
 	for i := range 200 {
 		log.WriteString(time.Unix(int64(i), 0).Format(time.RFC3339Nano) + " request-" + humanize.Comma(int64(i)) + "\n")
 	}
-	for want, in := range map[shown]results.Incident{"request-100": {Start: 100}, "request-15": {Start: 100, RequestIDs: []string{"request-15"}}} {
+	for want, in := range map[shown]results.Incident{"request-100": {Start: 100},
+		"request-15": {Start: 100, RequestIDs: []string{"request-15"}}} {
 		lines := reader.around(log.String(), &in)
-		if len(lines) != excerptLines || lines[excerptLines/2].Text != want || lines[excerptLines/2].Names != (in.RequestIDs != nil) {
+		if len(lines) != excerptLines || lines[excerptLines/2].Text != want ||
+			lines[excerptLines/2].Names != (in.RequestIDs != nil) {
 			t.Errorf("want %s in the middle of %+v", want, lines)
 		}
 	}

@@ -19,8 +19,10 @@ import (
 const htmlFile = "report.html"
 
 // JSON writes result.json.
-func JSON(w io.Writer, j *judge.Judgement) error {
-	encoded, err := json.MarshalIndent(j.Result, "", "  ")
+func JSON(w io.Writer, j *judge.Judgement) error { return writeJSON(w, j.Result) }
+
+func writeJSON[T any](w io.Writer, value T) error {
+	encoded, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
 	}
@@ -68,7 +70,8 @@ func replace(dir, name string, write func(io.Writer) error) error {
 		return fmt.Errorf("writing %s: %w", name, err)
 	}
 	out := bufio.NewWriter(file)
-	if err = errors.Join(write(out), out.Flush(), file.Chmod(0o644), file.Sync(), file.Close()); err == nil {
+	err = errors.Join(write(out), out.Flush(), file.Chmod(0o644), file.Sync(), file.Close())
+	if err == nil {
 		err = os.Rename(file.Name(), filepath.Join(dir, name))
 	}
 	if err != nil {

@@ -26,7 +26,8 @@ func rollbackText(r *results.Result) string {
 	if back.RecoverSeconds != nil {
 		recovery = "recovered " + secondsText(*back.RecoverSeconds) + " later"
 	}
-	return fmt.Sprintf("automatic, at %s: detected in %s; %s; %s lost", clock(r, back.Start), secondsText(back.DetectSeconds), recovery, plural(back.RequestsLost, "request"))
+	return fmt.Sprintf("automatic, at %s: detected in %s; %s; %s lost",
+		clock(r, back.Start), secondsText(back.DetectSeconds), recovery, plural(back.RequestsLost, "request"))
 }
 
 func slowdownText(stream results.StreamResult) string {
@@ -38,6 +39,9 @@ func slowdownText(stream results.StreamResult) string {
 }
 
 func probeText(stream results.StreamResult) string {
-	return when(stream.Probe == results.ColdWork && stream.Sent() > 0,
-		fmt.Sprintf("%s: the slowest took %s, and the longest gap was %s", stream.Name, worst(stream.Phases, slowest), secondsText(stream.LongestGapSeconds)))
+	if stream.Probe != results.ColdWork || stream.Sent() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s: the slowest took %s, and the longest gap was %s",
+		stream.Name, worst(stream.Phases, slowest), secondsText(stream.LongestGapSeconds))
 }

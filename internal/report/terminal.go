@@ -79,7 +79,7 @@ func verdictInk(r *results.Result) ink {
 }
 
 func (p *page) headline(prefix string, r *results.Result) {
-	p.flow(phrase{verdictInk(r), prefix + verdictWord(r) + "  "}, phrase{bold, joined(" ", subject(r), when(!r.Gates, "("+measuredOnly+")"))}, phrase{text: outcome(r)})
+	p.flow(phrase{verdictInk(r), prefix + verdictWord(r) + "  "}, phrase{bold, title(r)}, phrase{text: outcome(r)})
 }
 
 func (p *page) reasons(r *results.Result) {
@@ -118,14 +118,19 @@ func (p *page) incidents(j *judge.Judgement) {
 	}
 }
 
+func severityPhrase(f results.Finding) phrase {
+	inks := map[string]ink{string(results.SeverityError): red, string(results.SeverityWarning): yellow}
+	label := severityLabel(f)
+	return phrase{inks[label], padded(label+" ", labelWidth)}
+}
+
 func (p *page) findings(findings []results.Finding) {
 	all := foldFindings(findings)
 	indent := phrase{text: padded("", labelWidth)}
-	inks := map[string]ink{string(results.SeverityError): red, string(results.SeverityWarning): yellow}
 	fixes := map[string]bool{}
 	for _, f := range all[:min(len(all), mostFindings)] {
 		p.part()
-		p.flow(phrase{inks[severityLabel(f.Finding)], padded(severityLabel(f.Finding)+" ", labelWidth)}, phrase{bold, f.Check}, phrase{text: f.where()})
+		p.flow(severityPhrase(f.Finding), phrase{bold, f.Check}, phrase{text: f.where()})
 		p.flow(indent, phrase{text: f.message()})
 		if f.Waived != "" {
 			p.flow(indent, phrase{faint, "Waived: " + f.Waived})
@@ -156,15 +161,17 @@ func Summary(w io.Writer, runs []*judge.Judgement, style Style) error {
 }
 
 func legRow(r *results.Result) []string {
-	return []string{verdictWord(r), legName(r), when(len(r.Releases) > 0, subject(r)), joined("; ", outcome(r), gist(r), when(!r.Gates, measuredOnly))}
+	summary := joined("; ", outcome(r), mainCause(r), when(!r.Gates, measuredOnly))
+	return []string{verdictWord(r), legName(r), when(len(r.Releases) > 0, subject(r)), summary}
 }
 
-// gist is the cause of most failures, or else the first reason for the verdict.
-func gist(r *results.Result) string {
+// mainCause is the cause of most failures, or else the first reason for the verdict.
+func mainCause(r *results.Result) string {
 	var most results.Cause
 	counts := map[results.Cause]int64{}
 	for _, in := range r.Incidents {
-		if counts[in.Cause] += in.Count; counts[in.Cause] > counts[most] {
+		counts[in.Cause] += in.Count
+		if counts[in.Cause] > counts[most] {
 			most = in.Cause
 		}
 	}

@@ -49,7 +49,8 @@ func wantInOrder(t *testing.T, text string, parts ...string) {
 	rest := squeezed(text)
 	for _, part := range parts {
 		var found bool
-		if _, rest, found = strings.Cut(rest, part); !found {
+		_, rest, found = strings.Cut(rest, part)
+		if !found {
 			t.Fatalf("%q is missing or out of order in:\n%s", part, clip(text, 6000))
 		}
 	}
@@ -74,30 +75,42 @@ func found(findings ...results.Finding) (events []results.Event) {
 func measured(run *results.Run) { run.Measured = true }
 
 func stillborn(t *testing.T) *judge.Judgement {
-	run := results.Run{Scenario: "shop", Releases: []results.Release{{Name: "shop", Version: "1"}, {Name: "shop", Version: "2"}}, Streams: []results.Stream{{Name: "web", Rate: 10}}}
+	run := results.Run{
+		Scenario: "shop", Releases: []results.Release{{Name: "shop", Version: "1"}, {Name: "shop", Version: "2"}},
+		Streams: []results.Stream{{Name: "web", Rate: 10}},
+	}
 	return maderun.Record(t, run, func(w *results.Writer) {
 		w.Event(results.Event{Problem: &results.Problem{Message: "no container engine"}})
 	})
 }
 
 func loadOnly(t *testing.T, samples int, edit func(*results.Sample)) *judge.Judgement {
-	return maderun.Record(t, results.Run{Scenario: "load", LoadOnly: true, Streams: []results.Stream{{Name: "web", Rate: 100}}}, func(w *results.Writer) {
+	return maderun.Record(t, results.Run{Scenario: "load", LoadOnly: true,
+		Streams: []results.Stream{{Name: "web", Rate: 100}}}, func(w *results.Writer) {
 		w.Event(results.Event{At: 1, Phase: &results.Phase{Name: results.PhaseLoad}})
 		for i := range samples {
-			s := results.Sample{Seq: uint64(i), Due: time.Duration(i) * 10 * time.Millisecond, Latency: 2 * time.Millisecond, Class: results.OK, Status: 200}
+			s := results.Sample{
+				Seq: uint64(i), Due: time.Duration(i) * 10 * time.Millisecond, Latency: 2 * time.Millisecond, Class: results.OK,
+				Status: 200,
+			}
 			edit(&s)
 			w.Sample(&s)
 		}
-		w.Event(results.Event{At: time.Duration(samples) * 10 * time.Millisecond, LoadEnd: &results.LoadEnd{Scheduled: []int64{int64(samples)}}})
+		w.Event(results.Event{
+			At: time.Duration(samples) * 10 * time.Millisecond, LoadEnd: &results.LoadEnd{Scheduled: []int64{int64(samples)}},
+		})
 	})
 }
 
 func TestTerminalExplainsAFailure(t *testing.T) {
 	text := render(t, "terminal", maderun.Upgrade(t, maderun.Shape{Abrupt: true}))
-	wantInOrder(t, text, "FAIL shop 1.4.2 → 1.5.0 100 of 3,000 requests failed; 1.6 s of disruption", "web/fresh: 80 transport failures",
+	wantInOrder(t, text, "FAIL shop 1.4.2 → 1.5.0 100 of 3,000 requests failed; 1.6 s of disruption",
+		"web/fresh: 80 transport failures",
 		"stream sent ok transport platform unattributed p99 before → during", "web/fresh 1,500 1,420 80 0 0 39 ms → 39 ms",
-		"+5.0s 50 refused exit-before-deregistration, inherited pod web-0-0-x2k9p (1.4.2) on web/fresh (40), web/keep-alive (10)", "It had no preStop hook", "Fix: Add a preStop sleep",
-		"+10.0s 50 refused", "at the lowest, 2 ready pods behind shop/web", "127.0.0.1:30080 (published-port)", "report runs/shop/report.html")
+		"+5.0s 50 refused exit-before-deregistration, inherited pod web-0-0-x2k9p (1.4.2)",
+		"on web/fresh (40), web/keep-alive (10)", "It had no preStop hook", "Fix: Add a preStop sleep",
+		"+10.0s 50 refused", "at the lowest, 2 ready pods behind shop/web", "127.0.0.1:30080 (node-address)",
+		"report runs/shop/report.html")
 	wantTimes(t, text, 1, "Fix:")
 	wantTimes(t, text, 2, "It had stopped listening")
 	wantTimes(t, text, 0, "unsent", "stalls", "tested", "measured only")
@@ -112,7 +125,10 @@ func TestTerminalOfOtherRuns(t *testing.T) {
 	var kills []results.Finding
 	for i := range 5 {
 		name := fmt.Sprintf("web-%c", 'a'+i)
-		kills = append(kills, results.Finding{Check: "restarts", Severity: results.SeverityError, Object: "Pod/" + name, Message: fmt.Sprintf("%s ended at +%d.5s.", name, i)})
+		kills = append(kills, results.Finding{
+			Check: "restarts", Severity: results.SeverityError, Object: "Pod/" + name,
+			Message: fmt.Sprintf("%s ended at +%d.5s.", name, i),
+		})
 	}
 	for name, c := range map[string]struct {
 		run          *judge.Judgement
@@ -120,14 +136,29 @@ func TestTerminalOfOtherRuns(t *testing.T) {
 	}{
 		"a pass says what its zero is worth": {
 			maderun.Upgrade(t, maderun.Shape{Edit: func(run *results.Run) {
-				run.Alterations, run.Rules.Metrics = []string{"added a preStop hook"}, []results.Metric{{Name: "lost", Streams: []string{"web/fresh"}, Class: results.Transport}}
+				run.Alterations, run.Rules.Metrics = []string{"added a preStop hook"}, []results.Metric{
+					{Name: "lost", Streams: []string{"web/fresh"}, Class: results.Transport},
+				}
 			}}),
-			[]string{"PASS shop 1.4.2 → 1.5.0 0 of 3,000 requests failed", "1,202 requests on 605 connections", "gap in a stream was 20 ms", "20 s from the start of the upgrade, 5 s of that after", "added a preStop hook", "lost = 0"},
+			[]string{
+				"PASS shop 1.4.2 → 1.5.0 0 of 3,000 requests failed", "1,202 requests on 605 connections",
+				"gap in a stream was 20 ms", "20 s from the start of the upgrade, 5 s of that after", "added a preStop hook",
+				"lost = 0",
+			},
 			[]string{"disruption"},
 		},
-		"a leg that does not gate": {maderun.Upgrade(t, maderun.Shape{Abrupt: true, Edit: measured}), []string{"FAIL shop 1.4.2 → 1.5.0 (measured only)"}, nil},
-		"no load":                  {stillborn(t), []string{"INCONCLUSIVE shop 1 → 2 no request was sent", "- no container engine"}, []string{"stream", "failed"}},
-		"load alone":               {loadOnly(t, 300, func(*results.Sample) {}), []string{"PASS load 0 of 300", "p50 p99 max", "2.0 ms", "300 requests over 3 s"}, []string{"→", "upgrade"}},
+		"a leg that does not gate": {
+			maderun.Upgrade(t, maderun.Shape{Abrupt: true, Edit: measured}),
+			[]string{"FAIL shop 1.4.2 → 1.5.0 (measured only)"}, nil,
+		},
+		"no load": {
+			stillborn(t), []string{"INCONCLUSIVE shop 1 → 2 no request was sent", "- no container engine"},
+			[]string{"stream", "failed"},
+		},
+		"load alone": {
+			loadOnly(t, 300, func(*results.Sample) {}),
+			[]string{"PASS load 0 of 300", "p50 p99 max", "2.0 ms", "300 requests over 3 s"}, []string{"→", "upgrade"},
+		},
 		"unsent requests and stalls": {
 			maderun.Upgrade(t, maderun.Shape{
 				Edit: func(run *results.Run) { run.Streams[1].Budget.StallOver = 38 * time.Millisecond },
@@ -137,12 +168,17 @@ func TestTerminalOfOtherRuns(t *testing.T) {
 					}
 				},
 			}),
-			[]string{"INCONCLUSIVE", "0 of 2,998 requests failed; 2 unsent", "in-flight-cap", "unsent stalls", "web/fresh 1,499 1,499 0 0 0 1 101"}, nil,
+			[]string{"INCONCLUSIVE", "0 of 2,998 requests failed; 2 unsent", "in-flight-cap", "unsent stalls",
+				"web/fresh 1,499 1,499 0 0 0 1 101"}, nil,
 		},
-		"many incidents": {maderun.Upgrade(t, maderun.Shape{Abrupt: true, Pods: 11}), []string{"… and 3 more, with 150 failed requests (exit-before-deregistration)"}, []string{"web-0-8-"}},
+		"many incidents": {
+			maderun.Upgrade(t, maderun.Shape{Abrupt: true, Pods: 11}),
+			[]string{"… and 3 more, with 150 failed requests (exit-before-deregistration)"}, []string{"web-0-8-"},
+		},
 		"repeated findings": {
 			maderun.Upgrade(t, maderun.Shape{Events: found(kills...)}),
-			[]string{"FAIL", "- restarts: Pod/web-a, Pod/web-b and 3 more", "error restarts Pod/web-a, Pod/web-b and 3 more The first: web-a ended"}, []string{"web-b ended"},
+			[]string{"FAIL", "- restarts: Pod/web-a, Pod/web-b and 3 more",
+				"error restarts Pod/web-a, Pod/web-b and 3 more The first: web-a ended"}, []string{"web-b ended"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -163,7 +199,9 @@ func TestAnOldPodCanFailByTheNewReleasesFault(t *testing.T) {
 func TestARareCauseIsNotCrowdedOut(t *testing.T) {
 	incidents := []results.Incident{{Cause: cause.LateCrash, Pod: "rare", Count: 1, Start: 99}}
 	for i := range 20 {
-		incidents = append(incidents, results.Incident{Cause: cause.InFlightCut, Pod: fmt.Sprint(i), Count: 50, Start: float64(i)})
+		incidents = append(incidents, results.Incident{
+			Cause: cause.InFlightCut, Pod: fmt.Sprint(i), Count: 50, Start: float64(i),
+		})
 	}
 	if kept, _ := leading(episodes(incidents), 3); len(kept) != 3 || kept[2].Pod != "rare" {
 		t.Errorf("kept %+v", kept)
@@ -180,9 +218,12 @@ func TestColourAddsNothingElse(t *testing.T) {
 }
 
 func TestSummaryHasALineForEachLeg(t *testing.T) {
-	runs := []*judge.Judgement{maderun.Upgrade(t, maderun.Shape{}), maderun.Upgrade(t, maderun.Shape{Abrupt: true, Edit: measured}), stillborn(t)}
+	runs := []*judge.Judgement{
+		maderun.Upgrade(t, maderun.Shape{}), maderun.Upgrade(t, maderun.Shape{Abrupt: true, Edit: measured}), stillborn(t),
+	}
 	text := written(t, func(w io.Writer) error { return Summary(w, runs, Style{}) })
-	wantInOrder(t, text, "PASS shop/n-1 shop 1.4.2 → 1.5.0 0 of 3,000", "FAIL", "exit-before-deregistration; measured only", "INCONCLUSIVE", "no container engine")
+	wantInOrder(t, text, "PASS shop/n-1 shop 1.4.2 → 1.5.0 0 of 3,000", "FAIL",
+		"exit-before-deregistration; measured only", "INCONCLUSIVE", "no container engine")
 	if lines := strings.Count(text, "\n"); lines != len(runs) {
 		t.Errorf("%d lines", lines)
 	}
@@ -190,18 +231,33 @@ func TestSummaryHasALineForEachLeg(t *testing.T) {
 
 func TestTimeline(t *testing.T) {
 	secret := func(at time.Duration, hash string) results.Event {
-		return results.Event{At: at, Config: &results.Config{Namespace: "shop", Name: "Secret/db", Hashes: map[string]string{"password": hash, "user": "same"}}}
+		return results.Event{
+			At: at, Config: &results.Config{
+				Namespace: "shop", Name: "Secret/db", Hashes: map[string]string{"password": hash, "user": "same"},
+			},
+		}
 	}
 	warning := &results.Warning{Object: "Pod/web", Reason: "Unhealthy", Message: "probe failed"}
-	stuck := &results.Pod{UID: "stuck", Namespace: "other", Name: "db-0", Containers: []results.Container{{Name: "db", Waiting: "ErrImagePull"}}}
+	stuck := &results.Pod{
+		UID: "stuck", Namespace: "other", Name: "db-0", Containers: []results.Container{
+			{Name: "db", Waiting: "ErrImagePull"},
+		},
+	}
 	text := render(t, "timeline", maderun.Upgrade(t, maderun.Shape{Abrupt: true, Events: []results.Event{
-		secret(time.Second, "hash-a"), secret(21*time.Second, "hash-b"), {At: 27 * time.Second, Warning: warning}, {At: 28 * time.Second, Warning: warning},
-		{At: 33 * time.Second, Gap: &results.Gap{Watch: "pods", Since: 32 * time.Second}}, {At: 34 * time.Second, Problem: &results.Problem{Message: "disk full"}}, {At: 36 * time.Second, Pod: stuck},
+		secret(time.Second, "hash-a"), secret(21*time.Second, "hash-b"), {At: 27 * time.Second, Warning: warning}, {
+			At: 28 * time.Second, Warning: warning,
+		},
+		{At: 33 * time.Second, Gap: &results.Gap{Watch: "pods", Since: 32 * time.Second}},
+		{At: 34 * time.Second, Problem: &results.Problem{Message: "disk full"}}, {At: 36 * time.Second, Pod: stuck},
 	}}))
-	wantInOrder(t, text, "-10.000s phase baseline", "+0.000s roll towards 1.5.0", "step 1. upgrade to shop 1.5.0", "hook Job/migrate (pre-upgrade): Succeeded after 1 s",
-		"+1.000s config Secret/db in shop changed: password +2.000s step 1. done in 2 s", "+3.000s pod web-1-0-x2k9p (1.5.0) created", "+4.000s pod web-1-0-x2k9p (1.5.0) ready",
-		"+5.000s pod web-0-0-x2k9p (1.4.2) deleting", "INCIDENT web/fresh: 40 refused", "shop/web: 2 ready (-web-0-0-x2k9p)", "exited with code 0", "+6.000s pod web-0-0-x2k9p (1.4.2) gone",
-		"Unhealthy: probe failed", "+12.000s gap the watch on pods was blind for 1 s", "PROBLEM disk full", "converged on 1.5.0", "other/db-0 (1.5.0) container db waiting: ErrImagePull", "load ended")
+	wantInOrder(t, text, "-10.000s phase baseline", "+0.000s roll towards 1.5.0", "step 1. upgrade to shop 1.5.0",
+		"hook Job/migrate (pre-upgrade): Succeeded after 1 s",
+		"+1.000s config Secret/db in shop changed: password +2.000s step 1. done in 2 s",
+		"+3.000s pod web-1-0-x2k9p (1.5.0) created", "+4.000s pod web-1-0-x2k9p (1.5.0) ready",
+		"+5.000s pod web-0-0-x2k9p (1.4.2) deleting", "INCIDENT web/fresh: 40 refused", "shop/web: 2 ready (-web-0-0-x2k9p)",
+		"exited with code 0", "+6.000s pod web-0-0-x2k9p (1.4.2) gone",
+		"Unhealthy: probe failed", "+12.000s gap the watch on pods was blind for 1 s", "PROBLEM disk full",
+		"converged on 1.5.0", "other/db-0 (1.5.0) container db waiting: ErrImagePull", "load ended")
 	wantTimes(t, text, 1, "Unhealthy", "Secret/db")
 	wantTimes(t, text, 0, "hash-")
 }
@@ -209,21 +265,30 @@ func TestTimeline(t *testing.T) {
 func TestALongTimelineKeepsWhatMatters(t *testing.T) {
 	var noise []results.Event
 	for i := range 10_000 {
-		noise = append(noise, results.Event{At: time.Duration(i+1) * 8 * time.Second, Warning: &results.Warning{Message: fmt.Sprint(i)}})
+		noise = append(noise, results.Event{
+			At: time.Duration(i+1) * 8 * time.Second, Warning: &results.Warning{Message: fmt.Sprint(i)},
+		})
 	}
-	text := render(t, "timeline", maderun.Upgrade(t, maderun.Shape{Abrupt: true, Turn: 6 * time.Hour, Rate: 0.1, Events: noise}))
+	text := render(t, "timeline", maderun.Upgrade(t, maderun.Shape{
+		Abrupt: true, Turn: 6 * time.Hour, Rate: 0.1, Events: noise,
+	}))
 	if lines := strings.Count(text, "\n"); lines > mostEntries+20 {
 		t.Errorf("%d lines", lines)
 	}
-	wantInOrder(t, text, "phase baseline", "lines left out", "web-0-0-x2k9p (1.4.2) deleting", "INCIDENT", "lines left out", "web-0-1-x2k9p (1.4.2) gone", "converged", "load ended")
+	wantInOrder(t, text, "phase baseline", "lines left out", "web-0-0-x2k9p (1.4.2) deleting", "INCIDENT",
+		"lines left out", "web-0-1-x2k9p (1.4.2) gone", "converged", "load ended")
 }
 
 func TestCompare(t *testing.T) {
 	kill := func(pod string, severity results.Severity) results.Finding {
 		return results.Finding{Check: "restarts", Severity: severity, Object: "Pod/" + pod, Message: pod}
 	}
-	a := maderun.Upgrade(t, maderun.Shape{Abrupt: true, Events: found(kill("web-6d4fb7c9b8-x2k9p", results.SeverityWarning), kill("db-0", results.SeverityWarning))})
-	b := maderun.Upgrade(t, maderun.Shape{Abrupt: true, Suffix: "q7zzt", Events: found(kill("web-bb657cf6-q7zzt", results.SeverityError), kill("db-1", results.SeverityWarning)), Sample: func(s *results.Sample) {
+	a := maderun.Upgrade(t, maderun.Shape{
+		Abrupt: true, Events: found(kill("web-6d4fb7c9b8-x2k9p", results.SeverityWarning),
+			kill("db-0", results.SeverityWarning)),
+	})
+	b := maderun.Upgrade(t, maderun.Shape{Abrupt: true, Suffix: "q7zzt", Events: found(kill("web-bb657cf6-q7zzt",
+		results.SeverityError), kill("db-1", results.SeverityWarning)), Sample: func(s *results.Sample) {
 		if s.Stream == 0 && s.Due >= maderun.UpgradeAt {
 			s.Class, s.Status, s.Latency = results.OK, 200, 78*time.Millisecond
 		} else if s.Due == 38*time.Second {
@@ -231,7 +296,8 @@ func TestCompare(t *testing.T) {
 		}
 	}})
 	wantInOrder(t, written(t, func(w io.Writer) error { return Compare(w, a, b) }), "verdict fail in both",
-		"appeared web/fresh unattributed", "0 → 1", "went web/keep-alive transport exit-before-deregistration 20 → 0", "stayed web/fresh transport exit-before-deregistration 80 → 80",
+		"appeared web/fresh unattributed", "0 → 1", "went web/keep-alive transport exit-before-deregistration 20 → 0",
+		"stayed web/fresh transport exit-before-deregistration 80 → 80",
 		"appeared restarts Pod/db-1", "went restarts Pod/db-0", "stayed restarts Pod/web-* warning → error 1 → 1",
 		"web/keep-alive 1,500 20 → 0", "web/keep-alive upgrade 20 → 0", "39 ms → 78 ms (+100%)")
 

@@ -25,12 +25,12 @@ type entry struct {
 	kind, text string
 }
 
-type chronicle struct {
+type eventLog struct {
 	*judge.Judgement
 	entries []entry
 }
 
-func (c *chronicle) add(at time.Duration, kind, format string, args ...any) {
+func (c *eventLog) add(at time.Duration, kind, format string, args ...any) {
 	if at < judge.Never {
 		c.entries = append(c.entries, entry{at, kind, fmt.Sprintf(format, args...)})
 	}
@@ -39,12 +39,13 @@ func (c *chronicle) add(at time.Duration, kind, format string, args ...any) {
 // Timeline writes what happened in order of time, as plain text.
 // Of a long run it keeps the plan's own events, and the lines nearest to an incident or a roll.
 func Timeline(w io.Writer, j *judge.Judgement) error {
-	c := &chronicle{Judgement: j}
+	c := &eventLog{Judgement: j}
 	c.plan()
 	c.pods()
 	c.cluster()
 	for _, in := range j.Result.Incidents {
-		c.add(offset(in.Start), "INCIDENT", "%s", joined("; ", in.Stream+": "+symptomsText(in.Symptoms)+" until "+clock(&j.Result, in.End), causeText(&in), culprit(j, &in)))
+		failures := in.Stream + ": " + symptomsText(in.Symptoms) + " until " + clock(&j.Result, in.End)
+		c.add(offset(in.Start), "INCIDENT", "%s", joined("; ", failures, causeText(&in), culprit(j, &in)))
 	}
 	slices.SortStableFunc(c.entries, func(a, b entry) int { return cmp.Compare(a.at, b.at) })
 
@@ -54,7 +55,9 @@ func Timeline(w io.Writer, j *judge.Judgement) error {
 	if len(j.Timeline.Rolls) > 0 {
 		origin = "upgrade"
 	}
-	p.line(phrase{text: fmt.Sprintf("Times count from the start of the %s, at %s.", origin, j.Dir.Run.Started.Add(offset(j.Result.UpgradeAt)).UTC().Format("2006-01-02T15:04:05.000Z"))})
+	zero := offset(j.Result.UpgradeAt)
+	wallClock := j.Dir.Run.Started.Add(zero).UTC().Format("2006-01-02T15:04:05.000Z")
+	p.line(phrase{text: fmt.Sprintf("Times count from the start of the %s, at %s.", origin, wallClock)})
 	for _, entry := range j.Result.NotTested {
 		p.flow(phrase{text: "Not tested: "}, phrase{text: notTestedText(entry)})
 	}
@@ -73,7 +76,8 @@ func Timeline(w io.Writer, j *judge.Judgement) error {
 		}
 		saySkipped()
 		e := c.entries[i]
-		p.line(phrase{text: fmt.Sprintf("%+10.3fs  %-9s  %s", (e.at.Truncate(time.Millisecond) - offset(j.Result.UpgradeAt)).Seconds(), e.kind, clip(e.text, longestEntry))})
+		since := e.at.Truncate(time.Millisecond) - zero
+		p.line(phrase{text: fmt.Sprintf("%+10.3fs  %-9s  %s", since.Seconds(), e.kind, clip(e.text, longestEntry))})
 	}
 	saySkipped()
 	return p.writeTo(w)
@@ -84,7 +88,7 @@ func offset(seconds float64) time.Duration {
 	return time.Duration(seconds * float64(time.Second)).Round(time.Millisecond)
 }
 
-func (c *chronicle) choose() []bool {
+func (c *eventLog) choose() []bool {
 	anchors := []time.Duration{c.Timeline.End}
 	for _, roll := range c.Timeline.Rolls {
 		anchors = append(anchors, roll.From)
@@ -109,7 +113,7 @@ func (c *chronicle) choose() []bool {
 	return kept
 }
 
-func (c *chronicle) plan() {
+func (c *eventLog) plan() {
 	began := map[int]time.Duration{}
 	for _, e := range c.Dir.Events {
 		switch {
@@ -119,17 +123,18 @@ func (c *chronicle) plan() {
 			began[e.Step.Number] = e.At
 			c.add(e.At, "step", "%d. %s", e.Step.Number, e.Step.Title)
 		case e.Step != nil && e.Step.Error != "":
-			c.add(e.At, "step", "%d. FAILED after %s: %s", e.Step.Number, secondsText((e.At - began[e.Step.Number]).Seconds()), e.Step.Error)
+			c.add(e.At, "step", "%d. FAILED after %s: %s", e.Step.Number, spanText(e.At-began[e.Step.Number]), e.Step.Error)
 		case e.Step != nil:
-			c.add(e.At, "step", "%d. done in %s", e.Step.Number, secondsText((e.At - began[e.Step.Number]).Seconds()))
+			c.add(e.At, "step", "%d. done in %s", e.Step.Number, spanText(e.At-began[e.Step.Number]))
 		case e.Roll != nil && e.Roll.Converged:
-			c.add(e.At, "roll", "converged on %s", versionOf(c.Judgement, e.Roll.Release))
+			c.add(e.At, "roll", "converged on %s", c.Timeline.Version(e.Roll.Release))
 		case e.Roll != nil:
-			c.add(e.At, "roll", "towards %s", versionOf(c.Judgement, e.Roll.Release))
+			c.add(e.At, "roll", "towards %s", c.Timeline.Version(e.Roll.Release))
 		case e.Hook != nil:
 			c.add(e.Hook.From, "hook", "%s", hookText(e.Hook))
 		case e.Fault != nil && e.Fault.Index >= 0 && e.Fault.Index < len(c.Timeline.Faults):
-			c.add(e.At, "FAULT", "%s", joined(": ", joined(" ", c.Timeline.Faults[e.Fault.Index].Kind, string(e.Fault.State), e.Fault.Victim), e.Fault.Evidence))
+			change := joined(" ", c.Timeline.Faults[e.Fault.Index].Kind, string(e.Fault.State), e.Fault.Victim)
+			c.add(e.At, "FAULT", "%s", joined(": ", change, e.Fault.Evidence))
 		case e.HelmError != nil && e.HelmError.Explained:
 			c.add(e.At, "FAULT", "it made Helm fail: %s", e.HelmError.Message)
 		case e.HelmError != nil:
@@ -145,7 +150,8 @@ func (c *chronicle) plan() {
 }
 
 func hookText(h *results.Hook) string {
-	return fmt.Sprintf("%s/%s (%s): %s%s", h.Kind, h.Name, strings.Join(h.Events, ", "), h.Outcome, when(h.To > h.From, " after "+secondsText((h.To-h.From).Seconds())))
+	took := when(h.To > h.From, " after "+spanText(h.To-h.From))
+	return fmt.Sprintf("%s/%s (%s): %s%s", h.Kind, h.Name, strings.Join(h.Events, ", "), h.Outcome, took)
 }
 
 // podName has the namespace only where it is not the release's.
@@ -154,11 +160,11 @@ func podName(j *judge.Judgement, pod *results.Pod) string {
 	return when(cluster != nil && cluster.Namespace != pod.Namespace, pod.Namespace+"/") + pod.Name
 }
 
-func (c *chronicle) pods() {
+func (c *eventLog) pods() {
 	names := map[string]string{}
 	for _, pod := range c.Timeline.Pods {
 		version := c.Timeline.VersionOf(pod)
-		name := podName(c.Judgement, pod.Pod) + when(version != "", " ("+version+")")
+		name := podName(c.Judgement, pod.Pod) + bracketed(version)
 		names[pod.UID] = name
 		c.add(pod.Created, "pod", "%s created", name)
 		for _, ready := range pod.ReadySpans {
@@ -173,16 +179,16 @@ func (c *chronicle) pods() {
 		}
 		c.add(pod.Removed, "pod", "%s gone", name)
 	}
-	held := map[string]string{}
+	waiting := map[string]string{}
 	for _, e := range c.Dir.Events {
 		if e.Pod == nil {
 			continue
 		}
-		why := heldUp(e.Pod)
-		if why != "" && why != held[e.Pod.UID] {
+		why := whyWaiting(e.Pod)
+		if why != "" && why != waiting[e.Pod.UID] {
 			c.add(e.At, "pod", "%s %s", names[e.Pod.UID], why)
 		}
-		held[e.Pod.UID] = why
+		waiting[e.Pod.UID] = why
 	}
 }
 
@@ -191,11 +197,11 @@ func exitText(exit timeline.ContainerExit) string {
 	if exit.Crash {
 		how = "CRASHED"
 	}
-	return fmt.Sprintf("container %s %s with code %d%s", exit.Container, how, exit.Code, when(exit.Reason != "", " ("+exit.Reason+")"))
+	return fmt.Sprintf("container %s %s with code %d%s", exit.Container, how, exit.Code, bracketed(exit.Reason))
 }
 
-// heldUp says why a pod cannot start, or how one that was meant to end did.
-func heldUp(pod *results.Pod) string {
+// whyWaiting says why a pod cannot start, or how one that was meant to end did.
+func whyWaiting(pod *results.Pod) string {
 	if pod.Unschedulable != "" {
 		return "unschedulable: " + pod.Unschedulable
 	}
@@ -210,7 +216,7 @@ func heldUp(pod *results.Pod) string {
 	return ""
 }
 
-func (c *chronicle) cluster() {
+func (c *eventLog) cluster() {
 	for _, service := range c.Timeline.Services {
 		var before results.Endpoints
 		for _, state := range service.States {
@@ -224,7 +230,8 @@ func (c *chronicle) cluster() {
 		switch {
 		case e.Config != nil:
 			key := e.Config.Namespace + "/" + e.Config.Name
-			if change := configChange(configs[key], e.Config); change != "" && len(c.Timeline.Phases) > 0 && e.At >= c.Timeline.Phases[0].From {
+			change := configChange(configs[key], e.Config)
+			if change != "" && len(c.Timeline.Phases) > 0 && e.At >= c.Timeline.Phases[0].From {
 				c.add(e.At, "config", "%s in %s %s", e.Config.Name, e.Config.Namespace, change)
 			}
 			configs[key] = e.Config
@@ -232,21 +239,24 @@ func (c *chronicle) cluster() {
 			// A failing probe repeats its warning every period.
 			if last, seen := warned[*e.Warning]; !seen || e.At-last > time.Minute {
 				warned[*e.Warning] = e.At
-				c.add(e.At, "warning", "%s %s: %s", e.Warning.Object, e.Warning.Reason, e.Warning.Message)
+				c.add(e.At, "warning", "%s", warningText(e.Warning))
 			}
 		case e.Workload != nil && e.Workload.Gone:
 			c.add(e.At, "workload", "%s deleted", e.Workload.Name)
 		case e.Gap != nil:
 			c.add(e.Gap.Since, "gap", "%s", gapText(e))
 		case e.Finding != nil:
-			c.add(e.At, "finding", "%s", joined(": ", string(e.Finding.Severity), e.Finding.Check, e.Finding.Object, e.Finding.Message))
+			f := e.Finding
+			c.add(e.At, "finding", "%s", joined(": ", string(f.Severity), f.Check, f.Object, f.Message))
 		}
 	}
 }
 
 func gapText(e results.Event) string {
-	return joined(": ", fmt.Sprintf("the watch on %s was blind for %s", e.Gap.Watch, secondsText((e.At-e.Gap.Since).Seconds())), e.Gap.Error)
+	return joined(": ", "the watch on "+e.Gap.Watch+" was blind for "+spanText(e.At-e.Gap.Since), e.Gap.Error)
 }
+
+func warningText(w *results.Warning) string { return w.Object + " " + w.Reason + ": " + w.Message }
 
 func endpointsText(before, now *results.Endpoints) string {
 	var changes []string
@@ -260,7 +270,8 @@ func endpointsText(before, now *results.Endpoints) string {
 			changes = append(changes, "-"+name)
 		}
 	}
-	return fmt.Sprintf("%d ready%s%s", len(now.Ready), when(len(now.Draining) > 0, fmt.Sprintf(", %d draining", len(now.Draining))), when(len(changes) > 0, " ("+some(changes, 4)+")"))
+	draining := when(len(now.Draining) > 0, fmt.Sprintf(", %d draining", len(now.Draining)))
+	return fmt.Sprintf("%d ready%s%s", len(now.Ready), draining, bracketed(some(changes, 4)))
 }
 
 // configChange names keys, and never their hashes.
@@ -274,6 +285,7 @@ func configChange(before, now *results.Config) string {
 	both := map[string]string{}
 	maps.Copy(both, before.Hashes)
 	maps.Copy(both, now.Hashes)
-	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(both)), func(key string) bool { return before.Hashes[key] == now.Hashes[key] })
+	isSame := func(key string) bool { return before.Hashes[key] == now.Hashes[key] }
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(both)), isSame)
 	return joined(" and ", when(before.Gone, "remade"), when(len(keys) > 0, "changed: "+some(keys, 6)))
 }

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -62,12 +63,26 @@ func some(names []string, most int) string {
 // clip cuts a text to a number of characters.
 func clip(text string, most int) string {
 	for at := range text {
-		if most--; most < 0 {
+		if most == 0 {
 			return text[:at] + "…"
 		}
+		most--
 	}
 	return text
 }
+
+// appendNew leaves a list as it is if it has the item.
+func appendNew(list []string, item string) []string {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+// bracketed returns a text in brackets after a space, or nothing for no text.
+func bracketed(text string) string { return when(text != "", " ("+text+")") }
+
+func spanText(d time.Duration) string { return secondsText(d.Seconds()) }
 
 // joined leaves out the parts that are empty.
 func joined(separator string, parts ...string) string {
@@ -178,6 +193,9 @@ func originText(in *results.Incident) string {
 }
 
 const measuredOnly = "measured only"
+
+// title is the subject, with a note if the leg does not gate.
+func title(r *results.Result) string { return subject(r) + bracketed(when(!r.Gates, measuredOnly)) }
 
 func symptomsText(symptoms []results.Symptom) string {
 	names := make([]string, len(symptoms))

@@ -104,7 +104,9 @@ func (s *Server) Tally() Tally {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := s.tally
-	return Tally{Requests: t.Requests, BySpoil: maps.Clone(t.BySpoil), ByID: maps.Clone(t.ByID), ByClient: maps.Clone(t.ByClient)}
+	return Tally{
+		Requests: t.Requests, BySpoil: maps.Clone(t.BySpoil), ByID: maps.Clone(t.ByID), ByClient: maps.Clone(t.ByClient),
+	}
 }
 
 func (s *Server) count(r *http.Request) Spoil {

@@ -12,8 +12,10 @@ import (
 )
 
 // Hostile has something that each format would act on, if it took the text for its own.
-const Hostile = "\x1b[2J\x1b]0;x\a\u009b31m\u202e\x00\xff\ufffe </script><img src=/x id=injected onerror=\"window.injected=1\"><!-- ]]> &amp; " +
-	"a|b c\\|d `e` ``f`` **g** _h_ ~~i~~ [j](/k) ![l](/m) @octocat #12 GH-3 :tada: $n$ https://link.test www.link.test me@link.test\n::error::o\r\n# p ##[error]q ##vso[r]"
+const Hostile = "\x1b[2J\x1b]0;x\a\u009b31m\u202e\x00\xff\ufffe " +
+	"</script><img src=/x id=injected onerror=\"window.injected=1\"><!-- ]]> &amp; " +
+	"a|b c\\|d `e` ``f`` **g** _h_ ~~i~~ [j](/k) ![l](/m) @octocat #12 GH-3 :tada: $n$ " +
+	"https://link.test www.link.test me@link.test\n::error::o\r\n# p ##[error]q ##vso[r]"
 
 // The upgrade begins at UpgradeAt. A pod is replaced every Turn, the first from a Turn after that.
 const (
@@ -66,12 +68,18 @@ func Record(t Test, run results.Run, write func(*results.Writer)) *judge.Judgeme
 // Upgrade makes a rolling upgrade of shop from 1.4.2 to 1.5.0.
 func Upgrade(t Test, s Shape) *judge.Judgement {
 	t.Helper()
-	s.Pods, s.Turn, s.Rate, s.Suffix = cmp.Or(s.Pods, 2), cmp.Or(s.Turn, 5*time.Second), cmp.Or(s.Rate, 50), cmp.Or(s.Suffix, "x2k9p")
+	s.Pods, s.Turn = cmp.Or(s.Pods, 2), cmp.Or(s.Turn, 5*time.Second)
+	s.Rate, s.Suffix = cmp.Or(s.Rate, 50), cmp.Or(s.Suffix, "x2k9p")
 	run := results.Run{
 		ID: "made" + s.Text, Scenario: "shop" + s.Text, Leg: "n-1" + s.Text,
-		Releases: []results.Release{{Name: "shop" + s.Text, Version: "1.4.2" + s.Text}, {Name: "shop" + s.Text, Version: "1.5.0" + s.Text}},
+		Releases: []results.Release{
+			{Name: "shop" + s.Text, Version: "1.4.2" + s.Text}, {Name: "shop" + s.Text, Version: "1.5.0" + s.Text},
+		},
 		Streams: []results.Stream{
-			{Name: "web/keep-alive" + s.Text, Method: "GET", Target: "web:80/" + s.Text, Rate: s.Rate, Connections: 4, Service: s.service()},
+			{
+				Name: "web/keep-alive" + s.Text, Method: "GET", Target: "web:80/" + s.Text, Rate: s.Rate, Connections: 4,
+				Service: s.service(),
+			},
 			{Name: "web/fresh" + s.Text, Method: "GET", Target: "web:80/" + s.Text, Rate: s.Rate, Service: s.service()},
 		},
 	}
@@ -81,7 +89,8 @@ func Upgrade(t Test, s Shape) *judge.Judgement {
 	return Record(t, run, func(w *results.Writer) {
 		s.cluster(w)
 		scheduled := s.load(w)
-		for _, e := range append(s.Events, results.Event{At: s.end(), LoadEnd: &results.LoadEnd{Scheduled: []int64{scheduled, scheduled}}}) {
+		end := results.Event{At: s.end(), LoadEnd: &results.LoadEnd{Scheduled: []int64{scheduled, scheduled}}}
+		for _, e := range append(s.Events, end) {
 			w.Event(e)
 		}
 	})
@@ -100,8 +109,10 @@ func (s *Shape) pod(release, i int) results.Pod {
 		markup = "<img id=injected>`@octocat`"
 	}
 	return results.Pod{
-		UID: fmt.Sprintf("%d-%d", release, i), Namespace: "shop", Name: fmt.Sprintf("web-%d-%d-%s%s", release, i, s.Suffix, markup),
-		Owner: "Deployment/web", Revision: fmt.Sprint(release), IP: address(release, i), Grace: 30 * time.Second, Containers: []results.Container{{Name: "app"}},
+		UID: fmt.Sprintf("%d-%d", release, i), Namespace: "shop",
+		Name:  fmt.Sprintf("web-%d-%d-%s%s", release, i, s.Suffix, markup),
+		Owner: "Deployment/web", Revision: fmt.Sprint(release), IP: address(release, i), Grace: 30 * time.Second,
+		Containers: []results.Container{{Name: "app"}},
 	}
 }
 
@@ -117,13 +128,22 @@ func (s *Shape) cluster(w *results.Writer) {
 	}
 	for _, e := range []results.Event{
 		{At: 1, Cluster: &results.Cluster{Name: "made" + s.Text, Namespace: "shop", Nodes: 1}},
-		{At: 5 * time.Second, Access: &results.Access{Service: s.service(), Address: "127.0.0.1:30080", Via: "published-port", Traced: true}},
+		{
+			At: 5 * time.Second, Access: &results.Access{
+				Service: s.service(), Address: "127.0.0.1:30080", Via: "node-address", Traced: true,
+			},
+		},
 		{At: loadAt, Phase: &results.Phase{Name: results.PhaseBaseline}},
 		{At: UpgradeAt, Phase: &results.Phase{Name: results.PhaseUpgrade}},
 		{At: UpgradeAt, Roll: &results.Roll{Release: 1}},
 		{At: UpgradeAt, Step: &results.Step{Number: 1, Title: "upgrade to shop 1.5.0" + s.Text}},
 		{At: UpgradeAt + 2*time.Second, Step: &results.Step{Number: 1, Title: "upgrade to shop 1.5.0" + s.Text, Ended: true}},
-		{At: UpgradeAt + 2*time.Second, Hook: &results.Hook{Name: "migrate" + s.Text, Kind: "Job", Events: []string{"pre-upgrade"}, Outcome: "Succeeded", From: UpgradeAt, To: UpgradeAt + time.Second}},
+		{
+			At: UpgradeAt + 2*time.Second, Hook: &results.Hook{
+				Name: "migrate" + s.Text, Kind: "Job", Events: []string{"pre-upgrade"}, Outcome: "Succeeded", From: UpgradeAt,
+				To: UpgradeAt + time.Second,
+			},
+		},
 		{At: s.deleted(s.Pods), Roll: &results.Roll{Release: 1, Converged: true}},
 	} {
 		w.Event(e)
@@ -146,7 +166,11 @@ func (s *Shape) cluster(w *results.Writer) {
 		w.Log(&old, "app", fmt.Appendf(nil, "%s stopping on SIGTERM%s\n", w.Start().Add(at).Format(time.RFC3339Nano), s.Text))
 	}
 	for at := time.Second; at < s.end(); at += max(time.Second, s.end()/10_000) {
-		w.Event(results.Event{At: at, Pressure: &results.Pressure{Source: "host" + s.Text, Busy: 0.3 + float64(at/time.Second%4)/20, Stalled: new(0.1)}})
+		w.Event(results.Event{
+			At: at, Pressure: &results.Pressure{
+				Source: "host" + s.Text, Busy: 0.3 + float64(at/time.Second%4)/20, Stalled: new(0.1),
+			},
+		})
 	}
 }
 
@@ -165,7 +189,9 @@ func (s *Shape) load(w *results.Writer) (scheduled int64) {
 			}
 			if s.Abrupt && pod < s.Pods && due >= s.deleted(pod) && (stream == 1 || scheduled%4 == 0) {
 				sample.Class, sample.Status, sample.Latency = results.Transport, 0, time.Millisecond
-				sample.Failure = results.Failure{Kind: results.Refused, Stage: results.Dialing, RequestID: fmt.Sprintf("id-%d-%d%s", stream, scheduled, s.Text)}
+				sample.Failure = results.Failure{
+					Kind: results.Refused, Stage: results.Dialing, RequestID: fmt.Sprintf("id-%d-%d%s", stream, scheduled, s.Text),
+				}
 			}
 			if s.Sample != nil {
 				s.Sample(&sample)
@@ -185,17 +211,30 @@ func Spoiled(t Test) *judge.Judgement {
 		Abrupt: true, Text: Hostile,
 		Edit: func(run *results.Run) {
 			run.Alterations = []string{Hostile}
-			run.Rules.Metrics = []results.Metric{{Name: Hostile, Streams: []string{run.Streams[0].Name}, Class: results.Transport}}
+			run.Rules.Metrics = []results.Metric{
+				{Name: Hostile, Streams: []string{run.Streams[0].Name}, Class: results.Transport},
+			}
 		},
 		Sample: func(s *results.Sample) {
 			if s.Due == at {
-				s.Class, s.Status, s.Failure = results.Platform, 503, results.Failure{Kind: results.WrongStatus, Component: Hostile, Reason: Hostile, Detail: Hostile, RequestID: Hostile}
+				s.Class, s.Status, s.Failure = results.Platform, 503, results.Failure{
+					Kind: results.WrongStatus, Component: Hostile, Reason: Hostile, Detail: Hostile, RequestID: Hostile,
+				}
 			}
 		},
 		Events: []results.Event{
 			{At: at, Warning: &results.Warning{Object: Hostile, Reason: Hostile, Message: Hostile}},
-			{At: at, Finding: &results.Finding{Check: Hostile, Severity: results.SeverityError, Object: Hostile, Field: Hostile, Message: "::error::" + Hostile, Fix: Hostile}},
-			{At: at, Finding: &results.Finding{Check: "::warning::s", Severity: results.SeverityError, Message: "- t", Waived: Hostile}},
+			{
+				At: at, Finding: &results.Finding{
+					Check: Hostile, Severity: results.SeverityError, Object: Hostile, Field: Hostile, Message: "::error::" + Hostile,
+					Fix: Hostile,
+				},
+			},
+			{
+				At: at, Finding: &results.Finding{
+					Check: "::warning::s", Severity: results.SeverityError, Message: "- t", Waived: Hostile,
+				},
+			},
 			{At: at, Config: &results.Config{Namespace: Hostile, Name: Hostile}},
 			{At: at, Gap: &results.Gap{Watch: Hostile, Since: UpgradeAt, Error: Hostile}},
 			{At: at, NotTested: &results.NotTested{What: Hostile, Why: Hostile}},
