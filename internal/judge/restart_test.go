@@ -213,20 +213,19 @@ func TestGatesAndNoOps(t *testing.T) {
 	})
 }
 
-func TestFiguresAndSurvivorsAreTheUpgrades(t *testing.T) {
-	f := soundRun()
-	f.keepOldPod()
-	f.rollWorker()
-	f.restart(oldPod)
-	f.run.Streams[0].Budget.Transport.Count = 8
-	f.run.Rules.Survivors = []results.Survivor{{Name: "warm", Namespace: "ns", Labels: oldPod.Labels}}
+func TestFiguresAreTheUpgrades(t *testing.T) {
+	f, cache := restarted(), pod("cache", "cache", "10.0.2.1")
+	f.add(1, results.Event{Pod: &cache})
+	f.remove(cache, 35, 36, 0)
+	f.run.Rules.Survivors = []results.Survivor{{Name: "warm", Namespace: "ns", Labels: cache.Labels}}
 	f.run.Rules.Metrics = []results.Metric{
 		{Name: "lost", Streams: []string{"web"}, Class: results.Transport}, {Name: "kept", Survivor: "warm"},
 	}
 	f.change(14, 14.2, refused)
 	f.change(34.2, 35, refused)
 	got := f.judge(t)
-	if want := map[string]float64{"lost": 2, "kept": 1}; got.Verdict != pass || !reflect.DeepEqual(got.Metrics, want) {
+	want := map[string]float64{"lost": 2, "kept": 1}
+	if !says(got.Reasons, "survivor-lost") || !reflect.DeepEqual(got.Metrics, want) {
 		t.Errorf("got %s %q with %v", got.Verdict, got.Reasons, got.Metrics)
 	}
 }

@@ -17,7 +17,7 @@ func (r *record) checkSurvivors(out *notes) {
 			out.inconclusive("no pod had the labels of survivor %q when the upgrade began", rule.Name)
 		}
 		for _, pod := range pods {
-			if how, lost := r.howLost(pod, r.watchedUntil(pod)); lost {
+			if how, lost := r.howLost(pod, Never); lost {
 				out.addFinding(results.Finding{
 					Check: "survivor-lost", Severity: results.SeverityError, Object: "Pod/" + pod.Name,
 					Message: fmt.Sprintf("The %s did not survive in place: it %s.", rule.Name, how),
@@ -25,14 +25,6 @@ func (r *record) checkSurvivors(out *notes) {
 			}
 		}
 	}
-}
-
-// watchedUntil ends at the default path's restart if that was made to replace the pod.
-func (r *record) watchedUntil(pod *timeline.PodLife) time.Duration {
-	if restart := r.timeline.Restart(); !pod.Foreign && r.timeline.Replaced(pod, restart) {
-		return restart.From
-	}
-	return Never
 }
 
 // survivedShare is the share of a named rule's pods that survived the upgrade.

@@ -51,6 +51,8 @@ type run struct {
 	// routeLag is the longest that new connections were seen to go to a deleted pod.
 	routeLag time.Duration
 	webhooks webhookRoutes
+	// recentFacts are those of each stream's latest bursts.
+	recentFacts [][]*burstFacts
 }
 
 // Attribute makes a second pass over the samples, since a cause rests on the counts of the whole run.
@@ -62,7 +64,10 @@ func Attribute(dir *results.Dir, t *timeline.Timeline, counts *tally.Run, logs *
 	if !slices.ContainsFunc(counts.Streams, func(s *tally.Stream) bool { return s.Total.Failed()+s.Stalls > 0 }) {
 		return a
 	}
-	whole := &run{timeline: t, logs: logs, rules: &dir.Run.Rules, routeLag: counts.RouteLag(), webhooks: webhookRoutes{}}
+	whole := &run{
+		timeline: t, logs: logs, rules: &dir.Run.Rules, routeLag: counts.RouteLag(),
+		webhooks: webhookRoutes{}, recentFacts: make([][]*burstFacts, len(counts.Streams)),
+	}
 	incidents, failure := newGrouper(whole, len(counts.Streams)), &Failure{run: whole}
 	// The first pass has reported any damage.
 	_ = dir.Samples(func(s *results.Sample) {
@@ -74,7 +79,7 @@ func Attribute(dir *results.Dir, t *timeline.Timeline, counts *tally.Run, logs *
 			return
 		}
 		failure.load(s, stream)
-		found := diagnose(failure)
+		found := new(diagnose(failure))
 		origin := failure.origin(found)
 		incidents.add(s, failure, found, origin)
 		if !t.BeforeUpgrade(s) {
@@ -86,7 +91,7 @@ func Attribute(dir *results.Dir, t *timeline.Timeline, counts *tally.Run, logs *
 }
 
 // chargeFailure takes the sample as it was recorded, since a Failure may have recast it as a call to a webhook.
-func (a *Attribution) chargeFailure(s *results.Sample, f *Failure, found match, origin results.Origin) {
+func (a *Attribution) chargeFailure(s *results.Sample, f *Failure, found *match, origin results.Origin) {
 	account := f.stream.AccountAt(s.Due)
 	if account == nil || (origin == results.OriginInherited && f.rules.Gate == results.GateCandidate) {
 		return

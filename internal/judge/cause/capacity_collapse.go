@@ -3,7 +3,6 @@ package cause
 import (
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
@@ -17,36 +16,26 @@ var overloadStatuses = []int{http.StatusTooManyRequests, http.StatusServiceUnava
 type capacityCollapse struct{}
 
 func (capacityCollapse) Match(f *Failure) (*Diagnosis, bool) {
-	if !f.looksOverloaded() {
+	if f.facts.halved == nil || !f.looksOverloaded() {
 		return nil, false
 	}
 	// Some requests must still be served, or the pods that are left are broken and not just few.
 	if f.pod != nil && f.seen.OK.To <= f.burst.From && !f.isTransport() {
 		return nil, false
 	}
-	for _, service := range f.route.Services {
-		before := service.FewestReady(timeline.Instant(f.timeline.UpgradeOf(f.roll).From))
-		halved := func(at time.Duration) bool {
-			ready := service.FewestReady(timeline.Between(at-timeline.RouteLag, at+timeline.WatchLag))
-			return ready > 0 && 2*ready <= before
-		}
-		if halved(f.burst.From) && halved(f.burst.To) {
-			found := f.blame(CapacityCollapse, f.pod)
-			found.Service = service
-			return found, true
-		}
-	}
-	return nil, false
+	found := f.blame(CapacityCollapse, f.pod)
+	found.Service = f.facts.halved
+	return found, true
 }
 
 func (f *Failure) looksOverloaded() bool {
 	overloaded := f.Failure.Kind == results.Timeout || slices.Contains(overloadStatuses, f.Status) ||
-		((f.isGatewayError() || f.isTransport()) && f.persists)
+		((f.isGatewayError() || f.isTransport()) && f.facts.persists)
 	if !overloaded || f.symptom.Count < minPattern {
 		return false
 	}
 	// Errors that come and go with the departures of pods behind are theirs, however few that leaves.
-	followsDepartures := f.isGatewayError() && !f.persists &&
+	followsDepartures := f.isGatewayError() && !f.facts.persists &&
 		f.beganWithDeparture() && f.departedBackend(timeline.Instant(f.burst.To)) != nil
 	return !followsDepartures
 }

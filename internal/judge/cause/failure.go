@@ -28,13 +28,12 @@ type Failure struct {
 	// symptom is every failure like this one, and burst is those of them that came close to it.
 	symptom *tally.Symptom
 	burst   tally.Burst
+	facts   *burstFacts
 	// pod is the one that the connection went to, if that is known, and link is how it is known.
 	pod  *timeline.PodLife
 	link string
 	// seen is what the pod did with all of the stream's requests.
 	seen *tally.Pod
-	// persists is true if the symptom outlasted the roll, and was still there when the next began or the load ended.
-	persists bool
 	// leavingPod is the deleted pod that had the connection, if the connection broke.
 	leavingPod *timeline.PodLife
 	// diagnosis is what blame fills in. Returning it by value from every rule makes judging a third slower.
@@ -55,10 +54,10 @@ func (f *Failure) load(s *results.Sample, stream *tally.Stream) {
 	if began := t.RollAt(f.burst.Onset.To); began.Release > 0 && (!f.isTransport() || f.roll.Affected) {
 		f.roll = began
 	}
-	f.persists = f.outlastsRoll()
 	if stream.Probe == results.APIWrite {
 		f.Sample, f.route = f.webhooks.callBehind(f)
 	}
+	f.facts = f.factsOfBurst()
 	if f.isTransport() {
 		f.leavingPod = f.findLeavingPod()
 	}
@@ -133,28 +132,6 @@ func (f *Failure) isGatewayError() bool {
 // namesAddressOf reports whether the error's text gives a pod's address.
 func (f *Failure) namesAddressOf(pod *timeline.PodLife) bool {
 	return pod.IP != "" && strings.Contains(f.Failure.Detail, pod.IP+":")
-}
-
-// outlastsRoll leaves out the bursts of later rolls, in which a passing failure comes again.
-func (f *Failure) outlastsRoll() bool {
-	end, seen := f.stream.LoadEnd-f.stream.Interval, f.symptom.Bursts.Span()
-	if next := f.timeline.NextRoll(f.roll); next != timeline.Never {
-		end, seen.To = next, f.symptom.Bursts.LastBefore(next).To
-	}
-	if f.roll.To == timeline.Never {
-		return f.symptom.Count >= minPattern && seen.To >= end-f.stream.BurstGap() && seen.Length() > timeline.RouteLag
-	}
-	return f.symptom.AfterConvergence >= minPattern && seen.To >= f.roll.To+(end-f.roll.To)/2
-}
-
-// oldPodFailedToo reports whether a pod of the old release also failed requests during the burst.
-func (f *Failure) oldPodFailedToo() bool {
-	for pod, seen := range f.stream.Pods {
-		if !f.isNew(pod) && seen.Failed.Overlaps(f.burst.Span) {
-			return true
-		}
-	}
-	return false
 }
 
 func distance(a, b time.Duration) time.Duration { return (a - b).Abs() }

@@ -108,7 +108,7 @@ func newGrouper(whole *run, streams int) *grouper {
 }
 
 // add takes the sample as it was recorded, since a Failure may have recast it as a call to a webhook.
-func (g *grouper) add(s *results.Sample, f *Failure, found match, origin results.Origin) {
+func (g *grouper) add(s *results.Sample, f *Failure, found *match, origin results.Origin) {
 	key := incidentKey{f.stream, s.Class, f.timeline.BeforeUpgrade(s), origin, found.Diagnosis}
 	in := g.lastOfStream[s.Stream]
 	if in == nil || in.incidentKey != key {

@@ -11,11 +11,11 @@ const NewVersionBroken results.Cause = "new-version-broken"
 type newVersionBroken struct{}
 
 func (newVersionBroken) Match(f *Failure) (*Diagnosis, bool) {
-	if !f.persists {
+	if !f.facts.persists {
 		return nil, false
 	}
 	onNewPod := f.pod != nil && f.isNew(f.pod)
-	if onNewPod && !f.oldPodFailedToo() {
+	if onNewPod && !f.facts.oldPodFailedToo {
 		// A front pod that served until the old pods behind it had gone is not the broken one.
 		if served := f.seen.OK; served == timeline.Empty() || served.To > f.roll.To {
 			return f.blame(NewVersionBroken, f.pod), true
@@ -37,7 +37,7 @@ func (newVersionBroken) Match(f *Failure) (*Diagnosis, bool) {
 type newWorkBroken struct{ newVersionBroken }
 
 func (newWorkBroken) Match(f *Failure) (*Diagnosis, bool) {
-	return f.blame(NewVersionBroken, nil), f.persists
+	return f.blame(NewVersionBroken, nil), f.facts.persists
 }
 
 func (newVersionBroken) Explain(in *Incident) Explanation {

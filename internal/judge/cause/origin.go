@@ -18,7 +18,7 @@ type badExit struct{}
 func (badExit) showsBadExit(*Failure, Diagnosis) bool { return true }
 
 // origin lays a failure to the candidate unless it is shown to be another's.
-func (f *Failure) origin(found match) results.Origin {
+func (f *Failure) origin(found *match) results.Origin {
 	switch {
 	case found.Fault != nil:
 		return results.OriginFault

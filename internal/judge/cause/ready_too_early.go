@@ -29,7 +29,7 @@ func (readyTooEarly) Match(f *Failure) (*Diagnosis, bool) {
 		return nil, false
 	}
 	servedAfter, servedBefore := seen.OK.To > healed, seen.OK.From < seen.Failed.From
-	if !servedAfter || servedBefore || f.persists || f.backendsMayExplain(seen) {
+	if !servedAfter || servedBefore || f.facts.persists || f.backendsMayExplain(seen) {
 		return nil, false
 	}
 	return f.blame(ReadyTooEarly, f.pod), true
@@ -42,7 +42,7 @@ func (f *Failure) backendsMayExplain(seen *tally.Pod) bool {
 	}
 	// Only an unbroken run of failures, on new pods alone, points at the pod itself.
 	healed := seen.Failed.To
-	if seen.OK.From < healed-timeline.WatchLag || f.oldPodFailedToo() || (f.isGatewayError() && f.beganWithDeparture()) {
+	if seen.OK.From < healed-timeline.WatchLag || f.facts.oldPodFailedToo || (f.isGatewayError() && f.beganWithDeparture()) {
 		return true
 	}
 	// The pod may have healed because the old pods behind it stopped being offered new connections.
@@ -72,7 +72,7 @@ var notThereYetStatuses = []int{http.StatusNotFound, http.StatusBadGateway, http
 func (f *Failure) beganWithNewPod(pods []*timeline.PodLife) (*Diagnosis, bool) {
 	notThereYet := f.neverAccepted() || slices.Contains(notThereYetStatuses, f.Status)
 	reachedNoPod := f.route.Traced && f.pod == nil && f.isTransport()
-	if !notThereYet || f.persists || f.burst.Count < minPattern || reachedNoPod {
+	if !notThereYet || f.facts.persists || f.burst.Count < minPattern || reachedNoPod {
 		return nil, false
 	}
 	pod := f.readyAtOnset(pods)

@@ -14,10 +14,10 @@ func (selectedPodNotServing) Match(f *Failure) (*Diagnosis, bool) {
 	if f.rules.Edition < results.OutagesEdition {
 		return nil, false
 	}
-	if f.pod != nil {
-		return f.blame(SelectedPodNotServing, f.pod), f.seen.IsStray && f.route.InFront(f.pod)
+	if f.pod != nil && f.seen.IsStray && f.route.InFront(f.pod) {
+		return f.blame(SelectedPodNotServing, f.pod), true
 	}
-	if f.route.Traced || !f.neverAccepted() {
+	if f.pod != nil || f.route.Traced || !f.neverAccepted() {
 		return nil, false
 	}
 	// With no trace, only a pod that is meant to end is known not to be a server.

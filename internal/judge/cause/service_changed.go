@@ -42,7 +42,7 @@ func (f *Failure) followsFrom(change *timeline.ServiceChange) (*timeline.PodLife
 	}
 	// An old pod listens where it always did. A new one that refuses may only be starting, or be broken.
 	isTurnedAway := change.Part == timeline.TargetPort && f.neverAccepted() && f.leavingPod == nil
-	return f.pod, isTurnedAway && (!f.isNew(f.pod) || (f.seen.OK == timeline.Empty() && f.oldPodFailedToo()))
+	return f.pod, isTurnedAway && (!f.isNew(f.pod) || (f.seen.OK == timeline.Empty() && f.facts.oldPodFailedToo))
 }
 
 // droppedWhileReady returns the last pod of a Service that was empty, if that pod was still fit to serve.

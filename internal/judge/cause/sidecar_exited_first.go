@@ -15,7 +15,7 @@ type sidecarExitedFirst struct{ badExit }
 
 // Match needs a pod that answered well until it was deleted, and whose errors began as one of its containers stopped.
 func (sidecarExitedFirst) Match(f *Failure) (*Diagnosis, bool) {
-	if f.pod == nil || !f.seen.FailedLeaving.Contains(f.life.From) || !f.mayBeFromBackend() {
+	if f.pod == nil || len(f.pod.Containers) < 2 || !f.seen.FailedLeaving.Contains(f.life.From) || !f.mayBeFromBackend() {
 		return nil, false
 	}
 	early, last, found := f.pod.EarlyExit()

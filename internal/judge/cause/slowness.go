@@ -12,7 +12,7 @@ import (
 const routeSlack = time.Second
 
 // mayBeSlowness reports whether a sound chart could fail in this way on a machine that is slow enough.
-func (f *Failure) mayBeSlowness(found match) bool {
+func (f *Failure) mayBeSlowness(found *match) bool {
 	switch found.Cause {
 	case results.Unknown, ReadyTooEarly:
 		return f.Failure.Kind == results.Timeout || f.Status == http.StatusGatewayTimeout

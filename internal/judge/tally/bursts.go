@@ -21,6 +21,15 @@ type Bursts []Burst
 
 func (b *Bursts) add(span, life timeline.Span, gap time.Duration) {
 	list := *b
+	// Failures come nearly in order, so most only lengthen the last burst.
+	if last := len(list) - 1; last >= 0 && span.From >= list[last].From && span.From <= list[last].To+gap {
+		burst := &list[last]
+		burst.To, burst.Count = max(burst.To, span.To), burst.Count+1
+		if life.From <= burst.Onset.From {
+			burst.Onset = life
+		}
+		return
+	}
 	first := sort.Search(len(list), func(i int) bool { return list[i].To+gap >= span.From })
 	merged, last := Burst{span, 1, life}, first
 	for ; last < len(list) && list[last].From-gap <= span.To; last++ {
