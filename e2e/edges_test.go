@@ -43,7 +43,7 @@ func TestEdges(t *testing.T) {
 			}
 		}},
 		"selector": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
-			diagnosis{results.Transport, cause.NoEndpoints, web, old, results.ByTiming, "selector"}.check(t, outcome)
+			diagnosis{results.Transport, cause.ServiceChanged, web, old, results.ByTiming, "selector"}.check(t, outcome)
 			wantFinding(t, outcome, "service-selector-changed", "Service/web", "")
 		}},
 		"old-release-broken": {quick: true, check: isInconclusive("did not install", "ErrImageNeverPull")},

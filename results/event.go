@@ -18,6 +18,7 @@ type Event struct {
 	Agent     *Agent     `json:"agent,omitempty"`
 	Pod       *Pod       `json:"pod,omitempty"`
 	Workload  *Workload  `json:"workload,omitempty"`
+	Service   *Service   `json:"service,omitempty"`
 	Endpoints *Endpoints `json:"endpoints,omitempty"`
 	Config    *Config    `json:"config,omitempty"`
 	Warning   *Warning   `json:"warning,omitempty"`

@@ -23,6 +23,7 @@ var namesAndKinds = strings.Fields(`
 	Link.From Link.To Memory.Container Memory.Pod Phase.Name
 	Pod.IP Pod.Mounts Pod.Name Pod.Namespace Pod.Node Pod.Owner Pod.Reads Pod.Revision Pod.UID Pressure.Source
 	Rendered.HelmRelease Rendered.Workloads Workload.HelmRelease
+	Finding.Origin Service.ClusterIP Service.Name ServicePort.Name ServicePort.Target
 	Skew.Mixed Skew.Old Step.Kind Warning.Namespace Warning.Object Warning.Reason
 	Workload.Images Workload.Name Workload.Namespace Workload.Strategy Workload.UID`)
 

@@ -68,8 +68,6 @@ type Rules struct {
 	Gate    Gate    `json:"gate,omitempty"`
 	// OldReleases indexes the releases after the first that are not the candidate, such as a rollback's.
 	OldReleases []int `json:"oldReleases,omitempty"`
-	// RouteLag is the least time between two of kube-proxy's syncs, if the scenario set it.
-	RouteLag time.Duration `json:"routeLagNs,omitempty"`
 	// AllowNoOp lets the restart be the test if the upgrade replaces no pod.
 	AllowNoOp bool `json:"allowNoOp,omitempty"`
 	// MinExposed is how many requests of each stream must overlap a roll for a pass to mean anything.

@@ -51,7 +51,7 @@ func TestOnlyWhatSlownessExplainsIsLaidToBusyNeighbours(t *testing.T) {
 		"in the first edition": {func(f *fixture) { trailRoutes(f); f.run.Rules.Edition = 0 }, fail, ""},
 		"within their sync period": {func(f *fixture) {
 			trailRoutes(f)
-			f.run.Rules.RouteLag = at(10)
+			f.add(1, results.Event{Access: &results.Access{RouteLag: at(10)}})
 		}, fail, ""},
 		"with no preStop hook": {func(f *fixture) {
 			trailRoutes(f)

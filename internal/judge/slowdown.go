@@ -124,7 +124,8 @@ func (r *record) reportLastingStalls(stream *tally.Stream, settled tally.Settled
 			stream.BaselineStalls, stream.Baseline.Sent()),
 		Fix: "Profile the candidate against the old release. If it is meant to be this slow, raise budget.stallOver.",
 	}
-	if trouble, found := r.counts.AgentTrouble(limit); found {
+	// An agent in trouble delays some of its requests, and not most of them.
+	if trouble, found := r.counts.AgentTrouble(limit); found && 2*settled.Stalls <= settled.OK {
 		out.doubt(finding, trouble)
 		return
 	}

@@ -11,8 +11,8 @@ func (b *builder) describeRules() results.Rules {
 	checks := b.Leg.Checks
 	rules := results.Rules{
 		Edition: results.CurrentEdition, Gate: results.Gate(checks.Gate), AllowNoOp: checks.AllowNoOp,
-		OldReleases: oldReleases(b.Stops), RouteLag: b.Leg.Cluster.RouteLag,
-		MinExposed: int64(checks.MinExposed), Restarts: checks.Restarts,
+		OldReleases: oldReleases(b.Stops),
+		MinExposed:  int64(checks.MinExposed), Restarts: checks.Restarts,
 	}
 	if b.Leg.Timing.Soak > 0 {
 		rules.Soak, rules.Window = b.Leg.Timing.Soak, checks.Window

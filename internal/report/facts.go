@@ -71,7 +71,8 @@ func accessText(a results.Access) string {
 	if a.Traced {
 		link = "traced to pods by conntrack"
 	}
-	return fmt.Sprintf("to Service %s at %s (%s), %s", a.Service, a.Address, a.Via, link)
+	lag := when(a.RouteLag > 0, "with routes synced every "+spanText(a.RouteLag))
+	return joined(", ", fmt.Sprintf("to Service %s at %s (%s)", a.Service, a.Address, a.Via), link, lag)
 }
 
 func agentsText(agents []results.AgentResult) string {

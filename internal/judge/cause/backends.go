@@ -37,7 +37,7 @@ func (f *Failure) missedFrom(pod *timeline.PodLife) time.Duration {
 
 // missedUntil is when a departure stops mattering: once routes have forgotten the pod and its Services have another.
 func (f *Failure) missedUntil(pod *timeline.PodLife) time.Duration {
-	until := pod.Departure().To
+	until := max(pod.Departure().To, pod.Deleted+f.timeline.SyncPeriod+routeSlack)
 	for _, service := range f.route.Services {
 		outage, empty := service.Outage(timeline.Between(pod.Deleted, until))
 		if empty && slices.Contains(service.Members, pod) {

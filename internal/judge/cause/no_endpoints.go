@@ -20,7 +20,7 @@ func (noEndpoints) Match(f *Failure) (*Diagnosis, bool) {
 	// With no pod named, a stale "no endpoints" rule can outlast the outage. With one, the outage must be current.
 	around := timeline.Between(f.life.From, f.life.From+timeline.WatchLag)
 	if f.pod == nil {
-		around.From -= timeline.RouteLag
+		around.From -= f.timeline.SyncPeriod + routeSlack
 	} else if f.pod.Deleted > f.life.To+timeline.WatchLag {
 		return nil, false
 	}
@@ -40,7 +40,7 @@ func (noEndpoints) Match(f *Failure) (*Diagnosis, bool) {
 
 func (noEndpoints) Explain(in *Incident) Explanation {
 	e := Explanation{ExplainsLink: true}
-	outage, _ := in.Service.Outage(in.sent.Widened(timeline.RouteLag, timeline.WatchLag))
+	outage, _ := in.Service.Outage(in.sent.Widened(in.timeline.SyncPeriod+routeSlack, timeline.WatchLag))
 	e.addOutage(in, in.Service, outage)
 	e.addWhyNoneWasReady(in, outage.From)
 	return e

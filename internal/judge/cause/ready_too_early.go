@@ -42,7 +42,8 @@ func (f *Failure) backendsMayExplain(seen *tally.Pod) bool {
 	}
 	// Only an unbroken run of failures, on new pods alone, points at the pod itself.
 	healed := seen.Failed.To
-	if seen.OK.From < healed-timeline.WatchLag || f.facts.oldPodFailedToo || (f.isGatewayError() && f.beganWithDeparture()) {
+	servedMeanwhile := seen.OK.From < healed-timeline.WatchLag
+	if servedMeanwhile || f.facts.oldPodFailedToo || (f.isGatewayError() && f.beganWithDeparture()) {
 		return true
 	}
 	// The pod may have healed because the old pods behind it stopped being offered new connections.

@@ -81,7 +81,7 @@ func New(run *results.Run, events []results.Event) *Timeline {
 	t := &Timeline{
 		Releases: append([]results.Release{}, run.Releases...), Access: []results.Access{},
 		LoadEnd: Never, LoadOnly: run.LoadOnly,
-		SyncPeriod: max(run.Rules.RouteLag, defaultSyncPeriod), oldReleases: slices.Clone(run.Rules.OldReleases),
+		SyncPeriod: defaultSyncPeriod, oldReleases: slices.Clone(run.Rules.OldReleases),
 		podsByIP: map[string][]*PodLife{}, calls: map[string]map[string]bool{},
 		workloads: map[string][]stamped[*results.Workload]{}, specs: map[string][]stamped[*results.Service]{},
 	}
@@ -110,7 +110,7 @@ func New(run *results.Run, events []results.Event) *Timeline {
 		case e.Pressure != nil:
 			t.pressure = append(t.pressure, stamped[*results.Pressure]{e.At, e.Pressure})
 		case e.Access != nil:
-			t.Access = append(t.Access, *e.Access)
+			t.Access, t.SyncPeriod = append(t.Access, *e.Access), max(t.SyncPeriod, e.Access.RouteLag)
 		case e.Gap != nil:
 			t.WatchGaps = append(t.WatchGaps, WatchGap{Span{e.Gap.Since, e.At}, e.Gap})
 		case e.Breach != nil:

@@ -115,6 +115,7 @@ func (o *Observer) start(namespace string) []*watcher {
 		}),
 		follow(o, "events"+in, core.Events(namespace), "", o.onEvent),
 		follow(o, "endpointslices"+in, o.client.DiscoveryV1().EndpointSlices(namespace), "", o.onSlice),
+		follow(o, "services"+in, core.Services(namespace), "", o.onService),
 		follow(o, "jobs"+in, o.client.BatchV1().Jobs(namespace), "", o.onJob),
 		follow(o, "deployments"+in, apps.Deployments(namespace), "", workloadHandler(o, deploymentState)),
 		follow(o, "statefulsets"+in, apps.StatefulSets(namespace), "", workloadHandler(o, statefulSetState)),
