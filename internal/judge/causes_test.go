@@ -257,9 +257,13 @@ func TestCauses(t *testing.T) {
 			f.change(15, 15.5, answered(500), on(oldPod.IP))
 		}, results.Unknown, "old", ""},
 		"a starved machine": {func(f *fixture) {
-			f.add(13, results.Event{Pressure: &results.Pressure{Source: "host", Busy: 1, Runnable: 6}})
-			f.change(12.2, 13, refused)
+			f.starve(12, 17, 0.5)
+			trailRoutes(f)
 		}, cause.ExitBeforeDeregistration, "old", "starved of CPU"},
+		"a pod that stops at once on a starved machine": {func(f *fixture) {
+			f.starve(12, 17, 0.5)
+			f.change(12.2, 13, refused)
+		}, cause.ExitBeforeDeregistration, "old", ""},
 		"before the upgrade": {func(f *fixture) {
 			f.change(5, 6, refused)
 		}, results.Unknown, "old", "before the upgrade"},

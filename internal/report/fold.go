@@ -49,6 +49,22 @@ func episodes(incidents []results.Incident) []*episode {
 	return all
 }
 
+// dropRepeats leaves out the evidence that an earlier episode of the same pod has given, and any fix given before.
+func dropRepeats(shown []*episode) {
+	type line struct{ pod, text string }
+	lines, fixes := map[line]bool{}, map[string]bool{}
+	for _, e := range shown {
+		e.Evidence = slices.DeleteFunc(e.Evidence, func(text string) bool { return lines[line{e.PodUID, text}] })
+		for _, text := range e.Evidence {
+			lines[line{e.PodUID, text}] = true
+		}
+		if fixes[e.Fix] {
+			e.Fix = ""
+		}
+		fixes[e.Fix] = true
+	}
+}
+
 // sum keeps the largest part's evidence, and adds from the others only what differs by more than its figures.
 func (e *episode) sum() {
 	slices.SortStableFunc(e.parts, func(a, b results.Incident) int { return cmp.Compare(b.Count, a.Count) })

@@ -120,17 +120,16 @@ func (d *document) incidents(j *judge.Judgement) {
 	if len(kept) > 0 {
 		d.add("#### Incidents\n")
 	}
-	fixes := map[string]bool{}
+	dropRepeats(kept)
 	for _, e := range kept {
 		d.add("**%s** %s\n", clock(r, e.Start), joined(" · ", prose(symptomsText(e.Symptoms)),
 			code(string(e.Cause)), prose(originText(&e.Incident)), prose(culprit(j, &e.Incident)), prose(e.spread(r))))
 		for _, line := range e.Evidence {
 			d.add("- %s", prose(line))
 		}
-		if e.Fix != "" && !fixes[e.Fix] {
+		if e.Fix != "" {
 			d.add("- **Fix:** %s", prose(e.Fix))
 		}
-		fixes[e.Fix] = true
 		d.add("")
 	}
 	if rest != "" {

@@ -100,7 +100,7 @@ func (p *page) incidents(j *judge.Judgement) {
 		margin = max(margin, width(clock(r, e.Start))+2)
 	}
 	indent := phrase{text: padded("", margin)}
-	fixes := map[string]bool{}
+	dropRepeats(kept)
 	for _, e := range kept {
 		p.part()
 		p.flow(phrase{bold, padded(clock(r, e.Start), margin)}, phrase{red, symptomsText(e.Symptoms)},
@@ -108,10 +108,9 @@ func (p *page) incidents(j *judge.Judgement) {
 		for _, line := range e.Evidence {
 			p.flow(indent, phrase{text: line})
 		}
-		if e.Fix != "" && !fixes[e.Fix] {
+		if e.Fix != "" {
 			p.flow(indent, phrase{cyan, "Fix: " + e.Fix})
 		}
-		fixes[e.Fix] = true
 	}
 	if p.part(); rest != "" {
 		p.flow(phrase{}, phrase{faint, rest})

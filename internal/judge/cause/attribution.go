@@ -79,11 +79,11 @@ func Attribute(dir *results.Dir, t *timeline.Timeline, counts *tally.Run, logs *
 			return
 		}
 		failure.load(s, stream)
-		found := new(diagnose(failure))
-		origin := failure.origin(found)
-		incidents.add(s, failure, found, origin)
+		found := diagnose(failure)
+		found.origin, found.bySlowness = failure.origin(&found), failure.mayBeSlowness(&found)
+		incidents.add(s, failure, &found)
 		if !t.BeforeUpgrade(s) {
-			a.chargeFailure(s, failure, found, origin)
+			a.chargeFailure(s, failure, &found)
 		}
 	})
 	a.Incidents = incidents.describeAll()
@@ -91,17 +91,16 @@ func Attribute(dir *results.Dir, t *timeline.Timeline, counts *tally.Run, logs *
 }
 
 // chargeFailure takes the sample as it was recorded, since a Failure may have recast it as a call to a webhook.
-func (a *Attribution) chargeFailure(s *results.Sample, f *Failure, found *match, origin results.Origin) {
+func (a *Attribution) chargeFailure(s *results.Sample, f *Failure, found *match) {
 	account := f.stream.AccountAt(s.Due)
-	if account == nil || (origin == results.OriginInherited && f.rules.Gate == results.GateCandidate) {
+	if account == nil || (found.origin == results.OriginInherited && f.rules.Gate == results.GateCandidate) {
 		return
 	}
-	bySlowness := f.mayBeSlowness(found)
 	if f.stream.Stalled(s, account.Budget.StallOver) {
-		a.chargeStall(f.stream, account, s, bySlowness)
+		a.chargeStall(f.stream, account, s, found.bySlowness)
 	}
 	if found.Fault == nil {
-		a.openCharges(account).line(s.Class, found.Cause).add(s, account, bySlowness)
+		a.openCharges(account).line(s.Class, found.Cause).add(s, account, found.bySlowness)
 		return
 	}
 	cost := a.costs[found.Fault]

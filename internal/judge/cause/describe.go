@@ -98,7 +98,8 @@ func (e *Explanation) addCaveats(in *Incident) {
 	if in.Link == results.ByTiming && !e.ExplainsLink {
 		e.addEvidence("The link to this pod is by timing only.")
 	}
-	if worst := in.timeline.WorstStarvation(in.span()); worst != nil {
+	worst := in.timeline.WorstStarvation(in.span())
+	if worst != nil && (in.bySlowness || in.Cause == results.Unknown) {
 		e.addEvidence("The machine was starved of CPU then (%s: %s), which may have caused this or made it worse.",
 			worst.Source, describePressure(worst))
 	}

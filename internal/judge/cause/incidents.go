@@ -38,6 +38,8 @@ type Incident struct {
 	sent, done  timeline.Span
 	count       int64
 	longestWait time.Duration
+	// bySlowness is true if a slow machine could explain any of its failures.
+	bySlowness bool
 	// firstDue and firstDetail are those of the first request to be recorded.
 	firstDue    time.Duration
 	firstDetail string
@@ -108,8 +110,8 @@ func newGrouper(whole *run, streams int) *grouper {
 }
 
 // add takes the sample as it was recorded, since a Failure may have recast it as a call to a webhook.
-func (g *grouper) add(s *results.Sample, f *Failure, found *match, origin results.Origin) {
-	key := incidentKey{f.stream, s.Class, f.timeline.BeforeUpgrade(s), origin, found.Diagnosis}
+func (g *grouper) add(s *results.Sample, f *Failure, found *match) {
+	key := incidentKey{f.stream, s.Class, f.timeline.BeforeUpgrade(s), found.origin, found.Diagnosis}
 	in := g.lastOfStream[s.Stream]
 	if in == nil || in.incidentKey != key {
 		in = g.latest[key]
@@ -125,6 +127,7 @@ func (g *grouper) add(s *results.Sample, f *Failure, found *match, origin result
 	}
 	g.lastOfStream[s.Stream] = in
 	in.add(s, f.pod)
+	in.bySlowness = in.bySlowness || found.bySlowness
 }
 
 // describeAll describes the incidents in the order in which they began.

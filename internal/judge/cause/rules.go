@@ -91,6 +91,9 @@ func (e *Explanation) addFix(text string) { e.Fixes = append(e.Fixes, Fix{Text: 
 type match struct {
 	Diagnosis
 	rule Rule
+	// origin and bySlowness are set once the diagnosis is final.
+	origin     results.Origin
+	bySlowness bool
 }
 
 // diagnose gives a failure its cause. A fault of the plan can take the place of what the rules found.
@@ -103,7 +106,7 @@ func diagnose(f *Failure) match {
 		return own
 	}
 	if found, matched := (injectedFault{own}).Match(f); matched {
-		return match{*found, injectedFault{}}
+		return match{Diagnosis: *found, rule: injectedFault{}}
 	}
 	return own
 }
@@ -115,7 +118,7 @@ func firstMatch(f *Failure) match {
 	}
 	for _, rule := range candidates {
 		if found, matched := rule.Match(f); matched {
-			return match{*found, rule}
+			return match{Diagnosis: *found, rule: rule}
 		}
 	}
 	return unknown{}.match(f)

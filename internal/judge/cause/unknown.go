@@ -14,7 +14,7 @@ func (unknown) Match(f *Failure) (*Diagnosis, bool) {
 
 func (r unknown) match(f *Failure) match {
 	found, _ := r.Match(f)
-	return match{*found, r}
+	return match{Diagnosis: *found, rule: r}
 }
 
 func (unknown) Explain(in *Incident) (e Explanation) {
