@@ -52,17 +52,19 @@ func (p *Pod) HasLabels(labels map[string]string) bool {
 
 // Container is the state of one container of a Pod.
 type Container struct {
-	Name           string `json:"name"`
-	Image          string `json:"image"`
-	ImageID        string `json:"imageID,omitempty"`
-	Init           bool   `json:"init,omitempty"` // runs to its end before the others start
-	PreStop        bool   `json:"preStop,omitempty"`
-	ReadinessProbe bool   `json:"readinessProbe,omitempty"`
-	Running        bool   `json:"running,omitempty"`
-	Restarts       int    `json:"restarts,omitempty"`
-	Waiting        string `json:"waiting,omitempty"` // the kubelet's reason
-	Message        string `json:"message,omitempty"`
-	Exit           *Exit  `json:"exit,omitempty"` // the latest
+	Name    string `json:"name"`
+	Image   string `json:"image"`
+	ImageID string `json:"imageID,omitempty"`
+	Init    bool   `json:"init,omitempty"` // runs to its end before the others start
+	PreStop bool   `json:"preStop,omitempty"`
+	// PreStopSleep is the length of its preStop hook, if that is the sleep action.
+	PreStopSleep   time.Duration `json:"preStopSleepNs,omitempty"`
+	ReadinessProbe bool          `json:"readinessProbe,omitempty"`
+	Running        bool          `json:"running,omitempty"`
+	Restarts       int           `json:"restarts,omitempty"`
+	Waiting        string        `json:"waiting,omitempty"` // the kubelet's reason
+	Message        string        `json:"message,omitempty"`
+	Exit           *Exit         `json:"exit,omitempty"` // the latest
 }
 
 // Exit is how a container ended.

@@ -227,6 +227,11 @@ func TestCauses(t *testing.T) {
 			f.changeService(func(s *results.Service) { s.Ports[0].Port = 8080 })
 			f.change(11, 99, broke(results.Timeout, results.Dialing, 2), on(""))
 		}, cause.ServiceChanged, "", "Service/web lost port 80 at +0.5s"},
+		"a port that is gone, and that the stream follows": {func(f *fixture) {
+			f.changeService(func(s *results.Service) { s.Ports[0].Port = 8080 })
+			f.untraced()
+			f.change(12.2, 13, refused)
+		}, cause.ExitBeforeDeregistration, "old", ""},
 		"another port that is gone": {func(f *fixture) {
 			f.changeService(func(s *results.Service) { s.Ports = s.Ports[:1] })
 			f.change(25, 25.1, refused, on(""))

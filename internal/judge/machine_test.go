@@ -62,6 +62,17 @@ func TestOnlyWhatSlownessExplainsIsLaidToBusyNeighbours(t *testing.T) {
 			f.changeService(func(s *results.Service) { s.KeepsUnready = true })
 		}, fail, ""},
 		"a pod that stops at once": {func(f *fixture) { f.change(12.1, 16, refused, on(oldPod.IP)) }, fail, "39 transport"},
+		"a preStop sleep whose start was seen late": {func(f *fixture) {
+			f.editPod("old", func(p *results.Pod) { p.Containers[0].PreStopSleep = at(3) })
+			f.change(13.2, 14, refused, on(oldPod.IP))
+		}, inconclusive, machines},
+		"a preStop sleep that is too short": {func(f *fixture) {
+			f.editPod("old", func(p *results.Pod) { p.Containers[0].PreStopSleep = at(1) })
+			f.change(13.2, 14, refused, on(oldPod.IP))
+		}, fail, ""},
+		"a look-up that timed out": {func(f *fixture) {
+			f.change(25, 25.2, broke(results.DNS, results.Dialing, 2), on(""))
+		}, inconclusive, machines},
 		"a timeout": {func(f *fixture) {
 			f.change(25, 25.2, broke(results.Timeout, results.Awaiting, 2))
 		}, inconclusive, machines},

@@ -29,8 +29,11 @@ func (serviceChanged) Match(f *Failure) (*Diagnosis, bool) {
 func (f *Failure) followsFrom(change *timeline.ServiceChange) (*timeline.PodLife, bool) {
 	reachedNoPod := f.pod == nil && (f.neverAccepted() || f.isGatewayError() || f.Failure.Kind == results.DNS)
 	switch change.Part {
-	case timeline.WholeService, timeline.Port:
+	case timeline.WholeService:
 		return nil, reachedNoPod
+	case timeline.Port:
+		// A stand-in or an ingress can follow the port by its name, and then the failures do not last.
+		return nil, reachedNoPod && (f.facts.persists || change.To != timeline.Never)
 	case timeline.Selector:
 		pod := f.droppedWhileReady()
 		return pod, pod != nil && (reachedNoPod || f.neverAccepted())

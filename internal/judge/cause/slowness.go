@@ -15,7 +15,8 @@ const routeSlack = time.Second
 func (f *Failure) mayBeSlowness(found *match) bool {
 	switch found.Cause {
 	case results.Unknown, ReadyTooEarly:
-		return f.Failure.Kind == results.Timeout || f.Status == http.StatusGatewayTimeout
+		isSlowLookup := f.Failure.Kind == results.DNS && f.life.Length() > time.Second
+		return f.Failure.Kind == results.Timeout || isSlowLookup || f.Status == http.StatusGatewayTimeout
 	case ExitBeforeDeregistration, InFlightCut, BlackholedConnection:
 		return !f.Reused && !f.route.Lingers && f.outlastedPreStop(found.Pod)
 	case BackendDisrupted:
@@ -32,6 +33,11 @@ func (f *Failure) mayBeSlowness(found *match) bool {
 
 // outlastedPreStop reports whether routes still led to a pod that had waited well past the sync period for them.
 func (f *Failure) outlastedPreStop(pod *timeline.PodLife) bool {
-	routesDue := pod.Deleted + f.timeline.SyncPeriod + routeSlack
+	patience := f.timeline.SyncPeriod + routeSlack
+	// A starved machine reports the deletion late too, so a sleep of known length is the better clock.
+	if f.neverAccepted() && f.life.From > pod.Deleted+timeline.WatchLag && pod.SleptFor(patience) {
+		return true
+	}
+	routesDue := pod.Deleted + patience
 	return f.life.From > routesDue && pod.HasPreStop() && pod.FirstStopped() > routesDue
 }

@@ -180,6 +180,13 @@ func (p *PodLife) HasPreStop() bool {
 	return slices.ContainsFunc(p.Containers, func(c results.Container) bool { return c.PreStop })
 }
 
+// SleptFor reports whether each of the pod's containers had a preStop sleep of at least a length before its signal.
+func (p *PodLife) SleptFor(length time.Duration) bool {
+	return p.PreStopFailure == "" && !p.GraceCut && !slices.ContainsFunc(p.Containers, func(c results.Container) bool {
+		return !c.Init && c.PreStopSleep < length
+	})
+}
+
 // Departure is when a deleted pod can have failed its callers: from its signal until routes forgot it.
 func (p *PodLife) Departure() Span {
 	span := Span{p.Deleted - WatchLag, p.Stopped() + RouteLag}

@@ -110,6 +110,9 @@ func containerRecords(raw *corev1.Pod) (containers []results.Container) {
 			PreStop:        spec.Lifecycle != nil && spec.Lifecycle.PreStop != nil,
 			ReadinessProbe: spec.ReadinessProbe != nil,
 		}
+		if container.PreStop && spec.Lifecycle.PreStop.Sleep != nil {
+			container.PreStopSleep = time.Duration(spec.Lifecycle.PreStop.Sleep.Seconds) * time.Second
+		}
 		if at := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == spec.Name }); at >= 0 {
 			addStatus(&container, statuses[at])
 		}
