@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/internal/judge/cause"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -46,6 +47,25 @@ var catalogue = map[string]diagnosis{
 	"events-cut":    {results.Transport, cause.InFlightCut, web, old, results.ByConntrack, "long-lived response"},
 }
 
+// inherited are the defects that lie in how the old pods leave. The others are the candidate's.
+var inherited = []string{
+	"exit-before-deregistration", "keep-alive-not-drained", "in-flight-cut", "killed-at-deadline",
+	"blackholed-connection", "backend-disrupted", "http2-no-goaway", "websocket-cut", "events-cut",
+}
+
+func hasItsOrigin(defect string, diagnosed check) check {
+	return func(t *testing.T, outcome *harness.Outcome) {
+		diagnosed(t, outcome)
+		want := results.OriginCandidate
+		if slices.Contains(inherited, defect) {
+			want = results.OriginInherited
+		}
+		if got := mainIncident(outcome.Result).Origin; got != want {
+			t.Errorf("the origin is %s, want %s", got, want)
+		}
+	}
+}
+
 var quickDefects = []string{"exit-before-deregistration", "ready-too-early", "backend-disrupted"}
 
 func TestCatalogue(t *testing.T) {
@@ -58,9 +78,9 @@ func TestCatalogue(t *testing.T) {
 		case fixed:
 			return expectation{quick: quick, check: passes}
 		case defect == "killed-at-deadline":
-			return expectation{check: finds(defect, "Pod/web-", "grace period of 4 s", want.check)}
+			return expectation{check: finds(defect, "Pod/web-", "grace period of 4 s", hasItsOrigin(defect, want.check))}
 		default:
-			return expectation{quick: quick, check: want.check}
+			return expectation{quick: quick, check: hasItsOrigin(defect, want.check)}
 		}
 	})
 }

@@ -35,6 +35,11 @@ func wantVerdict(t *testing.T, outcome *harness.Outcome, want results.Verdict) {
 func passes(t *testing.T, outcome *harness.Outcome) {
 	t.Helper()
 	wantVerdict(t, outcome, results.Pass)
+	losesNoRequest(t, outcome)
+}
+
+func losesNoRequest(t *testing.T, outcome *harness.Outcome) {
+	t.Helper()
 	if len(outcome.Result.Incidents) > 0 {
 		t.Errorf("requests failed: %+v", outcome.Result.Incidents)
 	}
@@ -49,13 +54,20 @@ func wantFinding(t *testing.T, outcome *harness.Outcome, check, object, inMessag
 	}
 }
 
-// mainIncident is the largest incident of the cause that failed the most requests.
+// mainIncident is the largest incident of the cause that failed the most requests. A restart counts only if
+// nothing else failed, because it repeats a defect of both releases on the candidate's pods.
 func mainIncident(result results.Result) (main results.Incident) {
+	incidents := slices.DeleteFunc(slices.Clone(result.Incidents), func(incident results.Incident) bool {
+		return incident.Phase == results.PhaseRestart
+	})
+	if len(incidents) == 0 {
+		incidents = result.Incidents
+	}
 	byCause := map[results.Cause]int64{}
-	for _, incident := range result.Incidents {
+	for _, incident := range incidents {
 		byCause[incident.Cause] += incident.Count
 	}
-	for _, incident := range result.Incidents {
+	for _, incident := range incidents {
 		if byCause[incident.Cause] > byCause[main.Cause] || (incident.Cause == main.Cause && incident.Count > main.Count) {
 			main = incident
 		}
