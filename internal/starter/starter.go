@@ -94,7 +94,7 @@ func forAnyRelease(image, appVersion string) string {
 
 // quote keeps a chart's text on one line and inside its quotes.
 func quote[T string | []string](value T) string {
-	text, _ := json.Marshal(value) // text always encodes
+	text, _ := json.Marshal(value) // Text always encodes.
 	return strings.ReplaceAll(string(text), "\u0085", `\u0085`)
 }
 

@@ -29,10 +29,10 @@ const (
 type object struct {
 	*unstructured.Unstructured
 	id     identity
-	label  string // as findings name it
+	label  string // Findings call it by this.
 	source string
 	origin origin
-	events []string // of a hook
+	events []string // Only a hook has these.
 }
 
 func (o *object) at(field string) place { return place{o.label, field} }

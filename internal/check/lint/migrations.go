@@ -42,7 +42,7 @@ func readMigrations(dir string) ([]migration, error) {
 		m := migration{name: name, sql: string(content)}
 		if match := migrationNumber.FindStringSubmatch(name); match != nil {
 			for _, part := range digits.FindAllString(match[1]+match[2], -1) {
-				value, _ := strconv.ParseUint(part, 10, 64) // too long a number gives the largest
+				value, _ := strconv.ParseUint(part, 10, 64) // Too long a number gives the largest.
 				m.number = append(m.number, value)
 			}
 		}
@@ -163,7 +163,7 @@ func (c *comparison) checkStatements(added []migration) {
 				created[change.renamedTo] = !vacated(change.renamedTo)
 			case isNew:
 			case change.vacates && isRebuilt(change, changes[i+1:]):
-				created[change.renamedTo] = change.renamedTo != "" // the copy that was moved aside is there to be dropped
+				created[change.renamedTo] = change.renamedTo != "" // The copy that was moved aside may be dropped.
 				c.find(migrationDestructive, warns, at, "See that every row and column is carried over.",
 					"It %s, and makes another of that name.", change.what)
 			case change.effect == destroys:

@@ -28,7 +28,7 @@ func preStop(container corev1.Container) (waits bool, seconds int64) {
 	}
 	if action.Exec != nil {
 		if match := sleepCommand.FindStringSubmatch(strings.Join(action.Exec.Command, " ")); match != nil {
-			seconds, _ = strconv.ParseInt(match[1], 10, 64) // too long a number gives the largest
+			seconds, _ = strconv.ParseInt(match[1], 10, 64) // Too long a number gives the largest.
 		}
 	}
 	return true, seconds

@@ -97,7 +97,7 @@ func (r *reader) mayRead(path []string) bool {
 		above := path[:end]
 		value, has := subtree(r.defaults, path[:max(0, end-1)]...)[path[max(0, end-1)]]
 		if below, isTree := value.(tree); end > 0 && has && (value == nil || (isTree && len(below) == 0)) {
-			return true // an empty map invites any key
+			return true // An empty map invites any key.
 		}
 		if r.handed[strings.Join(above, ".")] && !slices.ContainsFunc(path[end:], func(key string) bool {
 			return !r.words[key]

@@ -19,8 +19,8 @@ type use int
 
 const (
 	atStart use = iota
-	mounted     // the kubelet keeps the files up to date
-	pulling     // a pod starts without it if its image is public
+	mounted     // The kubelet keeps the files up to date.
+	pulling     // A pod starts without it if its image is public.
 )
 
 type reference struct {

@@ -120,7 +120,7 @@ func removedIn(o *object) *version.Version {
 	if minor, known := forgottenAPIs[o.GetAPIVersion()+" "+o.GetKind()]; known {
 		return version.MajorMinor(1, uint(minor))
 	}
-	typed, _ := scheme.Scheme.New(o.GroupVersionKind()) // nil for a custom resource
+	typed, _ := scheme.Scheme.New(o.GroupVersionKind()) // It is nil for a custom resource.
 	if life, ends := typed.(interface{ APILifecycleRemoved() (int, int) }); ends {
 		major, minor := life.APILifecycleRemoved()
 		return version.MajorMinor(uint(major), uint(minor))

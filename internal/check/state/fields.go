@@ -41,7 +41,7 @@ func (f fields) add(path string, value any) {
 			f.add(path+"["+key+"]", typed[i])
 		}
 	default:
-		text, _ := json.Marshal(value) // it was decoded from JSON
+		text, _ := json.Marshal(value) // It was decoded from JSON.
 		f[path] = string(text)
 	}
 }

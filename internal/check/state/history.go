@@ -86,7 +86,7 @@ func writer(before, after *unstructured.Unstructured) author {
 // tookFields tells two writes within one second apart, since the stamps count whole seconds.
 func tookFields(before, after metav1.ManagedFieldsEntry) bool {
 	size := func(entry metav1.ManagedFieldsEntry) int {
-		text, _ := entry.FieldsV1.MarshalJSON() // it only returns what it holds
+		text, _ := entry.FieldsV1.MarshalJSON() // It only returns what it holds.
 		return len(text)
 	}
 	return before.FieldsV1 != nil && after.FieldsV1 != nil && !reflect.DeepEqual(before.FieldsV1, after.FieldsV1) &&

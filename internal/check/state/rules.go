@@ -35,7 +35,7 @@ type Gate struct{ Kind, Field string }
 // sighting is what the cluster says of an object at a checkpoint.
 type sighting struct {
 	at     time.Duration
-	object *unstructured.Unstructured // nil if it is gone
+	object *unstructured.Unstructured // It is nil if the object is gone.
 	// recreated is what its manifest would become now, and passes are the object after one and two updates that change
 	// nothing. All three come from dry runs, and are nil where one was refused.
 	recreated fields
@@ -43,7 +43,7 @@ type sighting struct {
 	refusal   string
 	// templates holds path=value for the pod templates of the workloads that belong to it.
 	templates map[string]string
-	unmet     string // why it lacks its condition
+	unmet     string // This says why it lacks its condition.
 }
 
 // subject is an object that is followed. The rules over it are pure.

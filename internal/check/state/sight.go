@@ -112,7 +112,7 @@ func (f followed) dryRuns(ctx context.Context, now *sighting, patience time.Dura
 	switch {
 	case isRefusal(err):
 		now.refusal = err.Error()
-	case apierrors.IsConflict(err): // it never stands still, which the rule on flapping reports
+	case apierrors.IsConflict(err): // It never stands still, which the rule on flapping reports.
 		now.passes = [2]fields{}
 	case err != nil:
 		return fmt.Errorf("a dry run of its update: %w", err)

@@ -35,7 +35,7 @@ type Tracker struct {
 	watched  map[place]bool
 	stores   []store
 
-	mu       sync.Mutex // guards the list, and each subject's history
+	mu       sync.Mutex // It guards the list, and each subject's history.
 	subjects []followed
 }
 

@@ -19,7 +19,7 @@ var farewell = make(chan struct{})
 func events(w http.ResponseWriter, r *http.Request) {
 	for {
 		fmt.Fprintf(w, "data: %s\n\n", version)
-		_ = http.NewResponseController(w).Flush() // a client that has gone ends the context
+		_ = http.NewResponseController(w).Flush() // A client that has gone ends the context.
 		select {
 		case <-time.After(500 * time.Millisecond):
 		case <-farewell:
@@ -66,7 +66,7 @@ func socket(w http.ResponseWriter, r *http.Request) {
 			sayClose()
 			return
 		case opcode == framePing:
-			_, _ = conn.Write([]byte{framePong, 0}) // the next read reports a client that has gone
+			_, _ = conn.Write([]byte{framePong, 0}) // The next read reports a client that has gone.
 		}
 	}
 }
@@ -74,7 +74,8 @@ func socket(w http.ResponseWriter, r *http.Request) {
 func readFrame(in *bufio.Reader) (opcode byte, err error) {
 	const maskLength = 4
 	var head [2]byte
-	if _, err = io.ReadFull(in, head[:]); err == nil {
+	_, err = io.ReadFull(in, head[:])
+	if err == nil {
 		_, err = in.Discard(maskLength + int(head[1]&0x7f))
 	}
 	return head[0], err

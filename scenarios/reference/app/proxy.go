@@ -25,7 +25,7 @@ func proxy(upstream string) http.HandlerFunc {
 			log.Printf("request %s: %v", r.Header.Get("X-Request-Id"), err)
 			w.Header().Set("X-Shop-Component", "proxy")
 			w.WriteHeader(http.StatusBadGateway)
-			_ = json.NewEncoder(w).Encode(map[string]string{"reason": "upstream_failed"}) // the client may be gone
+			_ = json.NewEncoder(w).Encode(map[string]string{"reason": "upstream_failed"}) // The client may be gone.
 		},
 	}
 	return forward.ServeHTTP

@@ -49,7 +49,7 @@ func serve(address string, routes http.Handler, shutdown string) error {
 				panic(http.ErrAbortHandler)
 			}
 			if leaving.Load() {
-				w.Header().Set("Connection", "close") // over HTTP/2, a GOAWAY
+				w.Header().Set("Connection", "close") // Over HTTP/2 this sends a GOAWAY.
 			}
 			routes.ServeHTTP(w, r)
 		}),
@@ -70,7 +70,7 @@ func serve(address string, routes http.Handler, shutdown string) error {
 	case exit:
 		return nil
 	case vanish:
-		defer time.Sleep(3 * time.Second) // the node resets what is left once the pod is torn down
+		defer time.Sleep(3 * time.Second) // The node resets what is left once the pod is torn down.
 		return dropNetwork()
 	case drain, hangUp:
 	default:

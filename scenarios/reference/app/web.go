@@ -48,7 +48,7 @@ func web() http.HandlerFunc {
 		case !database.admit():
 			refuse(http.StatusServiceUnavailable, "too busy")
 		default:
-			size, _ := io.Copy(io.Discard, r.Body) // a client that went away gets no answer either way
+			size, _ := io.Copy(io.Discard, r.Body) // A client that went away gets no answer either way.
 			time.Sleep(work)
 			fmt.Fprintf(w, "shop %s on %s read %d bytes\n", version, pod, size)
 		}

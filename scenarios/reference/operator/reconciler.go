@@ -25,7 +25,7 @@ var started = time.Now()
 var olderFields = []string{"size", "label", "discount", "grace"}
 
 func specOf(shelf *unstructured.Unstructured) map[string]any {
-	spec, _ := shelf.Object["spec"].(map[string]any) // the schema requires it
+	spec, _ := shelf.Object["spec"].(map[string]any) // The schema requires it.
 	return spec
 }
 
@@ -87,7 +87,7 @@ func (r *reconciler) tend(ctx context.Context, shelf *unstructured.Unstructured)
 	r.touched[shelf.GetName()] = true
 	shelf.SetAnnotations(map[string]string{"tended": time.Now().Format(time.RFC3339Nano)})
 	if whole {
-		time.Sleep(300 * time.Millisecond) // so that two controllers at odds do not spin
+		time.Sleep(300 * time.Millisecond) // Two controllers at odds would otherwise spin.
 		return r.Update(ctx, shelf)
 	}
 	return r.Patch(ctx, shelf, client.MergeFrom(before))
@@ -123,7 +123,8 @@ func (r *reconciler) report(ctx context.Context, shelf *unstructured.Unstructure
 		condition["status"], condition["message"] = "False", "it has no tier"
 	}
 	before := shelf.DeepCopy()
-	if shelf.Object["status"] = (map[string]any{"conditions": []any{condition}}); reflect.DeepEqual(before, shelf) {
+	shelf.Object["status"] = map[string]any{"conditions": []any{condition}}
+	if reflect.DeepEqual(before, shelf) {
 		return nil
 	}
 	return r.Status().Patch(ctx, shelf, client.MergeFrom(before))

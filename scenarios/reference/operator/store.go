@@ -77,7 +77,8 @@ func (s *store) insert(id string) error {
 func (s *store) take(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(io.LimitReader(r.Body, 1<<10))
 	s.mu.Lock()
-	if s.last = string(body); setting("ACKNOWLEDGE", "early") {
+	s.last = string(body)
+	if setting("ACKNOWLEDGE", "early") {
 		s.queue = append(s.queue, s.last)
 	}
 	s.mu.Unlock()
@@ -120,7 +121,7 @@ func runStore(ctx context.Context) error {
 		return err
 	}
 	defer db.Close()
-	db.SetMaxOpenConns(2) // as many as are kept idle, or a slow moment would start a storm of logins
+	db.SetMaxOpenConns(2) // With more than are kept idle, a slow moment would start a storm of logins.
 	for err := migrate(ctx, db); err != nil && ctx.Err() == nil; err = migrate(ctx, db) {
 		log.Print("waiting for the database: ", err)
 		time.Sleep(500 * time.Millisecond)
