@@ -17,6 +17,9 @@ import (
 const (
 	largestBlock = 16 << 20
 	longestEvent = 16 << 20
+
+	samplesInBatch = 1024
+	batchesAhead   = 3
 )
 
 // ErrDamaged marks a file that is cut short or corrupt. All that came before the damage has been read.
@@ -88,7 +91,31 @@ func (d *Dir) readEvents() error {
 
 // Samples calls visit with each sample, roughly in the order in which they ended. The sample is reused between calls.
 func (d *Dir) Samples(visit func(*Sample)) error {
-	if err := d.readSamples(visit); err != nil {
+	// Decoding takes as long as most visits do, so it runs ahead on another CPU.
+	decoded, free := make(chan []Sample, batchesAhead), make(chan []Sample, batchesAhead)
+	for range batchesAhead {
+		free <- nil
+	}
+	var err error
+	go func() {
+		defer close(decoded)
+		batch := <-free
+		err = d.readSamples(func(s *Sample) {
+			batch = append(batch, *s)
+			if len(batch) == samplesInBatch {
+				decoded <- batch
+				batch = <-free
+			}
+		})
+		decoded <- batch
+	}()
+	for batch := range decoded {
+		for i := range batch {
+			visit(&batch[i])
+		}
+		free <- batch[:0]
+	}
+	if err != nil {
 		return fmt.Errorf("%s is %w: %w", samplesFile, ErrDamaged, err)
 	}
 	return nil
