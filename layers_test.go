@@ -22,7 +22,7 @@ var rows = [][]string{
 	append(inside("judge/timeline", "chart", "kube/observe", "kube/kubetest", "load/agentimage"),
 		"scenarios", "traffic", "clusters"),
 	inside("judge/tally", "deploy", "faults", "starter", "check/state", "check/sqlschema", "experiment/explore",
-		"load/agent", "load/agentjob", "load/probes"),
+		"load/agent", "load/agentjob", "load/probes", "load/policy", "load/ingress"),
 	inside("judge/cause", "deploy/helm3", "load/agent/program"),
 	inside("judge/budget"),
 	inside("judge"),
@@ -42,8 +42,8 @@ var users = map[string][]string{
 	"github.com/spf13/cobra":    {"cmd/midflight"},
 	"github.com/tsenart/vegeta": {"traffic", "internal/report"},
 	"k8s.io/client-go": append(inside("chart", "deploy/helm3", "kube/apply", "kube/kubetest", "kube/observe",
-		"kube/podexec", "kube/standin", "faults", "check/lint", "check/state", "check/sqlschema", "check/stored", "load/agentjob",
-		"plan", "engine"), "clusters", "scenarios/reference/operator"),
+		"kube/podexec", "kube/standin", "faults", "check/lint", "check/state", "check/sqlschema", "check/stored",
+		"load/agentjob", "load/policy", "plan", "engine"), "clusters", "scenarios/reference/operator"),
 }
 
 func inside(packages ...string) (paths []string) {

@@ -32,18 +32,22 @@ func Attach(ctx context.Context, kubeconfig string) (*Cluster, error) {
 	}
 	c := newCluster(path)
 	c.info.Attached = true
-	if c.info.Name, err = c.connect(); err != nil {
+	c.info.Name, err = c.connect()
+	if err != nil {
 		return nil, fmt.Errorf("%w %s: %w", ErrBadKubeconfig, kubeconfig, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, attachTimeout)
 	defer cancel()
-	if c.info.Kubernetes, err = c.serverVersion(ctx); err != nil {
+	c.info.Kubernetes, err = c.serverVersion(ctx)
+	if err != nil {
 		return nil, fmt.Errorf("attaching to %s: %w", c.info.Name, err)
 	}
 	list, err := c.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if apierrors.IsForbidden(err) { // the tenant of one namespace can still send load from inside it
+	// The tenant of one namespace can still send load from inside it.
+	if apierrors.IsForbidden(err) {
 		return c, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("attaching to %s: %w", c.info.Name, err)
 	}
 	c.info.Nodes = len(list.Items)

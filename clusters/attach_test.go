@@ -26,10 +26,13 @@ func TestAttach(t *testing.T) {
 	kubeconfig, empty := filepath.Join(dir, "config"), filepath.Join(dir, "empty")
 	must(t, os.WriteFile(empty, nil, 0o600))
 	must(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Config", "current-context": "staging",
-		"contexts": [{"name": "staging", "context": {"cluster": "c"}}], "clusters": [{"name": "c", "cluster": {"server": %q}}]}`, server.URL), 0o600))
+		"contexts": [{"name": "staging", "context": {"cluster": "c"}}],
+		"clusters": [{"name": "c", "cluster": {"server": %q}}]}`, server.URL), 0o600))
 
 	t.Setenv("KUBECONFIG", kubeconfig) // a fallback would succeed
-	for path, text := range map[string]string{"": "no default is assumed", empty: "no current-context", filepath.Join(dir, "absent"): "no such file"} {
+	for path, text := range map[string]string{
+		"": "no default is assumed", empty: "no current-context", filepath.Join(dir, "absent"): "no such file",
+	} {
 		_, err := Attach(t.Context(), path)
 		wantError(t, err, text)
 	}
@@ -46,7 +49,8 @@ func TestAttach(t *testing.T) {
 			t.Errorf("got %v, want ErrNoNodeAccess", err)
 		}
 	}
-	if must(t, c.Delete()); !exists(kubeconfig) {
+	must(t, c.Delete())
+	if !exists(kubeconfig) {
 		t.Error("Delete removed the kubeconfig")
 	}
 }

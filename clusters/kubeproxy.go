@@ -12,7 +12,8 @@ import (
 
 // kubeadm gives kube-proxy no CPU request, so on a busy machine it waits behind everything else. Routes then
 // trail endpoints by seconds, and a sound chart loses requests. This is the request that hosted clusters give it.
-const proxyRequest = `{"spec":{"template":{"spec":{"containers":[{"name":"kube-proxy","resources":{"requests":{"cpu":"100m"}}}]}}}}`
+const proxyRequest = `{"spec":{"template":{"spec":{"containers":[
+{"name":"kube-proxy","resources":{"requests":{"cpu":"100m"}}}]}}}}`
 
 // routeLagPatch sets the least time between syncs, in each of kube-proxy's modes. The period of its full syncs, 30 s
 // by default, may not be shorter than that.
@@ -25,7 +26,8 @@ func routeLagPatch(lag time.Duration) string {
 func (c *Cluster) RouteLag() time.Duration { return c.routeLag }
 
 func (c *Cluster) weighProxy(ctx context.Context) error {
-	_, err := c.client.AppsV1().DaemonSets(metav1.NamespaceSystem).Patch(ctx, "kube-proxy", types.StrategicMergePatchType, []byte(proxyRequest), metav1.PatchOptions{})
+	_, err := c.client.AppsV1().DaemonSets(metav1.NamespaceSystem).
+		Patch(ctx, "kube-proxy", types.StrategicMergePatchType, []byte(proxyRequest), metav1.PatchOptions{})
 	if err != nil {
 		return fmt.Errorf("giving kube-proxy a share of the CPU: %w", err)
 	}
@@ -38,7 +40,8 @@ func (c *Cluster) proxyRolledOut(ctx context.Context) error {
 		return err
 	}
 	status, nodes := proxy.Status, int32(c.info.Nodes)
-	if status.ObservedGeneration < proxy.Generation || status.UpdatedNumberScheduled < nodes || status.NumberReady < nodes {
+	if status.ObservedGeneration < proxy.Generation ||
+		status.UpdatedNumberScheduled < nodes || status.NumberReady < nodes {
 		return errors.New("it is not on every node yet")
 	}
 	return nil

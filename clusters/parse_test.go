@@ -8,14 +8,22 @@ import (
 )
 
 func TestParseConntrack(t *testing.T) {
-	for line, want := range map[string]string{
-		"    [NEW] tcp      6 120 SYN_SENT src=172.18.0.1 dst=172.18.0.2 sport=50412 dport=30011 [UNREPLIED] src=10.244.3.5 dst=172.18.0.2 sport=8080 dport=2291": "{172.18.0.1:50412 172.18.0.2:30011 10.244.3.5:8080}",
-		"[NEW] tcp 6 120 SYN_SENT src=fc00::1 dst=fc00::2 sport=1 dport=2 [UNREPLIED] src=fd00::5 dst=fc00::2 sport=3 dport=4 mark=0":                             "{[fc00::1]:1 [fc00::2]:2 [fd00::5]:3}",
-		"[NEW] tcp 6 120 SYN_SENT src=1.1.1.1 dst=2.2.2.2 sport=1 dport=2 [UNREPLIED] src=3.3":                                                                    "",
-		"[NEW] tcp src=1.1.1.1 dst=2.2.2.2 sport=70000 dport=2 src=3.3.3.3 dst=1.1.1.1 sport=3 dport=4":                                                           "",
-		"": "",
+	const prefix = "    [NEW] tcp      6 120 SYN_SENT "
+	for _, c := range []struct{ sent, replied, want string }{
+		{
+			"src=172.18.0.1 dst=172.18.0.2 sport=50412 dport=30011", "src=10.244.3.5 dst=172.18.0.2 sport=8080 dport=2291",
+			"{172.18.0.1:50412 172.18.0.2:30011 10.244.3.5:8080}",
+		},
+		{
+			"src=fc00::1 dst=fc00::2 sport=1 dport=2", "src=fd00::5 dst=fc00::2 sport=3 dport=4 mark=0",
+			"{[fc00::1]:1 [fc00::2]:2 [fd00::5]:3}",
+		},
+		{"src=1.1.1.1 dst=2.2.2.2 sport=1 dport=2", "src=3.3", ""},
+		{"src=1.1.1.1 dst=2.2.2.2 sport=70000 dport=2", "src=3.3.3.3 dst=1.1.1.1 sport=3 dport=4", ""},
+		{"", "", ""},
 	} {
-		if got, ok := parseConntrack(line); ok != (want != "") || (ok && fmt.Sprint(got) != want) {
+		line := prefix + c.sent + " [UNREPLIED] " + c.replied
+		if got, ok := parseConntrack(line); ok != (c.want != "") || (ok && fmt.Sprint(got) != c.want) {
 			t.Errorf("%q: got %v, %t", line, got, ok)
 		}
 	}
@@ -35,7 +43,10 @@ func TestPressure(t *testing.T) {
 	}{
 		"host":             {psi(hostPressureFile, 0), psi(hostPressureFile, 500000), false, 0.75, 0.25},
 		"host with no PSI": {"", "", false, 0.75, -1},
-		"cgroup v1":        {cgroup1UsageFile + "\n1000000000\n" + cgroup2UsageFile + "\n\n", cgroup1UsageFile + "\n2000000000\n", true, 0.25, -1},
+		"cgroup v1": {
+			cgroup1UsageFile + "\n1000000000\n" + cgroup2UsageFile + "\n\n",
+			cgroup1UsageFile + "\n2000000000\n", true, 0.25, -1,
+		},
 		"cgroup v2": {
 			cgroup2UsageFile + "\nusage_usec 0\nuser_usec 0\n" + psi(cgroup2PressureFile, 0),
 			cgroup2UsageFile + "\nusage_usec 2000000\nuser_usec 5\n" + psi(cgroup2PressureFile, 200000), true, 0.5, 0.1,

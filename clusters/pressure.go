@@ -21,10 +21,12 @@ const (
 	cgroup2PressureFile = "/sys/fs/cgroup/cpu.pressure"
 )
 
-// pressureScript prints the files for each line of input, starting no process. Each begins with its path, and "." ends the set.
+// pressureScript prints the files for each line of input, starting no process.
+// Each begins with its path, and "." ends the set.
 const pressureScript = `
 while read -r _; do
-  for file in ` + uptimeFile + " " + statFile + " " + cgroup1UsageFile + " " + cgroup2UsageFile + " " + cgroup2PressureFile + `; do
+  for file in ` + uptimeFile + " " + statFile + " " +
+	cgroup1UsageFile + " " + cgroup2UsageFile + " " + cgroup2PressureFile + `; do
     text=
     IFS= read -r -d '' text 2>/dev/null <"$file"
     printf '%s\n%s\n' "$file" "$text"
@@ -33,8 +35,9 @@ while read -r _; do
 done
 `
 
-// WatchPressure reports, once a second and one call at a time, on the CPUs of this host (Linux only) and of each kind node.
-// A node's Busy is its own share of the machine; its Runnable is the machine's. No call is made after stop returns.
+// WatchPressure reports, once a second and one call at a time, on the CPUs of each kind node and, on Linux, of this
+// host. A node's Busy is its own share of the machine, and its Runnable is the machine's.
+// No call is made after stop returns.
 func (c *Cluster) WatchPressure(ctx context.Context, report func(results.Pressure)) (stop func()) {
 	var delivery sync.Mutex
 	meter := func(source string) func(map[string]string) {

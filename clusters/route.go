@@ -34,7 +34,8 @@ func nodePorts(turn uint32) []int32 {
 	return ports
 }
 
-// reachControlPlane checks the API server's certificate: where the engine runs in a VM, the address may be a stranger's.
+// reachControlPlane checks the API server's certificate.
+// Where the engine runs in a VM, the address may be a stranger's.
 func (c *Cluster) reachControlPlane(ctx context.Context) (string, error) {
 	v4, v6, err := c.nodes[0].IP()
 	if err != nil {

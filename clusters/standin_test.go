@@ -58,7 +58,8 @@ func TestAStandInFollowsTheService(t *testing.T) {
 				return err
 			}
 			spec := service.Spec
-			got := fmt.Sprintf("%v %s %s %t", spec.Selector, &spec.Ports[0].TargetPort, spec.SessionAffinity, spec.PublishNotReadyAddresses)
+			got := fmt.Sprintf("%v %s %s %t",
+				spec.Selector, &spec.Ports[0].TargetPort, spec.SessionAffinity, spec.PublishNotReadyAddresses)
 			if got != want || spec.Ports[0].NodePort != 30011 || service.Labels[ControlLabel] != "web" {
 				return fmt.Errorf("got %s, want %s, in %v", got, want, service)
 			}
@@ -137,7 +138,8 @@ func TestAStandInSkipsTakenPorts(t *testing.T) {
 	client := fake.NewClientset(webService(nil))
 	client.PrependReactor("create", "services", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		port := action.(clienttesting.CreateAction).GetObject().(*corev1.Service).Spec.Ports[0].NodePort
-		cause := field.Invalid(field.NewPath("spec", "ports").Index(0).Child("nodePort"), port, "provided port is already allocated")
+		path := field.NewPath("spec", "ports").Index(0).Child("nodePort")
+		cause := field.Invalid(path, port, "provided port is already allocated")
 		return port == 30011, nil, apierrors.NewInvalid(schema.GroupKind{Kind: "Service"}, "stand-in", field.ErrorList{cause})
 	})
 	if got := followWeb(t, client, "http").nodePort; got != 30012 {

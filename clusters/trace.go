@@ -72,7 +72,8 @@ type tracer struct {
 }
 
 func (t *tracer) start(ctx context.Context, e engine, node string) (err error) {
-	if t.session, err = e.startSession(node, traceScript, t.onLine); err != nil {
+	t.session, err = e.startSession(node, traceScript, t.onLine)
+	if err != nil {
 		return err
 	}
 	return t.roundTrip(ctx)
@@ -152,6 +153,8 @@ func parseConntrack(line string) (Connection, bool) {
 		ok = ok && addressErr == nil && portErr == nil
 		return netip.AddrPortFrom(address, uint16(port))
 	}
-	connection := Connection{Client: endpoint("src", "sport", 0), Dialed: endpoint("dst", "dport", 0), Backend: endpoint("src", "sport", 1)}
+	connection := Connection{
+		Client: endpoint("src", "sport", 0), Dialed: endpoint("dst", "dport", 0), Backend: endpoint("src", "sport", 1),
+	}
 	return connection, ok
 }

@@ -14,7 +14,8 @@ type View struct {
 	Namespace string
 }
 
-// OpenView reads the named file alone: never the user's default kubeconfig, nor a pod's service account. It sends nothing.
+// OpenView reads the named file alone: never the user's default kubeconfig, nor a pod's service account.
+// It sends nothing.
 func OpenView(kubeconfig string) (view View, err error) {
 	file, err := clientcmd.LoadFromFile(kubeconfig)
 	if err == nil {
@@ -23,7 +24,8 @@ func OpenView(kubeconfig string) (view View, err error) {
 	if err != nil {
 		return view, err
 	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*file, file.CurrentContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	loader := clientcmd.NewNonInteractiveClientConfig(*file, file.CurrentContext, &clientcmd.ConfigOverrides{}, nil)
+	config, err := loader.ClientConfig()
 	if err != nil {
 		return view, err
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -41,12 +42,12 @@ func dialed(t *testing.T, outcome *harness.Outcome, via, port string) {
 	}
 }
 
-func wantNotTested(t *testing.T, outcome *harness.Outcome, what, inWhy string) {
-	t.Helper()
-	if !slices.ContainsFunc(outcome.Dir.Events, func(e results.Event) bool {
-		return e.NotTested != nil && e.NotTested.What == what && strings.Contains(e.NotTested.Why, inWhy)
-	}) {
-		t.Errorf("%s is not listed as not tested, with %q", what, inWhy)
+func passesThrough(route string) func(*testing.T, *harness.Outcome) {
+	return func(t *testing.T, outcome *harness.Outcome) {
+		passes(t, outcome)
+		if access := outcome.Result.Access; len(access) != 1 || access[0].Address != route {
+			t.Errorf("the load went by %+v, want %s", access, route)
+		}
 	}
 }
 
@@ -62,7 +63,23 @@ func TestAccess(t *testing.T) {
 		}},
 		"quota":                     {check: passes},
 		"probes-with-no-api-server": {check: survived(false)},
-		"route-lag":                 {elsewhere: true},
+		"policy-added": {check: func(t *testing.T, outcome *harness.Outcome) {
+			// A node that enforces the policy makes the run inconclusive, and one that does not lets it pass.
+			said := fmt.Sprint(outcome.Result.Reasons, outcome.Result.NotTested)
+			if outcome.Result.Verdict == results.Fail || !strings.Contains(said, "NetworkPolicy/web") ||
+				!strings.Contains(said, `{"role":"client"}`) {
+				t.Errorf("the verdict is %s, with %s", outcome.Result.Verdict, said)
+			}
+		}},
+		"ingress": {check: func(t *testing.T, outcome *harness.Outcome) {
+			wantVerdict(t, outcome, results.Fail)
+			if got := mainIncident(outcome.Result); got.Cause != cause.ExitBeforeDeregistration {
+				t.Errorf("the main incident is %+v", got)
+			}
+		}},
+		"ingress-fixed": {check: passesThrough("Ingress/web")},
+		"http-route":    {check: passesThrough("HTTPRoute/web")},
+		"route-lag":     {elsewhere: true},
 	}
 	testLegs(t, accessScenario, func(leg string) expectation { return expected[leg] })
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -84,7 +83,8 @@ func matchesTheServers(t *testing.T, outcome *harness.Outcome, unheard int) {
 	}
 }
 
-// TestAgentsMatchTheServers has a cluster to itself, since three more nodes beside the other tests starve a small machine.
+// TestAgentsMatchTheServers has a cluster to itself, since three more nodes beside the other tests
+// starve a small machine.
 func TestAgentsMatchTheServers(t *testing.T) {
 	cluster, err := clusters.Create(t.Context(), clusters.Config{Kubernetes: *kubernetes, Nodes: 3})
 	must(t, err)
@@ -96,7 +96,8 @@ func TestAgentsMatchTheServers(t *testing.T) {
 		matchesTheServers(t, outcome, 0)
 		nodes, agents := map[string]bool{}, outcome.Result.Agents
 		for _, agent := range agents {
-			if nodes[agent.Node] = true; max(agent.OK-agents[0].OK, agents[0].OK-agent.OK) > 10 || agent.ClockErrorMs <= 0 {
+			nodes[agent.Node] = true
+			if max(agent.OK-agents[0].OK, agents[0].OK-agent.OK) > 10 || agent.ClockErrorMs <= 0 {
 				t.Errorf("want an even share, and a clock that was measured: %+v", agent)
 			}
 		}
@@ -116,8 +117,12 @@ func TestAgentsMatchTheServers(t *testing.T) {
 func underWay(outcome *harness.Outcome) (requests int) {
 	const batching = 0.03
 	for i, stream := range outcome.Result.Streams {
-		worst := slices.MaxFunc(stream.Phases, func(a, b results.PhaseResult) int { return cmp.Compare(a.MaxMs, b.MaxMs) }).MaxMs / 1e3
-		requests += int(math.Ceil((2*worst + batching) * outcome.Dir.Run.Streams[i].Pace().Fastest() / float64(outcome.Dir.Run.Agents)))
+		worst := 0.0
+		for _, phase := range stream.Phases {
+			worst = max(worst, phase.MaxMs/1e3)
+		}
+		rate := outcome.Dir.Run.Streams[i].Pace().Fastest() / float64(outcome.Dir.Run.Agents)
+		requests += int(math.Ceil((2*worst + batching) * rate))
 	}
 	return requests
 }
@@ -137,7 +142,8 @@ func TestAgents(t *testing.T) {
 		"drain-node": {check: survived(false, passes)},
 		"no-image": {check: func(t *testing.T, outcome *harness.Outcome) {
 			wantVerdict(t, outcome, results.Inconclusive)
-			if reason := outcome.Result.Reasons[0]; !strings.HasPrefix(reason, "the agents did not start") || !strings.Contains(reason, "localhost:1/none:1") {
+			reason := outcome.Result.Reasons[0]
+			if !strings.HasPrefix(reason, "the agents did not start") || !strings.Contains(reason, "localhost:1/none:1") {
 				t.Errorf("the reason is %q", reason)
 			}
 		}},
@@ -157,17 +163,31 @@ func signal(name string) harm {
 	}
 }
 
+func deletePod(ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod) error {
+	return cluster.Client().CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
+}
+
+func freezeAwhile(ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod) error {
+	if err := signal("SIGSTOP")(ctx, cluster, pod); err != nil {
+		return err
+	}
+	time.Sleep(4 * time.Second)
+	return signal("SIGCONT")(ctx, cluster, pod)
+}
+
 // runHarmed does something to one agent as the upgrade begins.
 func runHarmed(t *testing.T, cluster *clusters.Cluster, leg *scenarios.Leg, do harm) *harness.Outcome {
 	leg.Namespace = fmt.Sprint("agents-", time.Now().UnixNano())
 	var harming sync.WaitGroup
 	defer harming.Wait()
 	outcome := harness.TestLeg(t, leg, harness.Options{Cluster: cluster, Out: runDir(t), Progress: func(line string) {
-		if t.Log(line); !strings.Contains(line, "upgrade to") {
+		t.Log(line)
+		if !strings.Contains(line, "upgrade to") {
 			return
 		}
 		harming.Go(func() {
-			pods, err := cluster.Client().CoreV1().Pods(leg.Namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "batch.kubernetes.io/job-completion-index=2"})
+			third := metav1.ListOptions{LabelSelector: "batch.kubernetes.io/job-completion-index=2"}
+			pods, err := cluster.Client().CoreV1().Pods(leg.Namespace).List(t.Context(), third)
 			if err == nil {
 				err = do(t.Context(), cluster, &pods.Items[0])
 			}
@@ -196,9 +216,7 @@ func wantReason(t *testing.T, outcome *harness.Outcome, pattern string) {
 func TestAgentsDeleted(t *testing.T) {
 	notWhenShort(t)
 	leg := agentsLeg(t, "sound")
-	outcome := runHarmed(t, borrow(t.Context(), t, leg), leg, func(ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod) error {
-		return cluster.Client().CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
-	})
+	outcome := runHarmed(t, borrow(t.Context(), t, leg), leg, deletePod)
 	wantReason(t, outcome, `agent 2 .* was lost: its pod was told to stop`)
 	matchesTheServers(t, outcome, 0)
 }
@@ -210,13 +228,7 @@ func TestAgentsFrozen(t *testing.T) {
 		leg.Streams[i].Timeout, leg.Streams[i].Budget.Stalls = 3*time.Second, &scenarios.Allowance{}
 		leg.Streams[i].Budget.StallOver = 2 * time.Second
 	}
-	outcome := runHarmed(t, borrow(t.Context(), t, leg), leg, func(ctx context.Context, cluster *clusters.Cluster, pod *corev1.Pod) error {
-		if err := signal("SIGSTOP")(ctx, cluster, pod); err != nil {
-			return err
-		}
-		time.Sleep(4 * time.Second)
-		return signal("SIGCONT")(ctx, cluster, pod)
-	})
+	outcome := runHarmed(t, borrow(t.Context(), t, leg), leg, freezeAwhile)
 	wantReason(t, outcome, `agent 2 .* fell behind`)
 }
 
@@ -231,7 +243,8 @@ func notWhenShort(t *testing.T) {
 func TestAgentsProbe(t *testing.T) {
 	notWhenShort(t)
 	for _, name := range []string{"cold-gap", "cold-gap-fixed", "write-lost", "write-lost-fixed"} {
-		legs, err := scenarios.Load("builtin:state", scenarios.Flags{Legs: []string{name}, Agents: 2, Vars: []string{operatorVariable(t)}})
+		flags := scenarios.Flags{Legs: []string{name}, Agents: 2, Vars: []string{operatorVariable(t)}}
+		legs, err := scenarios.Load("builtin:state", flags)
 		must(t, err)
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

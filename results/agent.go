@@ -12,7 +12,8 @@ type Agent struct {
 	Pod   string `json:"pod"`
 	Node  string `json:"node"`
 	Image string `json:"image"`
-	// ClockOffset is how far its wall clock was ahead of the harness's. Its samples are on the run's clock, to within ClockError.
+	// ClockOffset is how far its wall clock was ahead of the harness's.
+	// Its samples are on the run's clock, to within ClockError.
 	ClockOffset time.Duration `json:"clockOffsetNs"`
 	ClockError  time.Duration `json:"clockErrorNs"`
 	// Drift is the correction that its latest samples needed, as the two clocks ran apart.
@@ -35,7 +36,8 @@ type AgentResult struct {
 	Lost          string  `json:"lost,omitempty"`
 }
 
-// Batch is samples on their way from an agent. Its binary form is as compact as a run directory's, and is not kept stable.
+// Batch is samples on their way from an agent.
+// Its binary form is as compact as a run directory's, and is not kept stable.
 type Batch []Sample
 
 const mostBatchStreams = 1 << 16

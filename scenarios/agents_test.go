@@ -15,13 +15,19 @@ func TestAgentsComeFromTheFileItsLegsAndTheFlags(t *testing.T) {
 		image string
 		cpu   Millicores
 	}{
-		"none":              {},
-		"a number":          {text: "agents: 4", count: 4},
-		"a leg's number":    {text: "agents: {image: a:1, cpu: 0.5}\nlegs: [{name: a, agents: 3}]", count: 3, image: "a:1", cpu: 500},
-		"a flag's number":   {text: "agents: {image: a:1, cpu: 250m}", flags: Flags{Agents: 2}, count: 2, image: "a:1", cpu: 250},
-		"the flag's image":  {text: "agents: 4", flags: Flags{AgentImage: "b:2"}, count: 4, image: "b:2"},
-		"a variable's name": {text: "vars: {agents: 1}\nagents: ${{ agents }}\nlegs: [{name: a, vars: {agents: 3}}]", count: 3},
-		"a leg's default":   {text: "agents: 4\nlegs: [{name: a, agents: 0}]"},
+		"none":     {},
+		"a number": {text: "agents: 4", count: 4},
+		"a leg's number": {
+			text: "agents: {image: a:1, cpu: 0.5}\nlegs: [{name: a, agents: 3}]", count: 3, image: "a:1", cpu: 500,
+		},
+		"a flag's number": {
+			text: "agents: {image: a:1, cpu: 250m}", flags: Flags{Agents: 2}, count: 2, image: "a:1", cpu: 250,
+		},
+		"the flag's image": {text: "agents: 4", flags: Flags{AgentImage: "b:2"}, count: 4, image: "b:2"},
+		"a variable's name": {
+			text: "vars: {agents: 1}\nagents: ${{ agents }}\nlegs: [{name: a, vars: {agents: 3}}]", count: 3,
+		},
+		"a leg's default": {text: "agents: 4\nlegs: [{name: a, agents: 0}]"},
 	} {
 		dir := t.TempDir()
 		legs, err := Load(write(t, dir, "s.yaml", base+c.text), c.flags)
@@ -49,7 +55,8 @@ func TestAgentsComeFromTheFileItsLegsAndTheFlags(t *testing.T) {
 		"agents: {count: 1, cpu: lots}":    "not an amount of CPU",
 		"agents: {count: 1, patience: 1s}": "10s or more",
 	} {
-		if _, err := Load(write(t, t.TempDir(), "s.yaml", base+text), Flags{}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := Load(write(t, t.TempDir(), "s.yaml", base+text), Flags{})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)
 		}
 	}

@@ -12,6 +12,8 @@ type Cluster struct {
 	Kubernetes string `yaml:"kubernetes"`
 	NodeImage  string `yaml:"nodeImage"`
 	DNSDomain  string `yaml:"dnsDomain"`
+	// IngressImage is the Traefik that `via: ingress` runs.
+	IngressImage string `yaml:"ingressImage"`
 	// RouteLag is the least time between two of kube-proxy's syncs.
 	RouteLag time.Duration `yaml:"routeLag"`
 }
@@ -41,8 +43,6 @@ func (c *checker) cluster() {
 	c.require(cluster.RouteLag <= longestRouteLag, "cluster.routeLag", "the route lag can be up to %s", longestRouteLag)
 	c.require(cluster.RouteLag == 0 || c.leg.Timing.Settle > cluster.RouteLag, "timing.settle",
 		"the settle must be longer than cluster.routeLag, %s, or the load would end before the routes do", cluster.RouteLag)
-	c.require(cluster.RouteLag == 0 || c.leg.Via != "ingress", "cluster.routeLag",
-		"an ingress controller dials the pods itself, so kube-proxy's lag would test nothing; drop one of the two")
 	c.require(cluster.Nodes >= 1 && cluster.Nodes <= largestCluster, "cluster.nodes",
 		"a cluster has from 1 to %d nodes", largestCluster)
 	c.require(cluster.DNSDomain == "" || dnsName.MatchString(cluster.DNSDomain), "cluster.dnsDomain",

@@ -20,7 +20,6 @@ func TestTheSettleOutlastsTheRouteLag(t *testing.T) {
 	for text, want := range map[string]string{
 		"cluster: {routeLag: 10s}\ntiming: {settle: 10s}": "s.yaml:4: the settle must be longer",
 		"cluster: {routeLag: 2m}":                         "up to 1m",
-		"cluster: {routeLag: 2s}\nvia: ingress":           "would test nothing",
 		"cluster: {access: auto}":                         "s.yaml:3: cluster.access is no more: the load now comes",
 	} {
 		_, err := Load(write(t, t.TempDir(), "s.yaml", base+text), Flags{})

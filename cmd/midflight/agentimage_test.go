@@ -42,7 +42,10 @@ func TestTheAgentsImageIsTheSameSavedOrPushed(t *testing.T) {
 	if saved, err := clusters.InspectImage(t.Context(), archive); err != nil || saved[0].ID != id.String() {
 		t.Errorf("it saved %v (%v), and pushed %s", saved, err, id)
 	}
-	for want, args := range map[string][]string{"file exists": {"--out", archive}, "one of --push and --out": nil, "one architecture": {"--out", "a.tar", "--arch", "amd64,arm64"}} {
+	for want, args := range map[string][]string{
+		"file exists": {"--out", archive}, "one of --push and --out": nil,
+		"one architecture": {"--out", "a.tar", "--arch", "amd64,arm64"},
+	} {
 		if code := agentImage(args...); code != exitBadInput || !strings.Contains(said.String(), want) {
 			t.Errorf("%q: exit %d, %s", args, code, &said)
 		}

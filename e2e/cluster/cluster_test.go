@@ -43,7 +43,8 @@ func TestTwoNodeCluster(t *testing.T) {
 	enginePath, engineID := writeImage(t, layer, fromEngine)
 	docker(t, "load", "-i", enginePath)
 	defer docker(t, "rmi", fromEngine)
-	if got, err := clusters.InspectImage(ctx, fromEngine); err != nil || !slices.Equal(got, []results.Image{{Ref: fromEngine, ID: engineID}}) {
+	got, err := clusters.InspectImage(ctx, fromEngine)
+	if err != nil || !slices.Equal(got, []results.Image{{Ref: fromEngine, ID: engineID}}) {
 		t.Errorf("InspectImage: got %v, %v; want ID %s", got, err, engineID)
 	}
 	_, err = envfuncs.LoadImageArchiveToCluster("test", tarPath)(ctx, env)
@@ -66,13 +67,15 @@ func TestTwoNodeCluster(t *testing.T) {
 	t.Run("logs", func(t *testing.T) {
 		dir := t.TempDir()
 		must(t, provider.ExportLogs(ctx, dir))
-		if logs, err := os.ReadFile(filepath.Join(dir, worker+".tar")); err != nil || !strings.Contains(string(logs), "pods/default_a_") {
+		logs, err := os.ReadFile(filepath.Join(dir, worker+".tar"))
+		if err != nil || !strings.Contains(string(logs), "pods/default_a_") {
 			t.Errorf("the worker's logs lack pod a: %v", err)
 		}
 	})
 	t.Run("stray packets", func(t *testing.T) { testStrayPackets(t, made) })
 
-	if must(t, attached.Delete()); containersOf(t, name) == "" {
+	must(t, attached.Delete())
+	if containersOf(t, name) == "" {
 		t.Fatal("deleting an attached cluster removed it")
 	}
 	_, err = envfuncs.DestroyCluster("test")(ctx, env)
@@ -127,7 +130,8 @@ func testExpose(t *testing.T, c *clusters.Cluster) {
 
 	must(t, entry.Err())
 	must(t, entry.Close())
-	if left, err := services.List(ctx, metav1.ListOptions{LabelSelector: clusters.ControlLabel}); err != nil || len(left.Items) > 0 {
+	left, err := services.List(ctx, metav1.ListOptions{LabelSelector: clusters.ControlLabel})
+	if err != nil || len(left.Items) > 0 {
 		t.Errorf("left: %v, %v", left, err)
 	}
 }
@@ -155,7 +159,10 @@ func testTrace(t *testing.T, c *clusters.Cluster, nodes ...string) {
 	}
 	must(t, stop())
 	for _, client := range clients {
-		want := clusters.Connection{Client: client, Dialed: netip.MustParseAddrPort(entry.Address), Backend: netip.MustParseAddrPort(pod.Status.PodIP + ":8080")}
+		want := clusters.Connection{
+			Client: client, Dialed: netip.MustParseAddrPort(entry.Address),
+			Backend: netip.MustParseAddrPort(pod.Status.PodIP + ":8080"),
+		}
 		if !slices.Contains(seen, want) {
 			t.Fatalf("%v is not among %v", want, seen)
 		}
@@ -168,7 +175,8 @@ func testTrace(t *testing.T, c *clusters.Cluster, nodes ...string) {
 
 	stop, err = c.Trace(ctx, func(clusters.Connection) {})
 	must(t, err)
-	_, err = c.Exec(ctx, nodes[1], append([]string{"bash", "-c", `kill "$@"`, "kill"}, conntrackPIDs(t, c, nodes[1])...)...)
+	kill := []string{"bash", "-c", `kill "$@"`, "kill"}
+	_, err = c.Exec(ctx, nodes[1], append(kill, conntrackPIDs(t, c, nodes[1])...)...)
 	must(t, err)
 	if err := stop(); err == nil || !strings.Contains(err.Error(), nodes[1]+": conntrack ended early") {
 		t.Errorf("a broken trace reported %v", err)
@@ -176,7 +184,8 @@ func testTrace(t *testing.T, c *clusters.Cluster, nodes ...string) {
 }
 
 func conntrackPIDs(t *testing.T, c *clusters.Cluster, node string) (pids []string) {
-	out, err := c.Exec(t.Context(), node, "bash", "-c", `cd /proc; for p in [0-9]*; do [[ $(<$p/comm) != conntrack ]] || echo $p; done; true`)
+	const script = `cd /proc; for p in [0-9]*; do [[ $(<$p/comm) != conntrack ]] || echo $p; done; true`
+	out, err := c.Exec(t.Context(), node, "bash", "-c", script)
 	must(t, err)
 	return append(pids, strings.Fields(out)...)
 }

@@ -64,7 +64,8 @@ func containersOf(t *testing.T, cluster string) string {
 func buildServer(t *testing.T) v1.Layer {
 	t.Helper()
 	dir := t.TempDir()
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", filepath.Join(dir, "server"), "./testdata/server")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s",
+		"-o", filepath.Join(dir, "server"), "./testdata/server")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
@@ -73,7 +74,9 @@ func buildServer(t *testing.T) v1.Layer {
 	w := tar.NewWriter(&files)
 	must(t, w.AddFS(os.DirFS(dir)))
 	must(t, w.Close())
-	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files.Bytes())), nil })
+	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(files.Bytes())), nil
+	})
 	must(t, err)
 	return layer
 }
@@ -98,7 +101,8 @@ func writeImage(t *testing.T, layer v1.Layer, ref string) (path, id string) {
 }
 
 func serverPod(name, image, node string) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}}, Spec: corev1.PodSpec{
+	meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}}
+	return &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
 		NodeName: node,
 		Containers: []corev1.Container{{
 			Name: "server", Image: image, ImagePullPolicy: corev1.PullNever,

@@ -23,14 +23,17 @@ func (e *env) setUpLoad(ctx context.Context, cluster *clusters.Cluster, routes *
 	}
 	e.load = driver
 	sendsLoad := slices.ContainsFunc(e.plan.Steps, func(step plan.Step) bool { return step.Kind == scenarios.Warm })
-	if !sendsLoad || !needsOwnAgentImage(e.plan) {
+	if !sendsLoad {
 		return nil
+	}
+	if err := driver.PrepareIngress(ctx); err != nil || !needsOwnAgentImage(e.plan) {
+		return err
 	}
 	e.Say("loading the agent's image")
 	driver.AgentImage, err = loadAgentImage(ctx, cluster)
-	// The default agent starts while the old release installs. Agents that the user asked for wait until it has,
-	// since they may need what it brings, such as a pull Secret or a mesh's sidecar.
-	if err != nil || e.plan.Leg.Agents.Count > 0 {
+	// The default agent starts while the old release installs. Others wait until it has, since they may need
+	// what it brings: a pull Secret, a mesh's sidecar, or the namespace of a Gateway.
+	if err != nil || e.plan.Leg.Agents.Count > 0 || e.plan.Leg.Via == results.ViaIngress {
 		return err
 	}
 	return driver.LaunchAgents(ctx)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/plan"
+	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -24,6 +25,10 @@ func preflight(ctx context.Context, p *plan.Plan, cluster *clusters.Cluster, opt
 	if wanted := p.Leg.Cluster.RouteLag; wanted != cluster.RouteLag() {
 		return p.Leg.Errorf("cluster.routeLag", "this cluster was not made with the leg's route lag of %s, "+
 			"and midflight sets one only as it makes a cluster", wanted)
+	}
+	if p.Leg.Via == results.ViaIngress && cluster.Info().Attached {
+		return p.Leg.Errorf("via", "midflight installs an ingress controller only on a cluster that it makes; "+
+			"drop --via ingress or --kubeconfig")
 	}
 	if needsOwnAgentImage(p) && len(cluster.Nodes()) == 0 {
 		return p.Leg.Errorf("agents.count", "an image cannot be loaded into this cluster; "+

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type agents struct {
 	cluster *clusters.Cluster
 	fleet   *agent.Fleet
 	pods    []*agentjob.Pod
+	// viaIngress is true if the streams go to a controller in the agents' pods. It hides which pod a request went to.
+	viaIngress bool
 }
 
 func (d *Driver) startAgents(ctx context.Context) (_ *agents, err error) {
@@ -35,7 +38,7 @@ func (d *Driver) startAgents(ctx context.Context) (_ *agents, err error) {
 	if err := d.LaunchAgents(ctx); err != nil {
 		return nil, err
 	}
-	started := &agents{cluster: d.Cluster}
+	started := &agents{cluster: d.Cluster, viaIngress: d.ingress != nil}
 	started.pods, err = d.job.AwaitPods(ctx, leg.Timing.StuckAfter)
 	if err != nil {
 		return nil, fmt.Errorf("%w did not start: %w", ErrAgents, err)
@@ -56,6 +59,7 @@ func (d *Driver) startAgents(ctx context.Context) (_ *agents, err error) {
 		started.fleet.Close()
 		return nil
 	})
+	d.watchPolicies(ctx, started)
 	return started, nil
 }
 
@@ -75,7 +79,7 @@ func (a *agents) Open(ctx context.Context, port ServicePort) (Endpoint, error) {
 	host := port.Service + "." + port.Namespace + "." + a.fleet.ServiceDomain()
 	endpoint := Endpoint{
 		Address: net.JoinHostPort(host, strconv.Itoa(int(resolved.Number))), Via: results.ViaClusterIP,
-		Clients: a.addresses(), ClusterIPs: resolved.ClusterIPs, Traceable: len(a.cluster.Nodes()) > 0,
+		Clients: a.addresses(), ClusterIPs: resolved.ClusterIPs, Traceable: len(a.cluster.Nodes()) > 0 && !a.viaIngress,
 	}
 	if len(resolved.ClusterIPs) == 0 {
 		endpoint.Via = results.ViaHeadless
@@ -100,6 +104,10 @@ func (a *agents) Try(ctx context.Context, stream traffic.Stream) (sample results
 			break
 		}
 	}
+	if a.viaIngress && excuseController(&sample) {
+		ended, _ := a.pods[0].Fate(ctx) // It only adds to the detail.
+		sample.Failure.Detail = cmp.Or(ended, sample.Failure.Detail)
+	}
 	return sample
 }
 
@@ -122,6 +130,9 @@ func (a *agents) Begin(ctx context.Context, streams Streams) (Generator, error) 
 	}
 	clients := a.addresses()
 	take := func(index int, sample *results.Sample, socket traffic.Socket) {
+		if a.viaIngress {
+			excuseController(sample)
+		}
 		streams.Take(sample, Socket{socket, clients[index]})
 	}
 	if err := a.fleet.Begin(ctx, requests, streams.TracePorts, take); err != nil {

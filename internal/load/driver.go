@@ -28,6 +28,8 @@ type Driver struct {
 	*Running
 	access    Access
 	job       *agentjob.Job
+	ingress   *plan.Ingress
+	blocks    *blockLog
 	endpoints map[ServicePort]Endpoint
 	requests  []traffic.Stream
 	probes    []probes.Probe
@@ -43,21 +45,23 @@ func (d *Driver) Warm(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := d.warmStreams(ctx); err != nil {
-		return err
+	err = d.warmStreams(ctx)
+	if err == nil {
+		err = d.warmProbes(ctx)
 	}
-	return d.warmProbes(ctx)
+	return d.blocks.afterWarming(err)
 }
 
 // Start begins the load.
 func (d *Driver) Start(ctx context.Context) (err error) {
-	d.Running, err = start(ctx, d.Recording, d.access, work{d.requests, d.probes, d.Routes})
+	d.Running, err = start(ctx, d.Recording, d.access, work{d.requests, d.probes, d.Routes, d.blocks})
 	return err
 }
 
 // Stop ends the load once every request is recorded. It returns why any endpoint stopped following its Service.
 func (d *Driver) Stop(ctx context.Context) error {
 	d.stop(ctx)
+	d.blocks.report()
 	var failures []error
 	for _, endpoint := range d.endpoints {
 		if endpoint.StandIn != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
+	"github.com/midflight-dev/midflight/traffic"
 )
 
 // openedAtOnce lets many endpoints share one sync of kube-proxy. Each polls a node meanwhile, which bounds it.
@@ -14,6 +15,23 @@ const openedAtOnce = 16
 
 func (d *Driver) portOf(target scenarios.Target) ServicePort {
 	return ServicePort{d.Plan.NamespaceOr(target.Namespace), target.Service, target.Port}
+}
+
+// directRequests returns the streams as they go to their Services.
+func (d *Driver) directRequests(ctx context.Context) (requests []traffic.Stream, _ error) {
+	var targets []scenarios.Target
+	for _, stream := range d.Plan.Streams {
+		targets = append(targets, stream.Target)
+	}
+	if err := d.open(ctx, targets...); err != nil {
+		return nil, err
+	}
+	for _, stream := range d.Plan.Streams {
+		request := stream.Request
+		request.Address = d.endpoints[d.portOf(stream.Target)].Address
+		requests = append(requests, request)
+	}
+	return requests, nil
 }
 
 // open makes a way to each of the targets that has none.

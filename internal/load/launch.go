@@ -19,12 +19,15 @@ func (d *Driver) LaunchAgents(ctx context.Context) (err error) {
 		return nil
 	}
 	spec := agentSpec(d.Plan)
-	spec.Image = d.AgentImage
+	spec.Image, spec.Sidecar = d.AgentImage, d.controllerSidecar()
 	d.job = agentjob.New(d.Cluster, spec)
 	d.Recording.Say(fmt.Sprintf("starting the agents: %d of %s", spec.Count, spec.Image))
 	d.Recording.AddCleanup(d.job.Remove)
 	if spec.Namespace != d.Plan.Namespace {
 		err = d.job.CreateNamespace(ctx)
+	}
+	if err == nil && spec.Sidecar != nil {
+		err = d.installController(ctx, spec.Sidecar)
 	}
 	if err == nil {
 		err = d.job.Create(ctx)

@@ -28,6 +28,7 @@ type Running struct {
 	// generators are the streams' and, if there are any, the probes', which always run on this host.
 	generators []Generator
 	routes     *Routes // nil if connections are not traced
+	blocks     *blockLog
 	// stallOver is the least latency that a stream's budget gates on.
 	stallOver time.Duration
 	stopped   chan struct{}
@@ -56,10 +57,11 @@ type work struct {
 	requests []traffic.Stream
 	probes   []probes.Probe
 	routes   *Routes
+	blocks   *blockLog
 }
 
 func start(ctx context.Context, rec *recording.Recording, access Access, work work) (*Running, error) {
-	r := &Running{recording: rec, stopped: make(chan struct{}), stallOver: math.MaxInt64}
+	r := &Running{recording: rec, blocks: work.blocks, stopped: make(chan struct{}), stallOver: math.MaxInt64}
 	for _, stream := range rec.Run.Streams {
 		if stream.Budget.Stalls != nil {
 			r.stallOver = min(r.stallOver, stream.Budget.StallOver)
@@ -103,6 +105,7 @@ func (r *Running) startProbes(all []probes.Probe, firstIndex int) error {
 }
 
 func (r *Running) take(sample *results.Sample, socket Socket) {
+	r.blocks.excuse(sample)
 	r.recording.Count(sample)
 	r.mu.Lock()
 	defer r.mu.Unlock()

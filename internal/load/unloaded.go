@@ -38,6 +38,11 @@ func (d *Driver) loadedObjects() map[string]bool {
 	for _, probe := range d.Plan.Probes {
 		loaded[d.Plan.NameOf("Service", probe.Target.Namespace, probe.Target.Service)] = true
 	}
+	if d.ingress != nil {
+		for _, route := range d.ingress.Routes {
+			loaded[d.Plan.NameOf(route.Kind, route.Namespace, route.Name)] = true
+		}
+	}
 	return loaded
 }
 
@@ -48,7 +53,7 @@ func (d *Driver) whyUnloaded(kind schema.GroupKind, attached bool) string {
 		return "no load was aimed at it; try --target"
 	case !slices.Contains(routeKinds, kind):
 		return ""
-	case attached || d.Plan.Leg.Via == "ingress":
+	case attached || d.ingress != nil:
 		return "no load passed through it"
 	}
 	return "no controller; try --via ingress"

@@ -3,6 +3,7 @@ package load
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -23,21 +24,21 @@ const (
 	leastPatience = 10 * time.Second
 )
 
+var errNoResponse = errors.New("gets no response")
+
 // warmStreams warms the targets together, since nearly all the time that each one takes is waiting.
-func (d *Driver) warmStreams(ctx context.Context) error {
-	var targets []scenarios.Target
-	for _, stream := range d.Plan.Streams {
-		targets = append(targets, stream.Target)
+func (d *Driver) warmStreams(ctx context.Context) (err error) {
+	if d.ingress != nil {
+		d.requests = d.routedRequests()
+	} else {
+		d.requests, err = d.directRequests(ctx)
 	}
-	if err := d.open(ctx, targets...); err != nil {
+	if err != nil {
 		return err
 	}
 	byTarget := map[scenarios.Target][]traffic.Stream{}
-	for _, stream := range d.Plan.Streams {
-		request := stream.Request
-		request.Address = d.endpoints[d.portOf(stream.Target)].Address
-		d.requests = append(d.requests, request)
-		byTarget[stream.Target] = append(byTarget[stream.Target], request)
+	for i, stream := range d.Plan.Streams {
+		byTarget[stream.Target] = append(byTarget[stream.Target], d.requests[i])
 	}
 	warming, ctx := errgroup.WithContext(ctx)
 	for _, streams := range byTarget {
@@ -99,7 +100,7 @@ func (d *Driver) notServed(name string, last results.Sample) error {
 	case last.Failure.Kind == results.AgentLost:
 		return fmt.Errorf("%w cannot send %s: %s", ErrAgents, name, detail)
 	case last.Class == results.Transport, last.Class == results.Unsent:
-		return fmt.Errorf("%s gets no response: %s", name, detail)
+		return fmt.Errorf("%s %w: %s", name, errNoResponse, detail)
 	}
 	return fmt.Errorf("%s gets the wrong %s: %d %s", name, last.Failure.Kind, last.Status, detail)
 }

@@ -18,6 +18,14 @@ import (
 
 // checkTargets looks only at the old release. A candidate that drops the Service is a failed upgrade, not bad input.
 func (b *builder) checkTargets(context.Context) error {
+	if err := b.checkServices(); err != nil {
+		return err
+	}
+	_, err := b.Ingress()
+	return err
+}
+
+func (b *builder) checkServices() error {
 	if b.Stops[0].Rendered == nil {
 		return nil
 	}
@@ -36,15 +44,15 @@ func (b *builder) checkTargets(context.Context) error {
 }
 
 // oldServices returns the old release's Services, by the names that a target would give them.
-func (b *builder) oldServices() map[string]*corev1.Service {
+func (p *Plan) oldServices() map[string]*corev1.Service {
 	services := map[string]*corev1.Service{}
-	for namespace, object := range b.Objects(0) {
+	for namespace, object := range p.Objects(0) {
 		if object.GetKind() != "Service" || object.GetAPIVersion() != "v1" {
 			continue
 		}
 		service := &corev1.Service{}
 		if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, service) == nil {
-			services[b.shortName(object.GetName(), namespace)] = service
+			services[p.shortName(object.GetName(), namespace)] = service
 		}
 	}
 	return services

@@ -30,3 +30,24 @@ legs:
   - name: route-lag
     cluster: {routeLag: 10s}
     timing: {settle: 11s}
+
+  # These nodes enforce no policy, so the run only says what this one would do.
+  - name: policy-added
+    to:
+      set: [generation=2, admit.role=client]
+
+  # The legs below need the image that scripts/traefik-image makes.
+
+  # The controller still sends requests to a pod that has stopped listening.
+  - &routed
+    name: ingress
+    via: ingress
+    cluster: {ingressImage: "midflight.local/traefik:3.7.1"}
+    set: [ingress.enabled=true, ingress.tls=true, preStopSeconds=0]
+  - <<: *routed
+    name: ingress-fixed
+    set: [ingress.enabled=true, ingress.tls=true, preStopSeconds=5]
+
+  - <<: *routed
+    name: http-route
+    set: [httpRoute.enabled=true]

@@ -14,6 +14,7 @@ var rules = []Rule{
 	selectedPodNotServing{},
 	serviceChanged{},
 	noEndpoints{},
+	staleIngressRoute{},
 	exitBeforeDeregistration{},
 	blackholedConnection{},
 	keepAliveNotDrained{},

@@ -19,11 +19,12 @@ import (
 const (
 	// sealEvery bounds the samples that die with an agent, beyond the requests that it had in flight.
 	sealEvery = 20 * time.Millisecond
-	// An agent that is told to leave gives its requests lastRequests to end, and the fleet lastWords to take them.
-	lastRequests = 15 * time.Second
-	lastWords    = 10 * time.Second
+	// An agent that is told to leave gives its requests drainTimeout to end,
+	// and the fleet handoverTimeout to take them.
+	drainTimeout    = 15 * time.Second
+	handoverTimeout = 10 * time.Second
 	// Grace is how long Serve can take to return once its context has ended.
-	Grace = lastRequests + lastWords
+	Grace = drainTimeout + handoverTimeout
 )
 
 // agent sends one share of the load.
@@ -45,7 +46,7 @@ type agent struct {
 	begun    bool
 	stopping bool
 	abandon  context.CancelFunc
-	patient  context.Context // ends when requests in flight are to be abandoned
+	inFlight context.Context // ends when requests in flight are to be abandoned
 }
 
 // Serve takes orders from whoever connects, until it is told to quit. It returns an error, with its load stopped,
@@ -54,7 +55,7 @@ func Serve(ctx context.Context, listener net.Listener, firstWait time.Duration) 
 	a := &agent{born: time.Now(), heard: time.Now(), patience: firstWait, finished: make(chan struct{})}
 	resolvConf, _ := os.ReadFile("/etc/resolv.conf") // Without it, the first lookup says what is wrong.
 	a.domain = serviceDomain(string(resolvConf))
-	a.patient, a.abandon = context.WithCancel(context.WithoutCancel(ctx))
+	a.inFlight, a.abandon = context.WithCancel(context.WithoutCancel(ctx))
 	go a.accept(listener)
 	defer func() {
 		listener.Close()
@@ -72,7 +73,8 @@ func Serve(ctx context.Context, listener net.Listener, firstWait time.Duration) 
 			return errors.New("it was told to leave")
 		case <-ticker.C:
 		}
-		if a.spool.seal(nil); a.spool.held() > largestSpool {
+		a.spool.seal(nil)
+		if a.spool.held() > largestSpool {
 			a.stop(fmt.Sprintf("it had %d MiB of samples that the harness had not taken", largestSpool>>20))
 		}
 		a.mu.Lock()
@@ -80,7 +82,8 @@ func Serve(ctx context.Context, listener net.Listener, firstWait time.Duration) 
 		a.mu.Unlock()
 		if quit {
 			return nil
-		} else if silence > patience {
+		}
+		if silence > patience {
 			return fmt.Errorf("the harness has not been heard for %s", patience)
 		}
 	}
@@ -89,9 +92,10 @@ func Serve(ctx context.Context, listener net.Listener, firstWait time.Duration) 
 // leave hands over every request that has gone out, if the fleet is there to take them.
 func (a *agent) leave() {
 	a.stop("its pod was told to stop")
-	defer time.AfterFunc(lastRequests, a.abandon).Stop()
+	defer time.AfterFunc(drainTimeout, a.abandon).Stop()
 	<-a.finished
-	for deadline := time.Now().Add(lastWords); a.spool.held() > 0 && time.Now().Before(deadline); time.Sleep(sealEvery) {
+	deadline := time.Now().Add(handoverTimeout)
+	for ; a.spool.held() > 0 && time.Now().Before(deadline); time.Sleep(sealEvery) {
 		a.mu.Lock()
 		quit := a.quit || !a.begun
 		a.mu.Unlock()
@@ -133,25 +137,36 @@ func (a *agent) converse(l *link[report, order]) {
 		case order.Call != nil:
 			go func() { l.send(report{Answer: a.answer(ctx, order.Call)}) }()
 		case order.Ping != nil:
-			pong := &pong{Protocol: protocol, Sent: order.Ping.Sent, Clock: time.Since(a.born), Wall: time.Now(), Domain: a.domain}
-			if a.obey(order.Ping); first {
-				a.replaceLink(l)
-			}
-			if l.send(report{Pong: pong}); first {
+			a.answerPing(l, order.Ping, first)
+			if first {
 				go a.ship(ctx, l)
 			}
 		}
 	}
 }
 
+// answerPing reads the clock first, so that the work which the ping asks for does not skew the reading.
+func (a *agent) answerPing(l *link[report, order], p *ping, isNewLink bool) {
+	reply := &pong{Protocol: protocol, Sent: p.Sent, Clock: time.Since(a.born), Wall: time.Now(), Domain: a.domain}
+	a.obey(p)
+	if isNewLink {
+		a.replaceLink(l)
+	}
+	l.send(report{Pong: reply})
+}
+
 // ship sends every batch that is not acknowledged, and each new one as it is sealed.
 func (a *agent) ship(ctx context.Context, l *link[report, order]) {
 	for sent := uint64(0); ctx.Err() == nil; {
-		if next := a.spool.after(sent); next == nil {
+		next := a.spool.after(sent)
+		if next == nil {
 			time.Sleep(sealEvery / 2)
-		} else if sent = next.Number; !l.send(report{Batch: next}) {
+			continue
+		}
+		if !l.send(report{Batch: next}) {
 			return
 		}
+		sent = next.Number
 	}
 }
 
@@ -198,7 +213,7 @@ func (a *agent) stop(early string) {
 	go func(load *traffic.Load) {
 		last := &end{Early: early}
 		if load != nil {
-			last.Scheduled = load.Stop(a.patient)
+			last.Scheduled = load.Stop(a.inFlight)
 		} else {
 			last.Early = cmp.Or(early, "it was never told to begin")
 		}

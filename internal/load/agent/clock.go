@@ -10,14 +10,16 @@ type clock struct {
 	ahead, err time.Duration
 	// wall is how far the agent's wall clock is ahead of ours.
 	wall time.Duration
-	// fixed means that the agent has been told ahead. From then on a change goes into drift, which is added to its samples.
+	// fixed means that the agent has been told ahead.
+	// From then on a change goes into drift, which is added to its samples.
 	fixed bool
 	drift time.Duration
 }
 
 func (c *clock) observe(p *pong, arrived time.Duration, wallNow time.Time) {
 	least, most := p.Clock-arrived, p.Clock-p.Sent
-	if c.readings++; c.fixed {
+	c.readings++
+	if c.fixed {
 		// The smallest move that agrees with the reading, so that a slow exchange moves nothing.
 		c.drift = c.ahead - min(max(c.ahead-c.drift, least), most)
 		return

@@ -23,9 +23,9 @@ const (
 	deadAfter = 5 * time.Second
 	// lead is how long the order to begin has to arrive, beyond the slowest agent's round trips.
 	lead = 200 * time.Millisecond
-	// lastCall is how long agents get to hand over what they have, once the run is interrupted.
-	lastCall  = time.Second
-	pollEvery = 10 * time.Millisecond
+	// closeTimeout is how long agents get to hand over what they have, once the run is interrupted.
+	closeTimeout = time.Second
+	pollEvery    = 10 * time.Millisecond
 	// largestPart keeps the streams from holding up a link's pings for so long that it is taken for dead.
 	largestPart = 256 << 10
 )
@@ -76,7 +76,10 @@ func Gather(ctx context.Context, pods []Pod, config Config) (*Fleet, error) {
 	f := &Fleet{Config: config}
 	f.life, f.end = context.WithCancel(context.WithoutCancel(ctx))
 	for i, pod := range pods {
-		m := &member{fleet: f, pod: pod, about: pod.About(), nudge: make(chan struct{}, 1), calls: map[uint64]chan *answer{}, heard: f.now()}
+		m := &member{
+			fleet: f, pod: pod, about: pod.About(), heard: f.now(),
+			nudge: make(chan struct{}, 1), calls: map[uint64]chan *answer{},
+		}
 		m.about.Index, f.members = i, append(f.members, m)
 	}
 	for _, m := range f.members {
@@ -116,13 +119,15 @@ func (f *Fleet) each(visit func(*member)) {
 	}
 }
 
-// await reports whether something came to hold of every member before ctx ended.
-func (f *Fleet) await(ctx context.Context, holds func(*member) bool) bool {
+// await reports whether every member met a condition before ctx ended.
+func (f *Fleet) await(ctx context.Context, isMet func(*member) bool) bool {
 	for {
 		all := true
-		if f.each(func(m *member) { all = all && holds(m) }); all {
+		f.each(func(m *member) { all = all && isMet(m) })
+		if all {
 			return true
-		} else if !pause(ctx, pollEvery) {
+		}
+		if !pause(ctx, pollEvery) {
 			return false
 		}
 	}
@@ -140,11 +145,14 @@ func (f *Fleet) Begin(ctx context.Context, streams []traffic.Stream, tracePorts 
 	f.timetable = traffic.NewTimetable(f.streams, opens)
 	f.each(func(m *member) {
 		m.clock.fixed, m.arrivals = true, make([]arrivals, len(streams))
-		m.wanted.Begin = &begin{Zero: m.clock.ahead, TracePorts: tracePorts, Share: traffic.Share{Index: m.about.Index, Of: len(f.members), Opens: opens}}
+		m.wanted.Begin = &begin{
+			Zero: m.clock.ahead, TracePorts: tracePorts,
+			Share: traffic.Share{Index: m.about.Index, Of: len(f.members), Opens: opens},
+		}
 		m.hurry()
 		m.record()
 	})
-	f.running.Go(f.coverForTheLost)
+	f.running.Go(f.writeOffLostAgents)
 	pause(ctx, opens-f.now())
 	return nil
 }
@@ -179,15 +187,16 @@ func (f *Fleet) prepare(ctx context.Context, streams []traffic.Stream) error {
 	return preparing.Wait()
 }
 
-// coverForTheLost keeps the ledger whole, request by request, so that nothing waits for an agent that is gone.
-func (f *Fleet) coverForTheLost() {
+// writeOffLostAgents keeps the ledger whole, request by request, so that nothing waits for an agent that is gone.
+func (f *Fleet) writeOffLostAgents() {
 	for pause(f.life, pollEvery) {
 		now, stoppedAt := f.now(), time.Duration(f.stoppedAt.Load())
 		f.each(func(m *member) {
 			if m.gone == "" || m.scheduled != nil {
 				return
 			}
-			if m.writeOff(cmp.Or(stoppedAt, now)); stoppedAt > 0 {
+			m.writeOff(cmp.Or(stoppedAt, now))
+			if stoppedAt > 0 {
 				for _, arrived := range m.arrivals {
 					m.scheduled = append(m.scheduled, int64(arrived.next))
 				}
@@ -220,7 +229,7 @@ func (f *Fleet) Stop(ctx context.Context) []int64 {
 	f.tell(func(p *ping) { p.Stop = true })
 	if !f.await(ctx, finished) {
 		f.tell(func(p *ping) { p.Abandon = true })
-		brief, cancel := context.WithTimeout(f.life, lastCall)
+		brief, cancel := context.WithTimeout(f.life, closeTimeout)
 		defer cancel()
 		f.await(brief, finished)
 		f.each(func(m *member) { m.lose("the run was interrupted before it had handed over its samples") })
@@ -277,7 +286,7 @@ func (f *Fleet) Probe(ctx context.Context, agent int, stream traffic.Stream) res
 // Close tells the agents to quit. One that does not hear it stops once its patience is over.
 func (f *Fleet) Close() {
 	f.tell(func(p *ping) { p.Quit = true })
-	brief, cancel := context.WithTimeout(f.life, lastCall)
+	brief, cancel := context.WithTimeout(f.life, closeTimeout)
 	defer cancel()
 	f.await(brief, func(m *member) bool { return m.link == nil })
 	f.end()

@@ -140,17 +140,21 @@ func TestBothEndsGiveUpWhenTheirPatienceIsOver(t *testing.T) {
 
 func TestAProbeCarriesItsTLSAndItsRulesToTheAgent(t *testing.T) {
 	tr := startTrial(t, 1, time.Minute)
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no backend", http.StatusBadGateway) }))
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "no backend", http.StatusBadGateway)
+	}))
 	defer server.Close()
 	trusting := func(certificate *x509.Certificate) *traffic.TLS {
 		return &traffic.TLS{Authorities: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw})}
 	}
-	stream := traffic.Stream{URL: server.URL, Rate: 1, Attribution: []traffic.Rule{{Body: regexp.MustCompile(`no b.*d`), Component: "router"}}}
+	rules := []traffic.Rule{{Body: regexp.MustCompile(`no b.*d`), Component: "router"}}
+	stream := traffic.Stream{URL: server.URL, Rate: 1, Attribution: rules}
 	if sample := tr.Probe(t.Context(), 0, stream); sample.Class != results.Transport {
 		t.Errorf("with no authority it came to %+v", sample)
 	}
 	stream.TLS = trusting(server.Certificate())
-	if sample := tr.Probe(t.Context(), 0, stream); sample.Class != results.Platform || sample.Failure.Component != "router" {
+	sample := tr.Probe(t.Context(), 0, stream)
+	if sample.Class != results.Platform || sample.Failure.Component != "router" {
 		t.Errorf("it came to %+v", sample)
 	}
 	tr.end()
@@ -161,7 +165,8 @@ func TestAClockIsSetByItsQuickestExchangeAndThenFollowsDrift(t *testing.T) {
 	var c clock
 	wall, ahead := time.Now(), time.Hour
 	exchange := func(sent, there, back time.Duration) {
-		c.observe(&pong{Sent: sent, Clock: sent + there + ahead, Wall: wall.Add(sent + there + 7*time.Second).Round(0)}, sent+there+back, wall.Add(sent+there+back))
+		reply := &pong{Sent: sent, Clock: sent + there + ahead, Wall: wall.Add(sent + there + 7*time.Second).Round(0)}
+		c.observe(reply, sent+there+back, wall.Add(sent+there+back))
 	}
 	exchange(0, 90*ms, 10*ms)
 	exchange(time.Second, 2*ms, 2*ms)
@@ -170,12 +175,14 @@ func TestAClockIsSetByItsQuickestExchangeAndThenFollowsDrift(t *testing.T) {
 		t.Fatalf("it is %+v", c)
 	}
 	c.fixed = true
-	if exchange(3*time.Second, 900*ms, ms); c.drift != 0 {
+	exchange(3*time.Second, 900*ms, ms)
+	if c.drift != 0 {
 		t.Errorf("a slow exchange moved it by %s", c.drift)
 	}
 	// An agent whose clock gains says that things happened later than they did.
 	ahead += 50 * ms
-	if exchange(time.Hour, ms, ms); c.drift != -49*ms {
+	exchange(time.Hour, ms, ms)
+	if c.drift != -49*ms {
 		t.Errorf("the drift is %s", c.drift)
 	}
 }

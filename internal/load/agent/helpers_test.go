@@ -66,7 +66,8 @@ func (p *localPod) Connect(context.Context) io.ReadWriteCloser {
 	if err != nil {
 		conn, _ = net.Pipe()
 	}
-	if p.links = append(p.links, conn); err != nil || p.cut {
+	p.links = append(p.links, conn)
+	if err != nil || p.cut {
 		conn.Close()
 	}
 	return conn
@@ -87,7 +88,8 @@ func (p *localPod) Fate(context.Context) (string, error) {
 func (p *localPod) set(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if change(); p.cut {
+	change()
+	if p.cut {
 		for _, link := range p.links {
 			link.Close()
 		}
@@ -124,7 +126,8 @@ func startTrial(t *testing.T, size int, patience time.Duration) *trial {
 		pods = append(pods, tr.pods[len(pods)])
 	}
 	var err error
-	tr.Fleet, err = Gather(t.Context(), pods, Config{Start: time.Now().Add(-time.Hour), Patience: patience, Record: func(a results.Agent) {
+	start := time.Now().Add(-time.Hour)
+	tr.Fleet, err = Gather(t.Context(), pods, Config{Start: start, Patience: patience, Record: func(a results.Agent) {
 		tr.locked(func() { tr.agents[a.Index] = a })
 	}})
 	if err != nil {
@@ -204,7 +207,8 @@ func (tr *trial) end() outcome {
 	}
 	ends := map[results.Kind]int{}
 	for seq, s := range tr.samples {
-		if ends[s.Failure.Kind]++; s.Class == results.OK && tr.took[seq] != 1 {
+		ends[s.Failure.Kind]++
+		if s.Class == results.OK && tr.took[seq] != 1 {
 			tr.Errorf("request %d is ok, and the server took it %d times", seq, tr.took[seq])
 		}
 	}

@@ -13,7 +13,8 @@ import (
 
 const (
 	pingEvery = 250 * time.Millisecond
-	// suspectAfter is the silence that has an agent looked into. It is cut off once the API server has answered for as long again.
+	// suspectAfter is the silence after which the API server is asked about an agent.
+	// If the server answers for as long again, the agent counts as cut off.
 	suspectAfter = 4 * pingEvery
 	// firstReadings is how many exchanges, one straight after another, set an agent's clock.
 	firstReadings = 16
@@ -59,7 +60,11 @@ func (m *member) hurry() {
 
 // keepInTouch makes one link after another, until the agent is gone or ctx ends.
 func (m *member) keepInTouch(ctx context.Context) {
-	for m.converse(ctx); pause(ctx, pingEvery); m.converse(ctx) {
+	for {
+		m.converse(ctx)
+		if !pause(ctx, pingEvery) {
+			return
+		}
 		if _, gone := m.silence(); gone {
 			return
 		}
@@ -77,12 +82,15 @@ func (m *member) silence() (_ time.Duration, gone bool) {
 // and both from an outage of the API server itself.
 func (m *member) watch(ctx context.Context) {
 	f := m.fleet
-	// blind is when the API server last failed to answer promptly, and seen when it first did since then with the agent silent.
-	var blind, seen time.Duration
+	// lastSlow is when the API server last failed to answer promptly.
+	// firstPrompt is when it first did so since then, with the agent still silent.
+	var lastSlow, firstPrompt time.Duration
 	for pause(ctx, pingEvery) {
-		if silence, gone := m.silence(); gone {
+		silence, gone := m.silence()
+		if gone {
 			return
-		} else if silence < suspectAfter {
+		}
+		if silence < suspectAfter {
 			continue
 		}
 		asked := f.now()
@@ -90,18 +98,19 @@ func (m *member) watch(ctx context.Context) {
 		ended, err := m.pod.Fate(brief)
 		cancel()
 		m.mu.Lock()
-		switch now := f.now(); {
+		now := f.now()
+		switch {
 		case m.heard > asked || ctx.Err() != nil:
 		case ended != "":
 			m.lose(ended)
 		case now-m.heard > f.Patience:
 			m.lose(fmt.Sprintf("it was not heard for %s: %v", f.Patience, m.trouble))
 		case err != nil || now-asked > suspectAfter:
-			blind = now
-		case seen <= max(blind, m.heard):
-			seen = now
-		case now-seen >= suspectAfter && m.arrivals != nil && !m.wasCutOff(span{now, now}):
-			m.cutOff = append(m.cutOff, span{max(blind, m.heard), forever})
+			lastSlow = now
+		case firstPrompt <= max(lastSlow, m.heard):
+			firstPrompt = now
+		case now-firstPrompt >= suspectAfter && m.arrivals != nil && !m.wasCutOff(span{now, now}):
+			m.cutOff = append(m.cutOff, span{max(lastSlow, m.heard), forever})
 		}
 		m.mu.Unlock()
 	}
@@ -163,13 +172,15 @@ func (m *member) hear(l *link[order, report], said report) (gone bool) {
 	if last := len(m.cutOff) - 1; last >= 0 {
 		m.cutOff[last].to = min(m.cutOff[last].to, now)
 	}
-	switch m.link, m.heard = l, now; {
+	m.link, m.heard = l, now
+	switch {
 	case m.gone != "":
 	case said.Pong != nil && said.Pong.Protocol != protocol:
 		m.lose("its image was built by another release of midflight; build it again with midflight agent-image")
 	case said.Pong != nil:
 		m.domain = said.Pong.Domain
-		if m.clock.observe(said.Pong, now, wall); m.clock.readings < firstReadings {
+		m.clock.observe(said.Pong, now, wall)
+		if m.clock.readings < firstReadings {
 			m.hurry()
 		}
 	case said.Answer != nil && m.calls[said.Answer.ID] != nil:
@@ -182,7 +193,8 @@ func (m *member) hear(l *link[order, report], said report) (gone bool) {
 }
 
 func (m *member) take(b *batch) {
-	switch err := m.merge(b); {
+	err := m.merge(b)
+	switch {
 	case err != nil:
 		m.lose(err.Error())
 	case b.End == nil || m.scheduled != nil:
@@ -199,7 +211,8 @@ func (m *member) lose(why string) {
 	if m.gone != "" {
 		return
 	}
-	if m.gone = why; m.scheduled == nil && !m.wanted.Quit {
+	m.gone = why
+	if m.scheduled == nil && !m.wanted.Quit {
 		m.about.Lost = why
 		m.record()
 	}
@@ -231,7 +244,8 @@ func (m *member) ask(ctx context.Context, c call) (*answer, error) {
 	case reply, answered := <-waiting:
 		if !answered {
 			return nil, fmt.Errorf("%s: %w", m.name(), errOutOfTouch)
-		} else if reply.Error != "" {
+		}
+		if reply.Error != "" {
 			return nil, fmt.Errorf("%s: %s", m.name(), reply.Error)
 		}
 		return reply, nil

@@ -28,8 +28,10 @@ func (a *arrivals) add(n uint64) {
 		a.ahead[n] = struct{}{}
 		return
 	}
-	for a.next++; a.has(a.next); a.next++ {
+	a.next++
+	for a.has(a.next) {
 		delete(a.ahead, a.next)
+		a.next++
 	}
 }
 
@@ -56,7 +58,8 @@ func (m *member) merge(b *batch) error {
 		m.arrivals[sample.Stream].add(n)
 		sample.Due = max(0, sample.Due+m.clock.drift)
 		if sample.Class == results.Transport && m.wasCutOff(span{sample.Sent(), sample.Done()}) {
-			sample.Class, sample.Failure = results.Unsent, results.Failure{Kind: results.AgentCutOff, Detail: m.name() + " could not be reached, though the API server could"}
+			detail := m.name() + " could not be reached, though the API server could"
+			sample.Class, sample.Failure = results.Unsent, results.Failure{Kind: results.AgentCutOff, Detail: detail}
 		}
 		var socket traffic.Socket
 		if i < len(b.Sockets) {

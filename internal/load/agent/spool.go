@@ -29,7 +29,8 @@ type spool struct {
 func (s *spool) add(sample *results.Sample, socket traffic.Socket, traced bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.open = append(s.open, *sample); traced {
+	s.open = append(s.open, *sample)
+	if traced {
 		s.sockets = append(s.sockets, socket)
 	}
 	if len(s.open) >= largestBatch {

@@ -81,7 +81,8 @@ func TestTheCarriedSourceHasEveryPackageThatItImports(t *testing.T) {
 
 func ownImports(files []string) (folders []string) {
 	for _, path := range files {
-		file := must(parser.ParseFile(token.NewFileSet(), path, must(midflight.AgentSource.ReadFile(path)), parser.ImportsOnly))
+		source := must(midflight.AgentSource.ReadFile(path))
+		file := must(parser.ParseFile(token.NewFileSet(), path, source, parser.ImportsOnly))
 		for _, spec := range file.Imports {
 			folder, isOwn := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "github.com/midflight-dev/midflight/")
 			if isOwn && !strings.HasSuffix(path, "_test.go") {

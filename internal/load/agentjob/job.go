@@ -41,9 +41,6 @@ type Job struct {
 // New makes nothing yet, so that its removal can be arranged first.
 func New(cluster Cluster, spec Spec) *Job { return &Job{cluster: cluster, spec: spec} }
 
-// Namespace is the one that the pods run in.
-func (j *Job) Namespace() string { return j.spec.Namespace }
-
 // CreateNamespace makes the Job's namespace, which Remove then deletes.
 func (j *Job) CreateNamespace(ctx context.Context) error {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: j.spec.Namespace, Labels: j.spec.ownLabels()}}

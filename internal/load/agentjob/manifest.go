@@ -37,6 +37,14 @@ type Spec struct {
 	FirstWait, Grace time.Duration
 	// OnControlPlane keeps the agents off the workers, which faults may take away.
 	OnControlPlane bool
+	// Sidecar may be nil.
+	Sidecar *Sidecar
+}
+
+// Sidecar is a second container in each pod, with a ServiceAccount for it to read the cluster by.
+type Sidecar struct {
+	Name, Image, Account string
+	Args                 []string
 }
 
 func (s Spec) name() string { return "midflight-agents-" + s.RunID }
@@ -77,7 +85,14 @@ func (s Spec) pod() corev1.PodSpec {
 				EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory},
 			},
 		}},
-		Containers: []corev1.Container{s.container()},
+		Containers: []corev1.Container{s.agentContainer()},
+	}
+	if s.Sidecar != nil {
+		sidecar := newContainer(s.Sidecar.Name, s.Sidecar.Image, defaultCPU)
+		sidecar.Args = s.Sidecar.Args
+		pod.Containers = append(pod.Containers, sidecar)
+		pod.ServiceAccountName, pod.AutomountServiceAccountToken = s.Sidecar.Account, new(true)
+		pod.SecurityContext.Sysctls = []corev1.Sysctl{{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"}}
 	}
 	if s.PullSecret != "" {
 		pod.ImagePullSecrets = []corev1.LocalObjectReference{{Name: s.PullSecret}}
@@ -92,14 +107,20 @@ func (s Spec) pod() corev1.PodSpec {
 	return pod
 }
 
-func (s Spec) container() corev1.Container {
+func (s Spec) agentContainer() corev1.Container {
+	agent := newContainer(container, s.Image, cmp.Or(s.CPU, defaultCPU))
+	agent.Command = []string{program, "serve", socket, s.FirstWait.String()}
+	agent.VolumeMounts = []corev1.VolumeMount{{Name: "socket", MountPath: socketFolder}}
+	return agent
+}
+
+func newContainer(name, image string, cpu scenarios.Millicores) corev1.Container {
 	return corev1.Container{
-		Name: container, Image: s.Image, Command: []string{program, "serve", socket, s.FirstWait.String()},
-		VolumeMounts:             []corev1.VolumeMount{{Name: "socket", MountPath: socketFolder}},
+		Name: name, Image: image,
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		// It has no limit, since an agent that is throttled falls behind.
 		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
-			corev1.ResourceCPU:    *resource.NewMilliQuantity(int64(cmp.Or(s.CPU, defaultCPU)), resource.DecimalSI),
+			corev1.ResourceCPU:    *resource.NewMilliQuantity(int64(cpu), resource.DecimalSI),
 			corev1.ResourceMemory: resource.MustParse("64Mi"),
 		}},
 		SecurityContext: &corev1.SecurityContext{

@@ -32,6 +32,9 @@ func (p *Pod) About() results.Agent {
 	return about
 }
 
+// Object is the pod as it was when it had started.
+func (p *Pod) Object() *corev1.Pod { return p.pod }
+
 // Address is where its connections come from.
 func (p *Pod) Address() netip.Addr {
 	address, _ := netip.ParseAddr(p.pod.Status.PodIP) // Without one, its connections are tied to pods by timing.
@@ -60,12 +63,14 @@ func agentStatus(pod *corev1.Pod) corev1.ContainerStatus {
 }
 
 func whyEnded(pod *corev1.Pod) string {
-	exit := agentStatus(pod).State.Terminated
-	switch {
-	case pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "":
+	if pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" {
 		return strings.TrimSpace(fmt.Sprintf("its pod failed (%s) %s", pod.Status.Reason, pod.Status.Message))
-	case exit != nil:
-		return strings.TrimSpace(fmt.Sprintf("it exited with code %d (%s) %s", exit.ExitCode, exit.Reason, exit.Message))
+	}
+	for _, status := range pod.Status.ContainerStatuses {
+		if exit := status.State.Terminated; exit != nil {
+			return strings.TrimSpace(fmt.Sprintf("its %s container exited with code %d (%s) %s",
+				status.Name, exit.ExitCode, exit.Reason, exit.Message))
+		}
 	}
 	return ""
 }
