@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -74,9 +75,10 @@ func TestBareCluster(t *testing.T) {
 		"crd-only-in-crds":  finds("upgrade-rejected", "Release/", "Widget"),
 		"cloud": passesWithout("load balancer of Service/web", "storage of PersistentVolumeClaim/data",
 			"growth of PersistentVolumeClaim/data", "growth of PersistentVolumeClaim/unused"),
-		"cloud-claim-shrinks": finds("upgrade-rejected", "Release/", "can not be less than"),
-		"pull-always":         passesWithout("pull of midflight.local/shop:1.2.0"),
-		"pull-always-broken":  breaks("unattributed failure"),
+		"cloud-claim-shrinks":  finds("upgrade-rejected", "Release/", "can not be less than"),
+		"cloud-on-three-nodes": passesWithout("storage of PersistentVolumeClaim/data", "cpu requests", "pull of"),
+		"pull-always":          passesWithout("pull of midflight.local/shop:1.2.0"),
+		"pull-always-broken":   breaks("unattributed failure"),
 	}
 	testLegs(t, bareScenario, func(leg string) expectation { return expectation{check: checks[leg]} })
 }
@@ -109,22 +111,27 @@ func TestImages(t *testing.T) {
 	must(t, err)
 	const loadedName = "midflight.local/several:1"
 	archive, index := saveOnePlatform(t, withEdition(t, app, "loaded"), loadedName)
-	run := func(t *testing.T, from, to string, images []string, want check) {
-		legs, err := scenarios.Load(bareScenario, scenarios.Flags{Vars: []string{"old=" + from, "new=" + to}, Images: images})
-		must(t, err)
-		at := slices.IndexFunc(legs, func(leg *scenarios.Leg) bool { return leg.Name == "pull-always" })
-		testUpgrade(t, legs[at], true, want)
-	}
 	t.Run("from a pinned index to a private image", func(t *testing.T) {
 		t.Parallel()
 		pinned := loadedName + "@" + index.String()
-		run(t, pinned, private.String(), []string{archive}, passesWithout(pinned, private.String()))
+		testImages(t, pinned, private.String(), "Always", archive, passesWithout(pinned, private.String()))
+	})
+	t.Run("from the engine by digest", func(t *testing.T) {
+		t.Parallel()
+		image := withEdition(t, app, "pulled")
+		digest, err := image.Digest()
+		must(t, err)
+		pinned := private.Context().Digest(digest.String())
+		must(t, remote.Write(pinned, image, remote.WithAuthFromKeychain(authn.DefaultKeychain)))
+		must(t, exec.Command("docker", "pull", pinned.String()).Run())
+		defer func() { must(t, exec.Command("docker", "rmi", pinned.String()).Run()) }()
+		testImages(t, "midflight.local/shop:1.1.0", pinned.String(), "Never", pinned.String(), passes)
 	})
 	t.Run("another image runs", func(t *testing.T) {
 		t.Parallel()
 		tag := private.Context().Tag("local").String()
 		unused, _ := saveOnePlatform(t, withEdition(t, app, "unused"), tag)
-		run(t, "midflight.local/shop:1.1.0", tag+"@"+privateDigest.String(), []string{unused},
+		testImages(t, "midflight.local/shop:1.1.0", tag+"@"+privateDigest.String(), "Always", unused,
 			func(t *testing.T, outcome *harness.Outcome) {
 				wantVerdict(t, outcome, results.Inconclusive)
 				if reasons := strings.Join(outcome.Result.Reasons, "\n"); !strings.Contains(reasons, "not the loaded image") {
@@ -132,6 +139,16 @@ func TestImages(t *testing.T) {
 				}
 			})
 	})
+}
+
+// testImages upgrades from one image to another, with one more loaded than the scenario's own.
+func testImages(t *testing.T, from, to, pullPolicy, load string, want check) {
+	legs, err := scenarios.Load(bareScenario, scenarios.Flags{
+		Vars: []string{"old=" + from, "new=" + to}, Set: []string{"policy=" + pullPolicy}, Images: []string{load},
+	})
+	must(t, err)
+	at := slices.IndexFunc(legs, func(leg *scenarios.Leg) bool { return leg.Name == "pull-always" })
+	testUpgrade(t, legs[at], true, want)
 }
 
 func withEdition(t *testing.T, app v1.Image, edition string) v1.Image {

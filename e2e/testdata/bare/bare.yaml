@@ -117,6 +117,19 @@ legs:
     to:
       values: {size: 1Gi}
 
+  # The scheduler chooses the claim's node.
+  - name: cloud-on-three-nodes
+    cluster: {nodes: 3}
+    values:
+      <<: *large
+      policy: Always
+      pod: "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"
+      more: |
+        apiVersion: v1
+        kind: PersistentVolumeClaim
+        metadata: {name: data}
+        spec: {storageClassName: gp3, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+
   - name: pull-always
     values: {policy: Always}
   - name: pull-always-broken
