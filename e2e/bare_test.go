@@ -44,12 +44,7 @@ func passesWithout(things ...string) check {
 	return func(t *testing.T, outcome *harness.Outcome) {
 		t.Helper()
 		passes(t, outcome)
-		var listed []results.NotTested
-		for _, event := range outcome.Dir.Events {
-			if event.NotTested != nil {
-				listed = append(listed, *event.NotTested)
-			}
-		}
+		listed := outcome.Result.NotTested
 		for _, thing := range things {
 			if !slices.ContainsFunc(listed, func(entry results.NotTested) bool { return strings.Contains(entry.What, thing) }) {
 				t.Errorf("%q is not listed as untested: %+v", thing, listed)
