@@ -10,6 +10,9 @@ images:
       VERSION: ${{ appVersion }}
 targets: [web:80/]
 rate: 25
+attribution:
+  - header: X-Shop-Component
+    reasonField: reason
 timing:
   baseline: 2s
   settle: 3s
