@@ -30,10 +30,13 @@ var removedKeys = map[string]string{
 	"cluster.access": "the load now comes from a pod, which needs no way in from this machine; delete the key",
 }
 
-// completeCluster lengthens the default settle by the route lag, so that the load meets the last of the routes.
+// completeCluster lets kube-proxy come to rest before each hop, which takes one period for its last sync and one more.
+// A hop's first change then starts a whole period. Otherwise a sync that was due anyway could hide the lag.
 func (l *Leg) completeCluster() {
+	rest := 2 * l.Cluster.RouteLag
+	l.Timing.Baseline = max(l.Timing.Baseline, rest)
 	if _, written := l.source.lines["timing.settle"]; !written {
-		l.Timing.Settle += l.Cluster.RouteLag
+		l.Timing.Settle = max(l.Timing.Settle, rest)
 	}
 }
 

@@ -6,15 +6,15 @@ import (
 	"time"
 )
 
-func TestTheSettleOutlastsTheRouteLag(t *testing.T) {
+func TestTheBaselineAndTheSettleOutlastTheRouteLag(t *testing.T) {
 	const base = "to: ./chart\ntargets: [web:80/]\n"
 	for text, want := range map[string]time.Duration{
-		"cluster: {routeLag: 10s}":                        15 * time.Second,
+		"cluster: {routeLag: 10s}":                        20 * time.Second,
 		"cluster: {routeLag: 10s}\ntiming: {settle: 11s}": 11 * time.Second,
 	} {
 		legs, err := Load(write(t, t.TempDir(), "s.yaml", base+text), Flags{})
-		if err != nil || legs[0].Timing.Settle != want {
-			t.Errorf("%s: got %v, want a settle of %s", text, err, want)
+		if err != nil || legs[0].Timing.Settle != want || legs[0].Timing.Baseline != 20*time.Second {
+			t.Errorf("%s: got %v, want a baseline of 20s and a settle of %s", text, err, want)
 		}
 	}
 	for text, want := range map[string]string{

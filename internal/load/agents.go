@@ -40,6 +40,9 @@ func (d *Driver) startAgents(ctx context.Context) (_ *agents, err error) {
 	}
 	started := &agents{cluster: d.Cluster, viaIngress: d.ingress != nil}
 	started.pods, err = d.job.AwaitPods(ctx, leg.Timing.StuckAfter)
+	if err != nil && d.ingress != nil {
+		err = fmt.Errorf("%w; to run another image of Traefik, name it in $MIDFLIGHT_INGRESS_IMAGE", err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w did not start: %w", ErrAgents, err)
 	}
