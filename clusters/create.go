@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 
+	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -137,7 +138,7 @@ func (c *Cluster) runKindWithMirrors(ctx context.Context, kind *v1alpha4.Cluster
 	defer stop()
 	done := make(chan error, 1)
 	go func() {
-		done <- poll(configuring, readyTimeout, func(ctx context.Context) error {
+		done <- interrupt.Poll(configuring, readyTimeout, func(ctx context.Context) error {
 			return c.useHostsFolder(ctx, len(kind.Nodes))
 		})
 	}()

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/midflight-dev/midflight/internal/interrupt"
 )
 
 const (
@@ -58,7 +60,7 @@ func (c *Cluster) reachStandIn(ctx context.Context, s *standIn) (address string,
 
 func (c *Cluster) awaitProxy(ctx context.Context, s *standIn) error {
 	var serving bool
-	err := poll(ctx, sliceTimeout, func(ctx context.Context) error {
+	err := interrupt.Poll(ctx, sliceTimeout, func(ctx context.Context) error {
 		slices, err := c.endpointSlices(ctx, s.namespace, s.name)
 		if err == nil && len(slices) == 0 {
 			err = fmt.Errorf("the Service %s has no EndpointSlice", s.name)
@@ -81,7 +83,7 @@ func (c *Cluster) awaitProxy(ctx context.Context, s *standIn) error {
 	if serving {
 		script += ` | grep -v 'has no endpoints'`
 	}
-	_ = poll(ctx, rulesTimeout, func(ctx context.Context) error {
+	_ = interrupt.Poll(ctx, rulesTimeout, func(ctx context.Context) error {
 		_, err := c.Exec(ctx, c.nodes[0].String(), "bash", "-c", script, s.namespace+"/"+s.name)
 		return err
 	})

@@ -16,33 +16,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/midflight-dev/midflight/internal/interrupt"
 )
 
 const (
 	readyTimeout = 5 * time.Minute
-	pollEvery    = 200 * time.Millisecond
 )
-
-// poll calls check until it succeeds. When time is up, the error holds the check's last complaint.
-func poll(ctx context.Context, limit time.Duration, check func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))
-	defer cancel()
-	var last error
-	for {
-		err := check(ctx)
-		if err == nil {
-			return nil
-		}
-		if last == nil || ctx.Err() == nil {
-			last = err
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", context.Cause(ctx), last)
-		case <-time.After(pollEvery):
-		}
-	}
-}
 
 func (c *Cluster) serverVersion(ctx context.Context) (string, error) {
 	body, err := c.client.Discovery().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
@@ -67,7 +47,7 @@ func (c *Cluster) waitUntilUsable(ctx context.Context, config Config) error {
 		{"DNS", func(ctx context.Context) error { return c.dnsWorks(ctx, cmp.Or(config.DNSDomain, "cluster.local")) }},
 	} {
 		config.progress("waiting for %s", stage.name)
-		if err := poll(ctx, readyTimeout, stage.check); err != nil {
+		if err := interrupt.Poll(ctx, readyTimeout, stage.check); err != nil {
 			return fmt.Errorf("waiting for %s: %w", stage.name, err)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
+
+	"github.com/midflight-dev/midflight/internal/interrupt"
 )
 
 // sinkScript routes subnets into a link whose other end discards every frame. Its arguments are pairs of a subnet
@@ -44,7 +46,7 @@ func (c *Cluster) runKindWithSinks(ctx context.Context, kind *v1alpha4.Cluster) 
 	defer stop()
 	done := make(chan error, 1)
 	go func() {
-		done <- poll(sinking, readyTimeout, func(ctx context.Context) error { return c.addSinks(ctx, kind) })
+		done <- interrupt.Poll(sinking, readyTimeout, func(ctx context.Context) error { return c.addSinks(ctx, kind) })
 	}()
 	if err := c.runKind(ctx, kind); err != nil {
 		stop()

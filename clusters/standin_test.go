@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/midflight-dev/midflight/internal/interrupt"
 )
 
 var servicesResource = corev1.SchemeGroupVersion.WithResource("services")
@@ -36,7 +38,7 @@ func webService(change func(*corev1.ServiceSpec)) *corev1.Service {
 
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	must(t, poll(t.Context(), time.Minute, func(context.Context) error { return check() }))
+	must(t, interrupt.Poll(t.Context(), time.Minute, func(context.Context) error { return check() }))
 }
 
 func followWeb(t *testing.T, client *fake.Clientset, port string) *standIn {

@@ -57,6 +57,9 @@ type FaultResult struct {
 	// It is absent if that never came.
 	RecoverySeconds *float64 `json:"recoverySeconds,omitempty"`
 	Breaches        []string `json:"breaches"`
+	// OverFailures and OverRecovery say which of its budgets the fault broke.
+	OverFailures bool `json:"overFailures,omitempty"`
+	OverRecovery bool `json:"overRecovery,omitempty"`
 	// HelmError is how the fault made Helm fail, and RetryError how Helm failed again once it was lifted.
 	HelmError  string `json:"helmError,omitempty"`
 	RetryError string `json:"retryError,omitempty"`

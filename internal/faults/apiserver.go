@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/interrupt"
 )
 
 func init() {
@@ -38,7 +39,9 @@ undo() {
 func freezeAPIServer(ctx context.Context, c *clusters.Cluster, _ Spec, a *Active) error {
 	api := c.Client().Discovery().RESTClient()
 	a.awaitRecovery = func(ctx context.Context) error {
-		err := poll(ctx, func(ctx context.Context) error { return api.Get().AbsPath("/readyz").Do(ctx).Error() })
+		err := interrupt.Poll(ctx, recoveryTimeout, func(ctx context.Context) error {
+			return api.Get().AbsPath("/readyz").Do(ctx).Error()
+		})
 		if err != nil {
 			return err
 		}

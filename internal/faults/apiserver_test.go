@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/midflight-dev/midflight/internal/interrupt"
 )
 
 // containersAsFiles stands in for containerd and the kernel: a container is a file that holds its state.
@@ -35,7 +37,7 @@ func TestAPIServerThatIsReplacedIsFrozenToo(t *testing.T) {
 	}
 	wantError(t, os.WriteFile(second, []byte("running"), 0o600), "")
 	wantError(t, os.Remove(first), "")
-	wantError(t, poll(ctx, func(context.Context) error {
+	wantError(t, interrupt.Poll(ctx, recoveryTimeout, func(context.Context) error {
 		if state, _ := os.ReadFile(second); string(state) != "frozen" {
 			return os.ErrDeadlineExceeded
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/interrupt"
 )
 
 func init() {
@@ -49,7 +50,7 @@ func dropDNS(ctx context.Context, c *clusters.Cluster, _ Spec, a *Active) error 
 		return err
 	}
 	a.awaitRecovery = func(ctx context.Context) error {
-		return poll(ctx, func(ctx context.Context) error { return checkDNS(ctx, c) })
+		return interrupt.Poll(ctx, recoveryTimeout, func(ctx context.Context) error { return checkDNS(ctx, c) })
 	}
 	if err := a.apply(ctx, script); err != nil {
 		return err

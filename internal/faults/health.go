@@ -10,38 +10,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/midflight-dev/midflight/internal/interrupt"
 )
 
 const (
 	recoveryTimeout = 3 * time.Minute
-	pollInterval    = 200 * time.Millisecond
 )
-
-// poll calls check until it succeeds. When time is up, it returns the check's last error.
-func poll(ctx context.Context, check func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, recoveryTimeout, fmt.Errorf("gave up after %s", recoveryTimeout))
-	defer cancel()
-	var last error
-	for {
-		err := check(ctx)
-		if err == nil {
-			return nil
-		}
-		if last == nil || ctx.Err() == nil {
-			last = err
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", context.Cause(ctx), last)
-		case <-time.After(pollInterval):
-		}
-	}
-}
 
 // awaitHeartbeat waits for a kubelet to renew its lease. Until then, a Ready node may still be declared lost.
 func awaitHeartbeat(ctx context.Context, client kubernetes.Interface, node string) error {
 	var first *metav1.MicroTime
-	return poll(ctx, func(ctx context.Context) error {
+	return interrupt.Poll(ctx, recoveryTimeout, func(ctx context.Context) error {
 		lease, err := client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, node, metav1.GetOptions{})
 		if err != nil {
 			return err
@@ -59,7 +39,7 @@ func awaitHeartbeat(ctx context.Context, client kubernetes.Interface, node strin
 // awaitHealth waits until the nodes, and the pods of kube-system on them or on none yet, are Ready.
 // A pod whose status still shows one of the killed containers, given by ID, does not count as Ready.
 func awaitHealth(ctx context.Context, client kubernetes.Interface, nodes, killed []string) error {
-	return poll(ctx, func(ctx context.Context) error {
+	return interrupt.Poll(ctx, recoveryTimeout, func(ctx context.Context) error {
 		for _, name := range nodes {
 			if err := checkNode(ctx, client, name); err != nil {
 				return err

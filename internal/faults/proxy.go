@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/midflight-dev/midflight/clusters"
+	"github.com/midflight-dev/midflight/internal/interrupt"
 )
 
 func init() {
@@ -62,7 +63,9 @@ func awaitRoutes(ctx context.Context, c *clusters.Cluster, nodes []string) error
 	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
 	return withCanary(ctx, c, func(address string) error {
-		return poll(ctx, func(ctx context.Context) error { return expectRoute(ctx, c, nodes, address, true) })
+		return interrupt.Poll(ctx, recoveryTimeout, func(ctx context.Context) error {
+			return expectRoute(ctx, c, nodes, address, true)
+		})
 	})
 }
 

@@ -13,6 +13,7 @@ func (r *record) judgeFaults(out *notes) []results.FaultResult {
 		result := results.FaultResult{
 			Kind: fault.Kind, At: fault.At, Confirmed: fault.Confirmed(), Victim: fault.Victim, Evidence: fault.Evidence,
 			Failures: r.attribution.CostOf(fault).Failures, Breaches: outcome.Breaches,
+			OverFailures: outcome.OverFailures, OverRecovery: outcome.OverRecovery,
 			HelmError: fault.HelmError, RetryError: fault.RetryError,
 		}
 		if fault.Confirmed() {

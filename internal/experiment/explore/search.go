@@ -3,7 +3,6 @@ package explore
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/midflight-dev/midflight/results"
 )
@@ -86,12 +85,11 @@ func failureModes(result results.Result) (modes []string) {
 		}
 	}
 	for _, fault := range result.Faults {
-		for _, breach := range fault.Breaches {
-			if strings.Contains(breach, "recovery") {
-				modes = append(modes, "slow recovery")
-			} else {
-				modes = append(modes, requests)
-			}
+		if fault.OverFailures {
+			modes = append(modes, requests)
+		}
+		if fault.OverRecovery {
+			modes = append(modes, "slow recovery")
 		}
 	}
 	for _, finding := range result.Findings {

@@ -22,7 +22,7 @@ func failure(trial Trial, blamed string) results.Result {
 	for _, fault := range trial.Faults {
 		out := results.FaultResult{Kind: fault.Kind, Confirmed: true}
 		if fault.Kind == blamed {
-			out.Breaches, result.Streams = []string{"it failed 3 requests"}, nil
+			out.OverFailures, result.Streams = true, nil
 		}
 		result.Faults = append(result.Faults, out)
 	}

@@ -13,6 +13,8 @@ import (
 type FaultOutcome struct {
 	Outcome
 	Recovery *time.Duration
+	// OverFailures and OverRecovery say which of its budgets the fault broke.
+	OverFailures, OverRecovery bool
 }
 
 // Fault checks how many requests a fault failed, and how long the recovery from it took.
@@ -26,6 +28,7 @@ func (c Checker) Fault(fault *timeline.FaultLife) FaultOutcome {
 	addBreach := func(format string, args ...any) { out.Breaches = append(out.Breaches, fmt.Sprintf(format, args...)) }
 	cost := c.Attribution.CostOf(fault)
 	if !fault.Failures.Permits(cost.Failures, c.scheduledIn(fault.Hop)) {
+		out.OverFailures = true
 		addBreach("it failed %s, over its budget of %s", units.Count(cost.Failures, "request"), fault.Failures)
 	}
 	recovered, watched := recoveredAt(fault, cost), min(c.Timeline.LoadEnd, c.Timeline.End)-fault.To
@@ -34,9 +37,11 @@ func (c Checker) Fault(fault *timeline.FaultLife) FaultOutcome {
 		took := recovered - fault.To
 		out.Recovery = &took
 		if took > fault.Recovery {
+			out.OverRecovery = true
 			addBreach("recovery took %s, over its budget of %s", units.Duration(took), units.Duration(fault.Recovery))
 		}
 	case watched >= fault.Recovery:
+		out.OverRecovery = true
 		addBreach("there was no recovery within its budget of %s", units.Duration(fault.Recovery))
 	default:
 		reason := fmt.Sprintf("the load ended before there was a recovery from %s@%s", fault.Kind, fault.At)
