@@ -32,13 +32,6 @@ linters:
               desc: only tests import testing
   exclusions:
     presets: [std-error-handling]
-    rules:
-      # These packages predate the two linters. Take one off the list once it passes, and add none.
-      - linters: [gocognit, lll]
-        path: "^(\
-          [^/]+|e2e/[^/]+|(e2e/(browser|cluster)|cmd|clusters|results|scenarios|traffic)/.+|\
-          internal/(check/(lint|sqlschema|state)|kube/(observe|podexec)|load/(agent|agentimage|agentjob|probes)|\
-          goimage|report|spoiler|starter|suggest)/.+)$"
 formatters:
   enable: [gofmt]
 issues:
