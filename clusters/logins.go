@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -24,6 +25,8 @@ type registryRequest struct {
 // pullPath matches only what a pull asks for, so that a login is never used for anything else.
 var pullPath = regexp.MustCompile(`^((?:[a-z0-9][a-z0-9._-]*/)+)(?:manifests|blobs)/\w[\w.:-]*$`)
 
+const registryPatience = 10 * time.Second
+
 var errNoLogin = errors.New("the user has no login for the registry")
 
 // logins sends nodes' requests with the user's Docker configuration and credential helpers.
@@ -32,7 +35,7 @@ type logins struct {
 	clients sync.Map
 }
 
-// send answers 404 unless the user has a login for the registry. The node then pulls by itself.
+// send serves a request only if the user has a login for the registry. Otherwise the node pulls by itself.
 func (l *logins) send(ctx context.Context, request registryRequest) *http.Response {
 	upstream, err := l.sendUpstream(ctx, request)
 	if refusal, isRefusal := errors.AsType[*transport.Error](err); isRefusal {
@@ -40,7 +43,7 @@ func (l *logins) send(ctx context.Context, request registryRequest) *http.Respon
 	}
 	switch {
 	case errors.Is(err, errNoLogin):
-		return emptyResponse(http.StatusNotFound)
+		return emptyResponse(statusWithNoLogin(ctx, request))
 	case err != nil:
 		return emptyResponse(http.StatusBadGateway)
 	case upstream.StatusCode != http.StatusOK:
@@ -54,6 +57,30 @@ func (l *logins) send(ctx context.Context, request registryRequest) *http.Respon
 		response.Header[header] = upstream.Header[header]
 	}
 	return response
+}
+
+// statusWithNoLogin is 404 unless the registry is in trouble or refuses. Where a registry cannot be reached, containerd
+// would report the mirror's 404, which reads as a chart that names no real image.
+func statusWithNoLogin(ctx context.Context, request registryRequest) int {
+	repository, reference, isManifest := strings.Cut(request.path, "/manifests/")
+	separator := ":"
+	if strings.Contains(reference, ":") {
+		separator = "@"
+	}
+	image, err := name.ParseReference(request.registry + "/" + repository + separator + reference)
+	if !isManifest || request.method != http.MethodHead || err != nil {
+		return http.StatusNotFound
+	}
+	ctx, cancel := context.WithTimeout(ctx, registryPatience)
+	defer cancel()
+	_, err = remote.Head(image, remote.WithContext(ctx), remote.WithRetryBackoff(remote.Backoff{Steps: 1}))
+	if refusal, isRefusal := errors.AsType[*transport.Error](err); isRefusal {
+		return refusal.StatusCode
+	}
+	if err != nil {
+		return http.StatusBadGateway
+	}
+	return http.StatusNotFound
 }
 
 func emptyResponse(status int) *http.Response {

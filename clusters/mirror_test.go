@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -112,5 +113,29 @@ func TestALoginIsUsedOnlyToPullFromItsRegistry(t *testing.T) {
 	}
 	if strangerCalls.Load() > 0 {
 		t.Error("a registry with no login was called")
+	}
+}
+
+func TestWithNoLoginTheMirrorSaysNotFoundOnlyIfTheRegistryIsWell(t *testing.T) {
+	t.Setenv("DOCKER_CONFIG", t.TempDir())
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if status, err := strconv.Atoi(path.Base(r.URL.Path)); err == nil {
+			w.WriteHeader(status)
+		}
+	}))
+	statusFor := func(tag int) int {
+		request := registryRequest{http.MethodHead, registry.Listener.Addr().String(), fmt.Sprint("app/manifests/", tag)}
+		response := new(logins).send(t.Context(), request)
+		response.Body.Close()
+		return response.StatusCode
+	}
+	for _, status := range []int{http.StatusNotFound, http.StatusTooManyRequests, http.StatusUnauthorized} {
+		if got := statusFor(status); got != status {
+			t.Errorf("the registry said %d, and the mirror %d", status, got)
+		}
+	}
+	registry.Close()
+	if got := statusFor(http.StatusNotFound); got != http.StatusBadGateway {
+		t.Errorf("with the registry down, the mirror said %d", got)
 	}
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -20,7 +21,6 @@ import (
 
 	"github.com/midflight-dev/midflight/harness"
 	"github.com/midflight-dev/midflight/internal/interrupt"
-	"github.com/midflight-dev/midflight/internal/judge/cause"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
@@ -81,7 +81,7 @@ func TestARolloutThatANewLeaderBeginsIsJudged(t *testing.T) {
 	})
 	outcome := harness.TestLeg(t, legs[0], harness.Options{Out: runDir(t), Cluster: cluster})
 	wantVerdict(t, outcome, results.Fail)
-	if got := mainIncident(outcome.Result).Cause; got != cause.ExitBeforeDeregistration {
-		t.Errorf("the main cause is %q", got)
+	if got := mainIncident(outcome.Result); !strings.HasPrefix(got.Pod, "web-") || got.Phase != results.PhaseUpgrade {
+		t.Errorf("the main incident is not of the web pods' roll: %+v", got)
 	}
 }

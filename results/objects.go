@@ -167,3 +167,6 @@ type Finding struct {
 func (f Finding) String() string {
 	return f.Check + ": " + strings.TrimSpace(f.Object+" "+f.Field) + ": " + f.Message
 }
+
+// RolloutStuck is the check of a rollout that did not finish, which the run records and the judge may doubt.
+const RolloutStuck = "rollout-stuck"

@@ -3,7 +3,6 @@ package chart
 import (
 	"context"
 	"encoding/base64"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -33,15 +32,14 @@ type Preview struct {
 	Existing []*unstructured.Unstructured
 	// Defaults, unless nil, stand in for the chart's own, as the old chart's do under --reuse-values.
 	Defaults helmvalues.Values
+
+	// assumed are APIs that the cluster is taken to have.
+	assumed []API
 }
 
 // Preview renders the chart in the order of its files. The objects are only for reading: see useQuickKeys.
 func (c *Chart) Preview(p Preview) ([]Object, error) {
-	objects, err := c.preview(p)
-	if err != nil {
-		return nil, fmt.Errorf("render %s %s: %w", c.Info.Name, c.Info.Version, err)
-	}
-	return objects, nil
+	return c.withRequiredAPIs(p, c.preview)
 }
 
 func (c *Chart) preview(p Preview) ([]Object, error) {

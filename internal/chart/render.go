@@ -35,13 +35,8 @@ type Object struct {
 // Render renders the chart with no cluster: crds/ first, then the manifests in install order,
 // then the hooks. An empty kubeVersion means the newest that client-go knows.
 func (c *Chart) Render(name, namespace, kubeVersion string, values helmvalues.Values, upgrade bool) ([]Object, error) {
-	objects, err := c.render(Preview{
-		Name: name, Namespace: namespace, KubeVersion: kubeVersion, Values: values, Install: !upgrade,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("render %s %s: %w", c.Info.Name, c.Info.Version, err)
-	}
-	return objects, nil
+	p := Preview{Name: name, Namespace: namespace, KubeVersion: kubeVersion, Values: values, Install: !upgrade}
+	return c.withRequiredAPIs(p, c.render)
 }
 
 func (c *Chart) render(p Preview) ([]Object, error) {
@@ -98,6 +93,7 @@ func (c *Chart) prepare(p Preview, capabilities *chartutil.Capabilities) (*helmc
 	if !p.Install {
 		options.Revision, options.IsUpgrade = 2, true
 	}
+	capabilities = withAPIs(capabilities, p.assumed)
 	scope, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, options, capabilities, true)
 	if err != nil || p.SkipSchema {
 		return loaded, scope, err

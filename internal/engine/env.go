@@ -64,6 +64,7 @@ type observer interface {
 	// FollowCustom adds custom resources to what must converge.
 	FollowCustom(context.Context, []*unstructured.Unstructured) error
 	IsRolling() bool
+	NeverHealthy() []observe.Stuck
 	WhyLate(stillFor time.Duration) error
 	KeepLogs()
 	RecordMemory(context.Context) error

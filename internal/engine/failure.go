@@ -36,7 +36,7 @@ func (e *env) recordFailure(ctx context.Context, planned plan.Step, err error) {
 	stuck, isStuck := errors.AsType[*observe.Stuck](err)
 	switch {
 	case isStuck:
-		finding.Check, finding.Object, finding.Message = "rollout-stuck", stuck.Object, stuck.Reason+e.imageHint(err)
+		finding.Check, finding.Object, finding.Message = results.RolloutStuck, stuck.Object, stuck.Reason+e.imageHint(err)
 	case errors.Is(err, deploy.ErrRejected), planned.Kind == scenarios.Apply && apierrors.IsInvalid(err):
 		finding.Check, finding.Object, finding.Message = "upgrade-rejected", "Release/"+e.plan.Release, err.Error()
 	default:

@@ -160,6 +160,7 @@ func (f *fakeCluster) AwaitStuck(ctx context.Context, after time.Duration) *obse
 
 func (*fakeCluster) WhyLate(time.Duration) error        { return errStillMoving }
 func (*fakeCluster) IsRolling() bool                    { return false }
+func (*fakeCluster) NeverHealthy() []observe.Stuck      { return nil }
 func (*fakeCluster) KeepLogs()                          {}
 func (*fakeCluster) RecordMemory(context.Context) error { return nil }
 func (*fakeCluster) Pending(time.Duration) bool         { return false }

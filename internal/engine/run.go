@@ -83,6 +83,7 @@ func (e *env) recordLint(ctx context.Context) {
 	case err != nil && gates:
 		e.Problem(fmt.Errorf("lint gates this run, and could not finish: %w", err))
 	case err != nil:
+		e.NotTested("the routes, and whether the candidate reads the values", "lint could not finish")
 		found.Findings = []results.Finding{{
 			Check: "not-checked", Severity: results.SeverityWarning, Source: "lint",
 			Message: "Lint could not finish: " + err.Error(),

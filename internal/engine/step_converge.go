@@ -23,6 +23,11 @@ func (convergeStep) run(ctx context.Context, e *env, planned plan.Step) (err err
 	}
 	e.hop.faults.close()
 	e.Event(results.Event{At: e.hop.settledAt, Roll: &results.Roll{Release: planned.Stop, Converged: true}})
+	if planned.Stop == e.plan.LastDeployed() {
+		for _, custom := range e.observer.NeverHealthy() {
+			e.NotTested(custom.Object, "it was never healthy on this cluster, and "+custom.Reason)
+		}
+	}
 	// The load stays on while requests are still failing after a fault, for as long as that may take to heal.
 	if e.hop.faults.count() > 0 {
 		var longestRecovery time.Duration

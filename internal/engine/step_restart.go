@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -49,8 +50,9 @@ func (e *env) workloadsToRestart(stop int) (workloads []string, _ error) {
 		return nil, err
 	}
 	seen := timeline.New(&dir.Run, dir.Events)
-	for _, group := range affectedWorkloads(seen, &dir.Run, seen.Rolls[stop-2].From) {
-		if why := e.whyNotRestarted(seen, group); why != "" {
+	affected := affectedWorkloads(seen, &dir.Run, seen.Rolls[stop-2].From)
+	for _, group := range slices.Sorted(maps.Keys(affected)) {
+		if why := e.whyNotRestarted(seen, group, affected[group]); why != "" {
 			_, name, _ := strings.Cut(group, "/")
 			e.NotTested("a restart of "+name, why)
 			continue
@@ -60,24 +62,37 @@ func (e *env) workloadsToRestart(stop int) (workloads []string, _ error) {
 	return workloads, nil
 }
 
+// involvement is how a workload has to do with an upgrade. Each says more than the one before.
+type involvement int
+
+const (
+	calledByATarget involvement = iota + 1
+	servesATarget
+	gotNewPods
+)
+
 // affectedWorkloads are those that have got a pod since a time, or that a stream passes through.
-func affectedWorkloads(seen *timeline.Timeline, run *results.Run, since time.Duration) (groups []string) {
-	var routes []*timeline.Route
+func affectedWorkloads(seen *timeline.Timeline, run *results.Run, since time.Duration) map[string]involvement {
+	affected := map[string]involvement{}
 	for _, stream := range run.Streams {
-		routes = append(routes, seen.RouteOf(stream))
-	}
-	for _, pod := range seen.Pods {
-		isOnRoute := slices.ContainsFunc(routes, func(route *timeline.Route) bool { return route.PassesThrough(pod) })
-		if !pod.Batch && pod.Deleted == timeline.Never && (isOnRoute || pod.Created >= since) {
-			groups = append(groups, pod.Group)
+		route := seen.RouteOf(stream)
+		for _, pod := range seen.Pods {
+			switch {
+			case pod.Batch || pod.Deleted != timeline.Never:
+			case pod.Created >= since:
+				affected[pod.Group] = gotNewPods
+			case route.InFront(pod):
+				affected[pod.Group] = max(affected[pod.Group], servesATarget)
+			case route.PassesThrough(pod):
+				affected[pod.Group] = max(affected[pod.Group], calledByATarget)
+			}
 		}
 	}
-	slices.Sort(groups)
-	return slices.Compact(groups)
+	return affected
 }
 
 // whyNotRestarted returns "" for a workload that is to be restarted.
-func (e *env) whyNotRestarted(seen *timeline.Timeline, group string) string {
+func (e *env) whyNotRestarted(seen *timeline.Timeline, group string, involved involvement) string {
 	workload := seen.WorkloadAt(group, timeline.Never)
 	mustSurvive := func(pod *timeline.PodLife) bool {
 		return pod.Group == group && slices.ContainsFunc(e.Run.Rules.Survivors, func(survivor results.Survivor) bool {
@@ -93,6 +108,13 @@ func (e *env) whyNotRestarted(seen *timeline.Timeline, group string) string {
 		return "its strategy is OnDelete"
 	case slices.ContainsFunc(seen.Pods, mustSurvive):
 		return "its pods are to survive"
+	// Such as a bundled database, which no restart could spare an outage that the upgrade does not cause.
+	case involved == calledByATarget && stopsToRestart(workload):
+		return "the upgrade left it alone, and it cannot restart without an outage"
 	}
 	return ""
+}
+
+func stopsToRestart(workload *results.Workload) bool {
+	return workload.Strategy == "Recreate" || (workload.Desired == 1 && strings.HasPrefix(workload.Name, "StatefulSet/"))
 }

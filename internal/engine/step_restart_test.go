@@ -28,18 +28,19 @@ func TestWhatTheDefaultPathRestarts(t *testing.T) {
 			}})
 			time.Sleep(time.Second)
 		}
-		add("web", "10.0.0.1", "shop", "")
+		add("web", "10.0.0.1", "shop", "Recreate")
 		add("called", "10.0.0.2", "shop", "")
 		add("idle", "10.0.0.3", "shop", "")
 		add("foreign", "10.0.0.4", "other", "")
 		add("warm", "10.0.0.5", "shop", "")
+		add("database", "10.0.0.8", "shop", "Recreate")
 		add("manual", "10.0.0.6", "shop", "OnDelete")
 		e.Event(results.Event{Endpoints: &results.Endpoints{Service: p.Namespace + "/web", Ready: []string{"web"}}})
-		for _, to := range []string{"10.0.0.2", "10.0.0.4", "10.0.0.5", "10.0.0.6"} {
+		for _, to := range []string{"10.0.0.2", "10.0.0.4", "10.0.0.5", "10.0.0.6", "10.0.0.8"} {
 			e.Event(results.Event{Link: &results.Link{From: "10.0.0.1", To: to}})
 		}
 		e.Event(results.Event{Roll: &results.Roll{Release: 1}})
-		add("replaced", "10.0.0.7", "shop", "")
+		add("replaced", "10.0.0.7", "shop", "Recreate")
 
 		workloads, err := e.workloadsToRestart(2)
 		must(t, err)
@@ -50,8 +51,8 @@ func TestWhatTheDefaultPathRestarts(t *testing.T) {
 		dir, err := results.Open(e.Path())
 		must(t, err)
 		left := slices.DeleteFunc(dir.Events, func(event results.Event) bool { return event.NotTested == nil })
-		if len(left) != 3 {
-			t.Errorf("%d workloads are listed as not tested, want 3", len(left))
+		if len(left) != 4 {
+			t.Errorf("%d workloads are listed as not tested, want 4", len(left))
 		}
 	})
 }

@@ -94,6 +94,8 @@ func (r *record) checkRecording(damage error, out *notes) {
 	ended := false
 	for _, e := range r.events {
 		switch {
+		case e.Finding != nil && e.Finding.Check == results.RolloutStuck:
+			r.addStuck(*e.Finding, e.At, out)
 		case e.Finding != nil:
 			out.findings = append(out.findings, *e.Finding)
 		case e.Problem != nil:

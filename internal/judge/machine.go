@@ -78,3 +78,15 @@ func (r *record) addUnlessMachines(finding results.Finding, during timeline.Span
 	}
 	out.addFinding(finding)
 }
+
+// addStuck doubts a stuck rollout if a starved machine may have kept a pod from starting before its probe killed it.
+func (r *record) addStuck(finding results.Finding, at time.Duration, out *notes) {
+	for _, pod := range r.timeline.Pods {
+		starting := timeline.Between(pod.Created, at)
+		if pod.Workload() == finding.Object && pod.KilledWhileStarting() && r.timeline.MostlyStarved(starting) {
+			r.addUnlessMachines(finding, starting, out)
+			return
+		}
+	}
+	out.addFinding(finding)
+}

@@ -37,6 +37,21 @@ func (f *fixture) dropOut(message string) {
 	f.change(20.5, 21.5, refused, on(""))
 }
 
+// stuckAfter adds a pod that fails a probe, exits and never gets Ready.
+func stuckAfter(probeFailure string) func(*fixture) {
+	return func(f *fixture) {
+		slow := pod("jvm", "slow", "10.0.0.9")
+		slow.Ready = false
+		f.add(12, results.Event{Pod: &slow})
+		warning := results.Warning{Namespace: "ns", Object: "Pod/slow", Reason: "Unhealthy", Message: probeFailure}
+		f.add(20, results.Event{Warning: &warning})
+		f.add(21, results.Event{Pod: new(exited(slow, 137))})
+		f.add(30, results.Event{Finding: &results.Finding{
+			Check: results.RolloutStuck, Severity: results.SeverityError, Object: "Deployment/jvm",
+		}})
+	}
+}
+
 func TestOnlyWhatSlownessExplainsIsLaidToBusyNeighbours(t *testing.T) {
 	crowded := func() *fixture {
 		f := soundRun()
@@ -89,6 +104,8 @@ func TestOnlyWhatSlownessExplainsIsLaidToBusyNeighbours(t *testing.T) {
 		"a readiness probe that said no": {func(f *fixture) {
 			f.dropOut("Readiness probe failed: HTTP probe failed with statuscode: 503")
 		}, fail, "outage"},
+		"a pod that its probe kills as it starts": {stuckAfter("Startup probe failed: refused"), inconclusive, machines},
+		"a pod that crashes as it starts":         {stuckAfter("Readiness probe failed: refused"), fail, "rollout-stuck"},
 		"a liveness probe that timed out": {func(f *fixture) {
 			f.failProbe(24, "Liveness probe failed: context deadline exceeded")
 			f.crash(25, "Error")

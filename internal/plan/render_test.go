@@ -10,7 +10,7 @@ import (
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
-func resolveCandidate(t *testing.T, flags scenarios.Flags, files map[string]string) error {
+func resolveCandidate(t *testing.T, flags scenarios.Flags, files map[string]string) (*Plan, error) {
 	t.Helper()
 	dir := t.TempDir()
 	all := map[string]string{
@@ -29,8 +29,7 @@ func resolveCandidate(t *testing.T, flags scenarios.Flags, files map[string]stri
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = Resolve(t.Context(), legs[0], nil)
-	return err
+	return Resolve(t.Context(), legs[0], nil)
 }
 
 func TestValuesThatOnlyTheCandidateRefusesAreNoBadInput(t *testing.T) {
@@ -45,7 +44,7 @@ func TestValuesThatOnlyTheCandidateRefusesAreNoBadInput(t *testing.T) {
 		{"new/templates/a.yaml", `{{ if }}`, true},
 		{"old/values.schema.json", schema, true},
 	} {
-		err := resolveCandidate(t, scenarios.Flags{Set: []string{"size=large"}}, map[string]string{c.file: c.text})
+		_, err := resolveCandidate(t, scenarios.Flags{Set: []string{"size=large"}}, map[string]string{c.file: c.text})
 		if (err != nil) != c.isBadInput {
 			t.Errorf("%s with %s: %v", c.file, c.text, err)
 		}
@@ -62,8 +61,21 @@ func TestAChartIsRenderedForTheClustersVersion(t *testing.T) {
 		{scenarios.Flags{Kubernetes: "1.31.4"}, true},
 		{scenarios.Flags{NodeImage: "kindest/node:v1.33.1"}, false},
 	} {
-		if err := resolveCandidate(t, c.flags, capped); (err == nil) != c.suits {
+		if _, err := resolveCandidate(t, c.flags, capped); (err == nil) != c.suits {
 			t.Errorf("%+v: %v", c.flags, err)
 		}
+	}
+}
+
+func TestAChartThatInsistsOnAnAPIIsStillRenderedAndLinted(t *testing.T) {
+	const template = `{{ if not (.Capabilities.APIVersions.Has "monitoring.coreos.com/v1") }}{{ fail "no" }}{{ end }}
+{apiVersion: v1, kind: Service, metadata: {name: web{{ .Capabilities.APIVersions.Has "route.openshift.io/v1" }}}}`
+	files := map[string]string{"old/templates/a.yaml": template, "new/templates/a.yaml": template}
+	p, err := resolveCandidate(t, scenarios.Flags{}, files)
+	if err != nil || len(p.Stops[1].Rendered) != 1 || p.Stops[1].Rendered[0].GetName() != "webfalse" {
+		t.Fatalf("%v, with %+v", err, p)
+	}
+	if _, err := p.Lint(t.Context(), nil); err != nil {
+		t.Error(err)
 	}
 }

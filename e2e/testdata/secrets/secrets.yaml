@@ -2,6 +2,7 @@
 from: ./chart
 to: {chart: ./chart, values: {broken: true}}
 images: [{name: "midflight.local/talker:1", go: ./app}]
+path: [upgrade]
 timing: {baseline: 2s, settle: 2s, timeout: 1m}
 vars: {manifests: ""}
 before:

@@ -2,7 +2,9 @@ package lint
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -139,7 +141,7 @@ func (r routeComparison) checkBackend(next route) {
 
 // mayComeFromElsewhere reports whether there is a sign that someone else makes a Service that the candidate does not.
 func (r routeComparison) mayComeFromElsewhere(id identity) bool {
-	if r.addsCustomResource() {
+	if r.addsCustomResource(func(o *object) bool { return strings.HasPrefix(id.name, o.id.name) || o.refersTo(id) }) {
 		return true
 	}
 	namedByUser := slices.ContainsFunc(leavesOf(r.To.Values, nil), func(l leaf) bool { return l.value == id.name })
@@ -153,11 +155,17 @@ var passiveKinds = []string{
 }
 
 // addsCustomResource reports whether the candidate has a new object whose controller may take over a Service or route.
-func (r routeComparison) addsCustomResource() bool {
+func (r routeComparison) addsCustomResource(isRelated func(*object) bool) bool {
 	return slices.ContainsFunc(r.next.objects, func(o *object) bool {
 		isCustom := o.id.group != "" && o.id.group != gatewayGroup && !slices.Contains(passiveKinds, o.id.kind)
-		return isCustom && r.old.byID[o.id] == nil
+		return isCustom && r.old.byID[o.id] == nil && isRelated(o)
 	})
+}
+
+// refersTo reports whether an object's spec names a Service, by itself or in a DNS name.
+func (o *object) refersTo(service identity) bool {
+	spec, _ := json.Marshal(o.Object["spec"]) // It came from JSON.
+	return regexp.MustCompile(`["/]` + regexp.QuoteMeta(service.name) + `[".:]`).Match(spec)
 }
 
 // checkStillServed reports a route of the old release whose requests no route takes any more.
@@ -175,7 +183,8 @@ func (r routeComparison) checkStillServed(old route) {
 		r.find(routeBroken, warns, old.at, fix, "The rule for %s is gone, so its requests fall to the one for %s in %s.",
 			old, heirs[0], heirs[0].object.label)
 	default:
-		certain := was != serviceUnknown && !r.addsCustomResource() && !r.removedByUser(old)
+		takenOver := r.addsCustomResource(func(o *object) bool { return o.refersTo(old.backend.service) })
+		certain := was != serviceUnknown && !takenOver && !r.removedByUser(old)
 		r.find(routeBroken, failsIf(certain), old.at, fix, "It sent %s to %s, and no route does so after the upgrade.",
 			old, r.old.label(old.backend.service))
 	}

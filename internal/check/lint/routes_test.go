@@ -51,11 +51,12 @@ func TestRoutes(t *testing.T) {
 		tcp      = func(listener string) side {
 			return gatewayRoute("TCPRoute", listener, "rules: [{backendRefs: [{name: web, port: 80}]}]")
 		}
-		optional = side{more: "{{ if .Values.public }}\n" + byNumber.more + "\n{{ end }}", set: []string{"public=true"}}
-		chosen   = side{more: to80("a.test", "/", "shared").more, set: []string{"backend=shared"}}
-		custom   = manifest("traefik.io/v1alpha1", "IngressRoute", "web", "")
-		monitor  = manifest("monitoring.coreos.com/v1", "ServiceMonitor", "web", "")
-		applied  = func(in *Input) {
+		optional  = side{more: "{{ if .Values.public }}\n" + byNumber.more + "\n{{ end }}", set: []string{"public=true"}}
+		chosen    = side{more: to80("a.test", "/", "shared").more, set: []string{"backend=shared"}}
+		custom    = manifest("traefik.io/v1alpha1", "IngressRoute", "web", "spec: {routes: [{services: [{name: web}]}]}")
+		unrelated = manifest("example.com/v1", "SecretProvider", "vault", "spec: {path: /keys}")
+		monitor   = manifest("monitoring.coreos.com/v1", "ServiceMonitor", "web", "")
+		applied   = func(in *Input) {
 			in.From.Outside = append(in.From.Outside, mustParse(byNumber.more))
 			in.To.Outside = in.From.Outside
 		}
@@ -72,6 +73,8 @@ func TestRoutes(t *testing.T) {
 			"a renamed route, broken":    pair(byNumber, to80("a.test", "/", "web").and(renumbered)),
 			"a renamed target port":      pair(byNumber.and(named).and(listens("http")), byNumber.and(named).and(listens("h"))),
 			"a route that is gone":       pair(byNumber, monitor),
+			"gone, beside a new kind":    pair(byNumber, unrelated),
+			"renamed, beside a new kind": keeping(byNumber, renamed.and(unrelated)),
 			"a beta route that is gone":  pair(beta, side{}),
 			"another host":               pair(byNumber, to80("b.test", "/", "web")),
 			"a longer path":              pair(to80("a.test", "/api", "web"), to80("a.test", "/api/v2", "web")),

@@ -185,7 +185,7 @@ func suspicion(fault scenarios.Fault, result results.Result) int {
 		return -1
 	}
 	f, signs := result.Faults[index], 0
-	if len(f.Breaches) > 0 {
+	if f.OverFailures || f.OverRecovery {
 		signs |= budgetWasBroken
 	}
 	for _, incident := range result.Incidents {

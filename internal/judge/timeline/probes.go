@@ -60,3 +60,11 @@ func (p *PodLife) UnreadyByTimeout(at time.Duration) bool {
 func (s *ServiceLife) LostPodToTimeout(at time.Duration) bool {
 	return slices.ContainsFunc(s.Members, func(pod *PodLife) bool { return pod.UnreadyByTimeout(at) })
 }
+
+// KilledWhileStarting reports whether a pod never got Ready, and had a probe kill it meanwhile.
+func (p *PodLife) KilledWhileStarting() bool {
+	return p.FirstReady() == Never && len(p.Exits) > 0 &&
+		slices.ContainsFunc(p.probeFailures, func(f stamped[string]) bool {
+			return strings.HasPrefix(f.value, "Liveness probe") || strings.HasPrefix(f.value, "Startup probe")
+		})
+}

@@ -23,6 +23,8 @@ type customState struct {
 	waiting *Stuck
 	// wasHealthy keeps a resource that the test cluster can never make ready from holding the run up.
 	wasHealthy bool
+	// neverHealthy is what is wrong with such a resource.
+	neverHealthy *Stuck
 }
 
 // customResource holds the fields that controllers report their progress in, by Kubernetes' conventions.
@@ -107,7 +109,7 @@ func (s *customState) update(object *unstructured.Unstructured) {
 	// A resource whose fields have other types follows none of the conventions.
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &resource)
 	name := object.GetKind() + "/" + object.GetName()
-	s.waiting = nil
+	s.waiting, s.neverHealthy = nil, nil
 	if reason := resource.whyMoving(object); reason != "" {
 		s.waiting = &Stuck{Object: name, Reason: reason, isMoving: true}
 		return
@@ -116,19 +118,36 @@ func (s *customState) update(object *unstructured.Unstructured) {
 	unhealthy := slices.IndexFunc(conditions, isUnhealthy)
 	if unhealthy < 0 {
 		s.wasHealthy = s.wasHealthy || len(conditions) > 0
-	} else if s.wasHealthy {
-		condition := conditions[unhealthy]
-		reason := fmt.Sprintf("its condition %s is %s: %s", condition.Type, condition.Status, condition.Message)
-		s.waiting = &Stuck{Object: name, Reason: strings.TrimSuffix(reason, ": ")}
+		return
 	}
+	condition := conditions[unhealthy]
+	reason := fmt.Sprintf("its condition %s is %s: %s", condition.Type, condition.Status, condition.Message)
+	wrong := &Stuck{Object: name, Reason: strings.TrimSuffix(reason, ": ")}
+	if s.wasHealthy {
+		s.waiting = wrong
+	} else {
+		s.neverHealthy = wrong
+	}
+}
+
+// NeverHealthy returns the custom resources that were not waited for.
+func (o *Observer) NeverHealthy() (all []Stuck) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, custom := range sortedValues(o.customs) {
+		if custom.neverHealthy != nil {
+			all = append(all, *custom.neverHealthy)
+		}
+	}
+	return all
 }
 
 // whyMoving returns "" unless the resource's controller has work to do, or has been told to wait.
 func (r customResource) whyMoving(object *unstructured.Unstructured) string {
-	// Argo gives this number as text.
+	// Argo gives this number as text, and Flux's CRDs make it -1 until a controller has come.
 	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "observedGeneration")
 	observed, notNumber := strconv.ParseInt(fmt.Sprint(field), 10, 64)
-	isBehind := notNumber == nil && observed < object.GetGeneration()
+	isBehind := notNumber == nil && observed > 0 && observed < object.GetGeneration()
 	for _, condition := range r.Status.Conditions {
 		isCurrent := condition.ObservedGeneration == 0 || condition.ObservedGeneration >= object.GetGeneration()
 		isBehind = isBehind || (condition.Type == "Ready" && !isCurrent)

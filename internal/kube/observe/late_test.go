@@ -36,7 +36,9 @@ func TestWhatTheClusterLacksIsNotLaidToTheChart(t *testing.T) {
 		{backingOff, "429 Too Many Requests - Server message: toomanyrequests", LacksRegistry},
 		{backingOff, "dial tcp 192.0.2.1:443: i/o timeout", LacksRegistry},
 		{backingOff, "401 Unauthorized", LacksRegistry},
-		{backingOff, "rpc error: code = NotFound desc = example.com/web:2: not found", ""},
+		{backingOff, `failed to resolve reference "example.com/web:2": example.com/web:2: not found`, ""},
+		{backingOff, "code = NotFound desc = failed to copy: could not fetch content descriptor: not found", LacksRegistry},
+		{unschedulable("1 node(s) had untolerated taint(s)."), "", ""},
 		{unschedulable("1 Insufficient cpu."), "", LacksRoom},
 		{unschedulable("1 node(s) had untolerated taint {node.kubernetes.io/not-ready: }."), "", LacksRoom},
 		{unschedulable("1 node(s) had untolerated taint {node-role.kubernetes.io/control-plane: }, " +
@@ -116,12 +118,13 @@ func TestWhenACustomResourceHasConverged(t *testing.T) {
 		states []string
 		want   string
 	}{
-		"no status":       {[]string{"spec: {paused: true}"}, ""},
-		"never ready":     {[]string{notReady}, ""},
-		"no longer ready": {[]string{ready, notReady}, "no quorum"},
-		"ready again":     {[]string{ready, notReady, ready}, ""},
-		"not yet seen":    {[]string{"status: {observedGeneration: 1}"}, "has not seen"},
-		"seen, as text":   {[]string{"status: {observedGeneration: '2'}"}, ""},
+		"no status":          {[]string{"spec: {paused: true}"}, ""},
+		"never ready":        {[]string{notReady}, ""},
+		"no longer ready":    {[]string{ready, notReady}, "no quorum"},
+		"ready again":        {[]string{ready, notReady, ready}, ""},
+		"not yet seen":       {[]string{"status: {observedGeneration: 1}"}, "has not seen"},
+		"with no controller": {[]string{"status: {observedGeneration: -1}"}, ""},
+		"seen, as text":      {[]string{"status: {observedGeneration: '2'}"}, ""},
 		"ready, but of old": {[]string{"status: {conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}"},
 			"not seen"},
 		"paused by its spec":  {[]string{"spec: {paused: true}\nstatus: {replicas: 2}"}, "paused"},
@@ -142,6 +145,20 @@ func TestWhenACustomResourceHasConverged(t *testing.T) {
 		waiting := o.waitingOn()
 		if (waiting == nil) != (c.want == "") || (waiting != nil && !strings.Contains(waiting.Reason, c.want)) {
 			t.Errorf("%s: it waits on %v", name, waiting)
+		}
+		if listed := o.NeverHealthy(); (len(listed) > 0) != (name == "never ready") {
+			t.Errorf("%s: %v is listed as never healthy", name, listed)
+		}
+	}
+}
+
+func TestATaintThatTheSchedulerDoesNotNameIsReadFromTheNode(t *testing.T) {
+	o := New(nil, &memory{}, &redact.Secrets{}, "")
+	o.onPod(unschedulable("1 node(s) had untolerated taint(s)."), false)
+	for key, want := range map[string]Lack{corev1.TaintNodeDiskPressure: LacksRoom, "node-role.kubernetes.io/x": ""} {
+		o.onNode(&corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: key}}}}, false)
+		if got := o.stuck(true).Lacks; got != want {
+			t.Errorf("with %s it lacks %q", key, got)
 		}
 	}
 }

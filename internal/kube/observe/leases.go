@@ -7,7 +7,6 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 )
 
@@ -50,14 +49,6 @@ func (o *Observer) onLease(lease *coordinationv1.Lease, gone bool) {
 // namesPod goes by the custom that a holder's identity begins with its host name.
 func (o *Observer) namesPod(holder string) bool {
 	return slices.ContainsFunc(o.sortedPods(), func(pod *podState) bool { return strings.HasPrefix(holder, pod.Name) })
-}
-
-// followSystemLeases covers the controllers that elect their leader in kube-system, as cert-manager does.
-func (o *Observer) followSystemLeases() {
-	if !o.followsSystemLeases {
-		o.followsSystemLeases = true
-		followIfAble(o, o.client.CoordinationV1().Leases(metav1.NamespaceSystem), o.onLease)
-	}
 }
 
 func (o *Observer) noteDeparture(pod *corev1.Pod, gone bool) {

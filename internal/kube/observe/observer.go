@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -62,8 +63,8 @@ type Observer struct {
 	// changed is when a pod or workload last changed, and progressed when a rollout last moved forward.
 	changed, progressed time.Duration
 	// departed is when a pod last went.
-	departed            time.Duration
-	followsSystemLeases bool
+	departed      time.Duration
+	troubledNodes map[string]bool
 	// slowestStart is the longest that a pod has taken to turn Ready.
 	slowestStart time.Duration
 }
@@ -76,7 +77,7 @@ func New(client kubernetes.Interface, recorder Recorder, secrets *redact.Secrets
 		namespaces: map[string]bool{}, pods: map[string]*podState{}, workloads: map[string]*workloadState{},
 		services: map[string]*serviceState{}, configs: map[string]*results.Config{},
 		starts: map[string]podStart{}, leases: map[string]*leaseState{},
-		customs: map[string]*customState{}, customKinds: map[string]bool{},
+		customs: map[string]*customState{}, customKinds: map[string]bool{}, troubledNodes: map[string]bool{},
 		jobs: map[string]*jobState{}, began: time.Now(), warnings: map[string]warning{}, blind: map[string]results.Gap{},
 	}
 }
@@ -103,8 +104,12 @@ func (o *Observer) start(namespace string) []*watcher {
 	if o.namespaces[namespace] {
 		return nil
 	}
+	if len(o.namespaces) == 0 {
+		// Some controllers, such as cert-manager, elect their leader in kube-system.
+		followIfAble(o, o.client.CoordinationV1().Leases(metav1.NamespaceSystem), o.onLease)
+		followIfAble(o, o.client.CoreV1().Nodes(), o.onNode)
+	}
 	o.namespaces[namespace] = true
-	o.followSystemLeases()
 	core, apps, in := o.client.CoreV1(), o.client.AppsV1(), " in "+namespace
 	return []*watcher{
 		follow(o, "secrets"+in, core.Secrets(namespace), "type!=helm.sh/release.v1", o.onSecret),

@@ -3,6 +3,7 @@ package observe
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -20,11 +21,12 @@ type podStart struct {
 
 // These are the words of Kubernetes and of registries, for which there are no fields.
 var (
-	failedPull  = regexp.MustCompile(`^Failed to pull image`)
-	noSuchImage = regexp.MustCompile(`code = NotFound|: not found|manifest unknown|no match for platform`)
+	failedPull = regexp.MustCompile(`^Failed to pull image`)
+	// A layer that is not found is no such word, since containerd keeps a mirror's 404 over the registry's own error.
+	noSuchImage = regexp.MustCompile(`failed to resolve .*: not found|manifest unknown|no match for platform`)
+	lacksRoom   = regexp.MustCompile(`Insufficient |Too many pods|no nodes available`)
 	// Kubernetes taints a node that is starting or short of something under these prefixes.
-	lacksNode = regexp.MustCompile(`Insufficient |Too many pods|no nodes available|` +
-		`taint \{node\.(cloudprovider\.)?kubernetes\.io/`)
+	troubleTaint = regexp.MustCompile(`\bnode\.(cloudprovider\.)?kubernetes\.io/`)
 )
 
 func (o *Observer) onPodEvent(event *corev1.Event, gone bool) {
@@ -53,4 +55,18 @@ func (o *Observer) isArriving(pod *podState) bool {
 		return c.Waiting == "ContainerCreating" || c.Waiting == "PodInitializing"
 	})
 	return (start.pulling && isCreating) || (start.awaitsNode && pod.Unschedulable != "")
+}
+
+func (o *Observer) onNode(node *corev1.Node, gone bool) {
+	isTrouble := func(taint corev1.Taint) bool { return troubleTaint.MatchString(taint.Key) }
+	delete(o.troubledNodes, node.Name)
+	if !gone && slices.ContainsFunc(node.Spec.Taints, isTrouble) {
+		o.troubledNodes[node.Name] = true
+	}
+}
+
+// lacksNode reads the scheduler's reason. Newer schedulers do not name a taint, so the nodes must show it.
+func (o *Observer) lacksNode(reason string) bool {
+	return lacksRoom.MatchString(reason) || troubleTaint.MatchString(reason) ||
+		(strings.Contains(reason, "untolerated taint(s)") && len(o.troubledNodes) > 0)
 }

@@ -71,7 +71,7 @@ type obstacle struct {
 func (o *Observer) obstacle(pod *podState) obstacle {
 	if pod.Unschedulable != "" {
 		blocked := obstacle{reason: "cannot be scheduled: " + pod.Unschedulable}
-		if lacksNode.MatchString(pod.Unschedulable) {
+		if o.lacksNode(pod.Unschedulable) {
 			blocked.lacks = LacksRoom
 		}
 		return blocked

@@ -44,7 +44,7 @@ func follow[T any, Object object[T], List runtime.Object](
 func followIfAble[T any, Object object[T], List runtime.Object](
 	o *Observer, api source[List], handle func(Object, bool),
 ) *watcher {
-	return runInformer(o, &watcher{name: "leases and custom resources", isOptional: true}, api, "", handle)
+	return runInformer(o, &watcher{name: "leases, nodes and custom resources", isOptional: true}, api, "", handle)
 }
 
 func runInformer[T any, Object object[T], List runtime.Object](
