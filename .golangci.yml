@@ -26,7 +26,7 @@ linters:
     depguard:
       rules:
         testing-only-in-tests:
-          files: ["!$test"]
+          files: ["!$test", "!**/kubetest/*.go"]
           deny:
             - pkg: testing$
               desc: only tests import testing

@@ -72,7 +72,7 @@ func TestBareCluster(t *testing.T) {
 			"growth of PersistentVolumeClaim/data", "growth of PersistentVolumeClaim/unused"),
 		"cloud-claim-shrinks":  finds("upgrade-rejected", "Release/", "can not be less than"),
 		"cloud-on-three-nodes": passesWithout("storage of PersistentVolumeClaim/data", "cpu requests", "pull of"),
-		"pull-always":          passesWithout("pull of midflight.local/shop:1.2.0"),
+		"pull-always":          passesWithout("pull of midflight.local/bare-shop:1.2.0"),
 		"pull-always-broken":   breaks("unattributed failure"),
 	}
 	testLegs(t, bareScenario, func(leg string) expectation { return expectation{check: checks[leg]} })
@@ -120,13 +120,13 @@ func TestImages(t *testing.T) {
 		must(t, remote.Write(pinned, image, remote.WithAuthFromKeychain(authn.DefaultKeychain)))
 		must(t, exec.Command("docker", "pull", pinned.String()).Run())
 		defer func() { must(t, exec.Command("docker", "rmi", pinned.String()).Run()) }()
-		testImages(t, "midflight.local/shop:1.1.0", pinned.String(), "Never", pinned.String(), passes)
+		testImages(t, "midflight.local/bare-shop:1.1.0", pinned.String(), "Never", pinned.String(), passes)
 	})
 	t.Run("another image runs", func(t *testing.T) {
 		t.Parallel()
 		tag := private.Context().Tag("local").String()
 		unused, _ := saveOnePlatform(t, withEdition(t, app, "unused"), tag)
-		testImages(t, "midflight.local/shop:1.1.0", tag+"@"+privateDigest.String(), "Always", unused,
+		testImages(t, "midflight.local/bare-shop:1.1.0", tag+"@"+privateDigest.String(), "Always", unused,
 			func(t *testing.T, outcome *harness.Outcome) {
 				wantVerdict(t, outcome, results.Inconclusive)
 				if reasons := strings.Join(outcome.Result.Reasons, "\n"); !strings.Contains(reasons, "not the loaded image") {

@@ -110,13 +110,7 @@ func encode(value reflect.Value) *yaml.Node {
 		}
 		return encode(value.Elem())
 	case reflect.Struct:
-		node := mappingNode()
-		for key, field := range keyedFields(value.Type()) {
-			if child := value.FieldByIndex(field.Index); !child.IsZero() {
-				setKey(node, key, encode(child))
-			}
-		}
-		return node
+		return encodeStruct(value)
 	case reflect.Map:
 		node, entries := mappingNode(), map[string]reflect.Value{}
 		for key, entry := range value.Seq2() {
@@ -136,6 +130,16 @@ func encode(value reflect.Value) *yaml.Node {
 	node := scalarNode(value.Interface())
 	if node.Tag == "" {
 		node.Tag = node.ShortTag()
+	}
+	return node
+}
+
+func encodeStruct(value reflect.Value) *yaml.Node {
+	node := mappingNode()
+	for key, field := range keyedFields(value.Type()) {
+		if child := value.FieldByIndex(field.Index); !child.IsZero() {
+			setKey(node, key, encode(child))
+		}
 	}
 	return node
 }

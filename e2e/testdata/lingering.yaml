@@ -1,8 +1,10 @@
 # The first step leaves processes in the background, and the second is still running when the signal comes.
 from: ../../scenarios/reference/chart
 to: ../../scenarios/reference/chart
+# Runs that share a cluster need a name for each build.
+set: [image=midflight.local/lingering-shop]
 images:
-  - {name: "midflight.local/shop:${{ appVersion }}", go: ../../scenarios/reference/app}
+  - {name: "midflight.local/lingering-shop:${{ appVersion }}", go: ../../scenarios/reference/app}
 targets: ["web:http"]
 before:
   - run:

@@ -2,7 +2,7 @@
 from: ../edges/old
 to: ../edges/new
 images:
-  - name: midflight.local/shop:${{ appVersion }}
+  - name: midflight.local/bare-shop:${{ appVersion }}
     go: ../../../scenarios/reference/app
     env:
       VERSION: ${{ appVersion }}
@@ -11,8 +11,8 @@ rate: 25
 timing: {baseline: 2s, settle: 2s, timeout: 2m, stuckAfter: 10s}
 path: [upgrade]
 vars:
-  old: midflight.local/shop:1.1.0
-  new: midflight.local/shop:1.2.0
+  old: midflight.local/bare-shop:1.1.0
+  new: midflight.local/bare-shop:1.2.0
 values:
   policy: Never
   broken: false

@@ -2,14 +2,14 @@
 from: ./old
 to: ./new
 images:
-  - name: midflight.local/shop:${{ appVersion }}
+  - name: midflight.local/edge-shop:${{ appVersion }}
     go: ../../../scenarios/reference/app
     env:
       VERSION: ${{ appVersion }}
 rate: 25
 timing: {baseline: 2s, settle: 2s, timeout: 1m}
 vars:
-  image: midflight.local/shop:${{ appVersion }}
+  image: midflight.local/edge-shop:${{ appVersion }}
   service: |
     apiVersion: v1
     kind: Service
@@ -52,7 +52,7 @@ legs:
         ${{ deployment }}
         {{ include "deployment" (list "web" "" "" "${{ sound }}") }}
         {{ include "deployment" (list "bad-hook" "" "" "image: ${{ image }}, env: [{name: SHUTDOWN, value: exit}], lifecycle: {preStop: {exec: {command: [/bin/sleep, '5']}}}") }}
-        {{ include "deployment" (list "reader" "" "" "image: midflight.local/shop:1.1.0, envFrom: [{configMapRef: {name: settings}}]") }}
+        {{ include "deployment" (list "reader" "" "" "image: midflight.local/edge-shop:1.1.0, envFrom: [{configMapRef: {name: settings}}]") }}
         {{ include "deployment" (list "paused" "" (printf "paused: %t" .Release.IsUpgrade) "image: ${{ image }}") }}
         {{ include "deployment" (list "remade" "annotations: {helm.sh/hook: 'post-install,post-upgrade'}" "" "image: ${{ image }}") }}
         ---
@@ -238,7 +238,7 @@ legs:
       manifests: |
         ${{ service }}
         ${{ deployment }}
-        {{ include "deployment" (list "web" "" "replicas: 2" "image: midflight.local/shop:1.1.0, env: [{name: SHUTDOWN, value: exit}]") }}
+        {{ include "deployment" (list "web" "" "replicas: 2" "image: midflight.local/edge-shop:1.1.0, env: [{name: SHUTDOWN, value: exit}]") }}
         {{ include "deployment" (list "operator" "" "" "${{ sound }}") }}
 
   # The pods that are watched roll, and a custom workload stops at its first step.

@@ -2,7 +2,7 @@
 from: ../edges/old
 to: ../edges/new
 images:
-  - name: midflight.local/shop:${{ appVersion }}
+  - name: midflight.local/edge-shop:${{ appVersion }}
     go: ../../../scenarios/reference/app
     env:
       VERSION: ${{ appVersion }}
@@ -32,7 +32,7 @@ values:
         spec:
           containers:
             - name: app
-              image: midflight.local/shop:${{ appVersion }}
+              image: midflight.local/edge-shop:${{ appVersion }}
               imagePullPolicy: Never
               env: [{name: SHUTDOWN, value: drain}]
               lifecycle: {preStop: {sleep: {seconds: 3}}}
@@ -49,7 +49,7 @@ values:
           restartPolicy: Never
           containers:
             - name: app
-              image: midflight.local/shop:${{ appVersion }}
+              image: midflight.local/edge-shop:${{ appVersion }}
               imagePullPolicy: Never
               env: [{name: MIGRATE_FOR, value: 12s}]
 

@@ -177,7 +177,7 @@ func (r *report) gatedOff(path string) bool {
 
 func (r *report) checkCondition() {
 	if r.now.unmet != "" {
-		r.find("condition-unmet", results.SeverityError, "status.conditions["+r.subject.condition+"]",
+		r.find("condition-unmet", results.SeverityError, "status.conditions["+r.condition+"]",
 			"Have the controller accept objects as older releases stored them.",
 			"Under %s it does not reach its condition: %s.", r.Release, r.now.unmet)
 	}

@@ -77,7 +77,7 @@ func TestARolloutWaitsForANewLeader(t *testing.T) {
 	recorder := &memory{}
 	o := New(nil, recorder, &redact.Secrets{}, "")
 	o.namespaces["ns"] = true
-	at := func(second time.Duration) { recorder.now.Store(int64(second * time.Second)) }
+	at := func(second int64) { recorder.now.Store(second * int64(time.Second)) }
 	renew := func(holder string) {
 		spec := coordinationv1.LeaseSpec{HolderIdentity: &holder, LeaseDurationSeconds: new(int32(15))}
 		o.onLease(&coordinationv1.Lease{ObjectMeta: meta("leader"), Spec: spec}, false)
@@ -86,7 +86,7 @@ func TestARolloutWaitsForANewLeader(t *testing.T) {
 		o.noteDeparture(&corev1.Pod{Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyAlways}}, true)
 	}
 	for i, step := range []struct {
-		second time.Duration
+		second int64
 		act    func()
 		waits  bool
 	}{
