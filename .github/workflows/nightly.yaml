@@ -17,7 +17,7 @@ jobs:
       fail-fast: false
       matrix:
         kubernetes: [v1.32.11, v1.34.3, v1.37.0]
-        leg: [Reference, Catalogue, Edges, Paths, Faults, Soak, State, Agents, Fission/n-1, Fission/n-2]
+        leg: [Reference, Catalogue, Pitfalls, Edges, Paths, Faults, Soak, State, Agents, Fission/n-1, Fission/n-2]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
