@@ -49,12 +49,14 @@ type Result struct {
 	// Gates is false for a leg that is only measured.
 	Gates bool `json:"gates"`
 	// Gate says whose failures count.
-	Gate        Gate      `json:"gate"`
-	Releases    []Release `json:"releases"`
-	Alterations []string  `json:"alterations"`
-	Cluster     *Cluster  `json:"cluster,omitempty"`
-	Images      []Image   `json:"images"`
-	Access      []Access  `json:"access"`
+	Gate        Gate         `json:"gate"`
+	Releases    []Release    `json:"releases"`
+	Deployers   []Deployer   `json:"deployers,omitempty"`
+	Differences []Difference `json:"differences,omitempty"`
+	Alterations []string     `json:"alterations"`
+	Cluster     *Cluster     `json:"cluster,omitempty"`
+	Images      []Image      `json:"images"`
+	Access      []Access     `json:"access"`
 	// UpgradeAt is when the first roll began. Reports count from it.
 	UpgradeAt float64 `json:"upgradeAt"`
 	// DisruptionSeconds is the time for which at least one stream was failing.
@@ -180,7 +182,9 @@ type Incident struct {
 	// Release is the version of the release at fault. It is empty if the fault lies in a pod that is not the chart's.
 	Release  string   `json:"release,omitempty"`
 	Evidence []string `json:"evidence"`
-	Fix      string   `json:"fix,omitempty"`
+	// Fix is the text of the first of Fixes.
+	Fix   string `json:"fix,omitempty"`
+	Fixes []Fix  `json:"fixes,omitempty"`
 	// FixedIn is the candidate's version, if its own pods were seen to leave well. There is then no Fix.
 	FixedIn    string   `json:"fixedIn,omitempty"`
 	RequestIDs []string `json:"requestIDs"` // the first few; the samples have all

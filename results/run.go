@@ -22,6 +22,8 @@ type Run struct {
 	// Releases are the stops of the leg, in order. The first is the one installed.
 	Releases []Release `json:"releases"`
 	Images   []Image   `json:"images"`
+	// Deployers has one entry for each component. A run that has none was made by Helm 3.
+	Deployers []Deployer `json:"deployers,omitempty"`
 	// Steps are the titles of the plan's steps, in order.
 	Steps   []string       `json:"steps"`
 	Streams []Stream       `json:"streams"`

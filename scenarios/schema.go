@@ -128,12 +128,6 @@ type Patch struct {
 // Document is any YAML, held as JSON.
 type Document string
 
-// Helm is how the install and the upgrade are performed.
-type Helm struct {
-	Wait  bool   `yaml:"wait"`
-	Reuse string `yaml:"reuse"`
-}
-
 // Rule attributes a failed response to the platform. Every condition that is set must hold.
 type Rule struct {
 	Header string   `yaml:"header"`

@@ -12,6 +12,8 @@ import (
 type Version struct {
 	Chart  *chart.Chart
 	Values helmvalues.Values
+	// PostRender changes the rendered manifests before they are applied. It may be nil.
+	PostRender func(manifests []byte) ([]byte, error)
 }
 
 // Applied is what happened during one call of a deployer. It is filled in even if the call fails.

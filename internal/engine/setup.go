@@ -8,10 +8,8 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/check/stored"
-	"github.com/midflight-dev/midflight/internal/deploy/helm3"
 	"github.com/midflight-dev/midflight/internal/faults"
 	"github.com/midflight-dev/midflight/internal/faults/catalogue"
-	"github.com/midflight-dev/midflight/internal/load/probes"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -87,27 +85,6 @@ func (e *env) openCluster(ctx context.Context) (*clusters.Cluster, error) {
 		}
 	}
 	return cluster, nil
-}
-
-// openHelm makes the client through which the run writes. On a cluster that lasts, it records all that the run makes.
-func (e *env) openHelm(cluster *clusters.Cluster) (*helm3.Client, error) {
-	client, err := helm3.NewClient(cluster.RESTConfig(), e.plan.Release, e.plan.Namespace, nil)
-	if err != nil {
-		return nil, err
-	}
-	client.ProvideKinds, err = e.kindProvider(cluster)
-	if err != nil {
-		return nil, err
-	}
-	if !e.lease.Disposable() {
-		client.Guard(map[string]string{probes.Label: e.Run.ID})
-	}
-	leg := e.plan.Leg
-	e.deployer = &helm3.Deployer{
-		Client: client, Options: helm3.Options{Wait: leg.Helm.Wait, Reuse: leg.Helm.Reuse, Timeout: leg.Timing.Timeout},
-	}
-	e.addClusterCleanup(e.deployer.Remove)
-	return client, nil
 }
 
 func (e *env) loadImages(ctx context.Context, cluster *clusters.Cluster) error {

@@ -1,0 +1,11 @@
+package results
+
+// Deployer is the tool that moved one component.
+type Deployer struct {
+	Component string `json:"component"`
+	// Tool is "helm", or the program of a component's command.
+	Tool    string `json:"tool"`
+	Version string `json:"version"`
+	// InstalledWith is the version that installed the old release, if that is not Version.
+	InstalledWith string `json:"installedWith,omitempty"`
+}
