@@ -5,7 +5,7 @@ ARGS :=
 # These packages start no goroutine, so the race detector would only make their tests ten times as slow.
 SERIAL := /(scenarios|report|judge(/.*)?|check/lint|explore)$$
 
-.PHONY: build demo test unit e2e bench release lint modules browser
+.PHONY: build demo test unit e2e bench release lint modules browser tools
 
 build:
 	go build -o bin/midflight ./cmd/midflight
@@ -20,7 +20,7 @@ unit:
 	go test -race $$(go list ./... | grep -Ev '/e2e|$(SERIAL)')
 	go test $$(go list ./... | grep -E '$(SERIAL)')
 
-e2e: modules browser
+e2e: modules browser tools
 	scripts/postgres-image
 	scripts/traefik-image
 	$(ENGINE) go test ./e2e/... -p 1 -count 1 -timeout 150m $(ARGS)
@@ -44,6 +44,10 @@ lint:
 # The sealed network has no module proxy.
 modules:
 	go list -deps -test ./... >/dev/null
+
+# The sealed network has no package registry either, so the deployers that the suites run are installed first.
+tools:
+	for tool in helm3 helm4 kubectl kustomize helmfile; do scripts/tool $$tool >/dev/null || exit; done
 
 browser:
 	scripts/need-browser
