@@ -23,6 +23,7 @@ unit:
 e2e: modules browser tools
 	scripts/postgres-image
 	scripts/traefik-image
+	scripts/nginx-image
 	$(ENGINE) go test ./e2e/... -p 1 -count 1 -timeout 150m $(ARGS)
 
 # One benchmark is ARGS='-bench Memory'. Keep the machine idle meanwhile.
