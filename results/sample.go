@@ -37,6 +37,10 @@ const (
 	WrongStatus Kind = "status"
 	WrongHeader Kind = "header"
 	WrongBody   Kind = "body"
+	// SessionRefused is a status that turns a user away, in answer to a step of a journey that carried their session.
+	SessionRefused Kind = "session"
+	// WrongExit is a command that exited with an error.
+	WrongExit Kind = "exit"
 )
 
 // Kinds of unsent request.
@@ -45,6 +49,7 @@ const (
 	NoResources Kind = "out-of-files-or-ports"
 	Abandoned   Kind = "abandoned" // the run was interrupted before the request ended
 	TooLate     Kind = "fell-behind"
+	CannotStart Kind = "cannot-start" // a command is missing, or captured values make no request
 	// With these three kinds, the request may have gone out, but what became of it says nothing of the target.
 	Frozen      Kind = "generator-frozen"
 	AgentLost   Kind = "agent-lost"
@@ -74,7 +79,7 @@ type Sample struct {
 	// Queued is the part of Latency, after Lag, spent waiting for one of the stream's connections.
 	Queued time.Duration
 	Class  Class
-	// Status is the response's, or the close code of a WebSocket that the server closed.
+	// Status is the response's, the close code of a WebSocket that the server closed, or a command's exit code.
 	Status int
 	// Conn numbers the stream's dials from 1. It is 0 if the request never got as far as one.
 	Conn   uint64

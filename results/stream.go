@@ -2,6 +2,12 @@ package results
 
 import "time"
 
+// ProtocolTCP is the Protocol of a stream of plain bytes. Its samples have no status and no request ID.
+const ProtocolTCP = "tcp"
+
+// CommandProbe is the kind of probe that runs a command in a pod of its own.
+const CommandProbe = "command"
+
 // Stream describes one flow of requests. It holds no header value and no body.
 type Stream struct {
 	Name   string `json:"name"`
@@ -18,6 +24,8 @@ type Stream struct {
 	// Service is the namespace/name of the Service under load. It is empty with no cluster.
 	Service string `json:"service,omitempty"`
 	Budget  Budget `json:"budget"`
+	// Journey names the steps, if the stream has any. The detail of each failure starts with one of them.
+	Journey []string `json:"journey,omitempty"`
 	// Probe is the kind of probe, if the stream is one.
 	Probe string `json:"probe,omitempty"`
 	// MaxGap bounds the time in which none of its requests ends well.
