@@ -8,4 +8,12 @@ type Deployer struct {
 	Version string `json:"version"`
 	// InstalledWith is the version that installed the old release, if that is not Version.
 	InstalledWith string `json:"installedWith,omitempty"`
+	// Releases are what the component was at each stop of the path.
+	Releases []Deployed `json:"releases,omitempty"`
+}
+
+// Deployed is one version of a component. It has no digest if it has no chart.
+type Deployed struct {
+	Version string `json:"version"`
+	Digest  string `json:"digest,omitempty"`
 }

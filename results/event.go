@@ -102,6 +102,8 @@ type Rendered struct {
 	HelmRelease string `json:"helmRelease"`
 	// Workloads are the objects that make pods in any of the run's releases, as namespace/Kind/name.
 	Workloads []string `json:"workloads"`
+	// ByCommand is true if a command deploys the release. Every workload that comes from now on is then its own.
+	ByCommand bool `json:"byCommand,omitempty"`
 }
 
 // Cluster describes where the run took place.

@@ -56,7 +56,9 @@ type Container struct {
 	Image   string `json:"image"`
 	ImageID string `json:"imageID,omitempty"`
 	Init    bool   `json:"init,omitempty"` // runs to its end before the others start
-	PreStop bool   `json:"preStop,omitempty"`
+	// Native marks a sidecar that is among the init containers.
+	Native  bool `json:"native,omitempty"`
+	PreStop bool `json:"preStop,omitempty"`
 	// PreStopSleep is the length of its preStop hook, if that is the sleep action.
 	PreStopSleep   time.Duration `json:"preStopSleepNs,omitempty"`
 	ReadinessProbe bool          `json:"readinessProbe,omitempty"`
@@ -90,6 +92,8 @@ type Workload struct {
 	MinReady  time.Duration `json:"minReadyNs,omitempty"`
 	Converged bool          `json:"converged,omitempty"`
 	Gone      bool          `json:"gone,omitempty"`
+	// Stores is true if its pods have a volume that outlasts them.
+	Stores bool `json:"stores,omitempty"`
 	// HelmRelease is the namespace/name of the release that manages it, if one does.
 	HelmRelease string `json:"helmRelease,omitempty"`
 }

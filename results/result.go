@@ -23,8 +23,8 @@ const (
 var ChartCauses = []Cause{
 	"backend-disrupted", "blackholed-connection", "capacity-collapse", "credential-rotated",
 	"exit-before-deregistration", "in-flight-cut", "keep-alive-not-drained", "late-crash", "new-version-broken",
-	"no-endpoints", "ready-too-early", "selected-pod-not-serving", "service-changed", "sidecar-exited-first",
-	"version-skew",
+	"migration-not-finished", "no-endpoints", "ready-too-early", "selected-pod-not-serving", "service-changed",
+	"session-lost", "sidecar-exited-first", "version-skew",
 }
 
 // Origin says whose a failure is.

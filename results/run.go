@@ -24,6 +24,8 @@ type Run struct {
 	Images   []Image   `json:"images"`
 	// Deployers has one entry for each component. A run that has none was made by Helm 3.
 	Deployers []Deployer `json:"deployers,omitempty"`
+	// Differences are those between the workloads and Services of the old release and of the candidate.
+	Differences []Difference `json:"differences,omitempty"`
 	// Steps are the titles of the plan's steps, in order.
 	Steps   []string       `json:"steps"`
 	Streams []Stream       `json:"streams"`
@@ -34,6 +36,8 @@ type Run struct {
 	Agents int `json:"agents,omitempty"`
 	// Alterations names what the scenario changed on the old release, beyond its values.
 	Alterations []string `json:"alterations,omitempty"`
+	// Patches say what midflight fix changed in the releases, if this is one of its runs.
+	Patches []string `json:"patches,omitempty"`
 	// Inputs are digests of the manifests and bodies that were read from files, so that a replay can tell a change.
 	Inputs map[string]string `json:"inputs,omitempty"`
 }

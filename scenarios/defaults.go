@@ -36,6 +36,8 @@ func newLeg(name, dir string) *Leg {
 
 // complete fills in what the file left out, reads the files that it names, and checks the whole.
 func (l *Leg) complete() error {
+	l.completeComponents()
+	l.completeCommands()
 	l.expandTargets()
 	l.completePath()
 	l.completeNodes()
@@ -53,9 +55,9 @@ func (l *Leg) complete() error {
 	}
 	l.completeSoak()
 	l.completeRamps()
-	for prefix, settings := range l.allSettings() {
+	for prefix, settings := range l.settingsOfAll() {
 		for i, path := range settings.ValuesFiles {
-			layer, err := readValues(within(l.dir, path))
+			layer, err := readValues(within(l.dir, path), l.Helm.Major())
 			if err != nil {
 				return l.Errorf(fmt.Sprintf("%svaluesFiles[%d]", prefix, i), "%w", err)
 			}
@@ -71,6 +73,22 @@ func (l *Leg) allSettings() func(func(string, *Settings) bool) {
 		more := yield("", &l.Settings) && yield("from.", &l.From.Settings) && yield("to.", &l.To.Settings)
 		for i := 0; more && i < len(l.Path); i++ {
 			more = yield(fmt.Sprintf("path[%d].", i), &l.Path[i].Settings)
+		}
+	}
+}
+
+// settingsOfAll is allSettings for the other components too.
+func (l *Leg) settingsOfAll() func(func(string, *Settings) bool) {
+	return func(yield func(string, *Settings) bool) {
+		more := true
+		l.allSettings()(func(prefix string, settings *Settings) bool {
+			more = yield(prefix, settings)
+			return more
+		})
+		for _, i := range l.Others() {
+			own, prefix := &l.Components[i], fmt.Sprintf("components[%d].", i)
+			more = more && yield(prefix, &own.Settings) && yield(prefix+"from.", &own.From.Settings) &&
+				yield(prefix+"to.", &own.To.Settings)
 		}
 	}
 }

@@ -21,14 +21,16 @@ type Flags struct {
 	Rate           float64 // of streams that give none
 	PlatformHeader string
 	// Set and Values go to every release.
-	Set, Values           []string
-	Images                []string
-	NodeImage, Kubernetes string
-	Nodes                 int
-	Soak                  time.Duration
-	Timeout               time.Duration
-	MaxSlowdown           float64
-	Profile, OnBreach     string
+	Set, Values []string
+	// These are Helm's other flags of the --set family.
+	SetString, SetJSON, SetFile, SetLiteral []string
+	Images                                  []string
+	NodeImage, Kubernetes                   string
+	Nodes                                   int
+	Soak                                    time.Duration
+	Timeout                                 time.Duration
+	MaxSlowdown                             float64
+	Profile, OnBreach                       string
 	// Agents is how many pods send the load, and AgentImage what they run.
 	Agents     int
 	AgentImage string
@@ -46,6 +48,8 @@ type Flags struct {
 	Vars []string
 	// With turns on options of the scenario, and Legs chooses among its legs.
 	With, Legs []string
+	// Helm chooses the Helm, and holds its own flags.
+	Helm Helm
 	// NoLoad accepts a scenario with no streams, for commands that send nothing.
 	NoLoad bool
 }
@@ -76,6 +80,9 @@ func (f Flags) apply(leg *Leg) error {
 	if err != nil {
 		return err
 	}
+	if err := f.Helm.applyTo(leg, cwd); err != nil {
+		return err
+	}
 	// A line of 0 says that the setting is not in the file.
 	if f.From != "" {
 		leg.From.Chart, leg.From.dir, leg.source.lines["from.chart"] = f.From, cwd, 0
@@ -86,22 +93,22 @@ func (f Flags) apply(leg *Leg) error {
 	if f.Soak < 0 || f.Timeout < 0 || f.Nodes < 0 || f.Agents < 0 || !(f.Rate >= 0) {
 		return fmt.Errorf("--soak, --timeout, --nodes, --agents and --rate cannot be negative")
 	}
-	override(leg, "release", &leg.Release, f.Release)
-	override(leg, "namespace", &leg.Namespace, f.Namespace)
-	override(leg, "cluster.nodeImage", &leg.Cluster.NodeImage, f.NodeImage)
-	override(leg, "cluster.kubernetes", &leg.Cluster.Kubernetes, f.Kubernetes)
-	override(leg, "cluster.nodes", &leg.Cluster.Nodes, f.Nodes)
-	override(leg, "agents.count", &leg.Agents.Count, f.Agents)
-	override(leg, "agents.image", &leg.Agents.Image, f.AgentImage)
-	override(leg, "via", &leg.Via, f.Via)
-	override(leg, "checks.gate", &leg.Checks.Gate, f.Gate)
-	override(leg, "checks.allowNoOp", &leg.Checks.AllowNoOp, f.AllowNoOp)
-	override(leg, "timing.soak", &leg.Timing.Soak, f.Soak)
-	override(leg, "timing.timeout", &leg.Timing.Timeout, f.Timeout)
-	override(leg, "checks.maxSlowdown", &leg.Checks.MaxSlowdown, f.MaxSlowdown)
-	override(leg, "profile", &leg.Profile, f.Profile)
-	override(leg, "onBreach", &leg.OnBreach, f.OnBreach)
-	override(leg, "rate", &leg.Rate, f.Rate)
+	setByFlag(leg, "release", &leg.Release, f.Release)
+	setByFlag(leg, "namespace", &leg.Namespace, f.Namespace)
+	setByFlag(leg, "cluster.nodeImage", &leg.Cluster.NodeImage, f.NodeImage)
+	setByFlag(leg, "cluster.kubernetes", &leg.Cluster.Kubernetes, f.Kubernetes)
+	setByFlag(leg, "cluster.nodes", &leg.Cluster.Nodes, f.Nodes)
+	setByFlag(leg, "agents.count", &leg.Agents.Count, f.Agents)
+	setByFlag(leg, "agents.image", &leg.Agents.Image, f.AgentImage)
+	setByFlag(leg, "via", &leg.Via, f.Via)
+	setByFlag(leg, "checks.gate", &leg.Checks.Gate, f.Gate)
+	setByFlag(leg, "checks.allowNoOp", &leg.Checks.AllowNoOp, f.AllowNoOp)
+	setByFlag(leg, "timing.soak", &leg.Timing.Soak, f.Soak)
+	setByFlag(leg, "timing.timeout", &leg.Timing.Timeout, f.Timeout)
+	setByFlag(leg, "checks.maxSlowdown", &leg.Checks.MaxSlowdown, f.MaxSlowdown)
+	setByFlag(leg, "profile", &leg.Profile, f.Profile)
+	setByFlag(leg, "onBreach", &leg.OnBreach, f.OnBreach)
+	setByFlag(leg, "rate", &leg.Rate, f.Rate)
 	leg.noLoad, leg.thereAndBack = f.NoLoad, f.Rollback
 	for _, fault := range f.Faults {
 		leg.Faults = append(leg.Faults, Fault{Kind: fault})
@@ -122,18 +129,10 @@ func (f Flags) apply(leg *Leg) error {
 		leg.source.lines[fmt.Sprintf("images[%d]", len(leg.Images))] = 0
 		leg.Images = append(leg.Images, Image{Name: imagePath(cwd, image)})
 	}
-	for _, path := range f.Values {
-		layer, err := readValues(path)
-		if err != nil {
-			return fmt.Errorf("--values: %w", err)
-		}
-		leg.overrides, leg.written.flagFiles = append(leg.overrides, layer), append(leg.written.flagFiles, layer)
-	}
-	leg.overrides = append(leg.overrides, Layer{Set: f.Set})
-	return nil
+	return f.readOverrides(leg, cwd)
 }
 
-func override[T comparable](leg *Leg, path string, setting *T, flag T) {
+func setByFlag[T comparable](leg *Leg, path string, setting *T, flag T) {
 	var unset T
 	if flag != unset {
 		*setting, leg.source.lines[path] = flag, 0

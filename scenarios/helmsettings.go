@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,6 +28,9 @@ func allSettingsNodes(root *yaml.Node) []*yaml.Node {
 	if path := valueAt(root, "path"); path != nil {
 		nodes = append(nodes, path.Content...)
 	}
+	for _, component := range cmp.Or(valueAt(root, componentsKey), listNode()).Content {
+		nodes = append(nodes, component, valueAt(component, "from"), valueAt(component, "to"))
+	}
 	return slices.DeleteFunc(nodes, func(node *yaml.Node) bool { return node == nil || node.Kind != yaml.MappingNode })
 }
 
@@ -35,6 +39,8 @@ type helmSetting struct {
 	node *yaml.Node
 	// prefix is "KEY=" for an assignment.
 	key, prefix string
+	// isVerbatim is true for an assignment in which a comma needs no escape.
+	isVerbatim bool
 }
 
 func (s helmSetting) text() string { return s.node.Value[len(s.prefix):] }
@@ -55,13 +61,23 @@ func helmSettings(root *yaml.Node) (all []helmSetting) {
 				all = append(all, helmSetting{node: node, key: setKeyOf(path)})
 			})
 		}
-		if list := valueAt(settings, "set"); list != nil && list.Kind == yaml.SequenceNode {
-			splitAssignments(list)
-			for _, item := range list.Content {
-				if key, _, assigns := strings.Cut(item.Value, "="); assigns {
-					all = append(all, helmSetting{node: item, key: key, prefix: key + "="})
-				}
-			}
+		for _, key := range []string{"set", "setString", "setJSON", "setLiteral"} {
+			all = append(all, assignmentsIn(valueAt(settings, key), key == "setJSON" || key == "setLiteral")...)
+		}
+	}
+	return all
+}
+
+func assignmentsIn(list *yaml.Node, isVerbatim bool) (all []helmSetting) {
+	if list == nil || list.Kind != yaml.SequenceNode {
+		return nil
+	}
+	if !isVerbatim {
+		splitAssignments(list)
+	}
+	for _, item := range list.Content {
+		if key, _, assigns := strings.Cut(item.Value, "="); assigns && !strings.Contains(key, "{") {
+			all = append(all, helmSetting{node: item, key: key, prefix: key + "=", isVerbatim: isVerbatim})
 		}
 	}
 	return all

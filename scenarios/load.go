@@ -13,6 +13,23 @@ import (
 	"github.com/midflight-dev/midflight/internal/redact"
 )
 
+// LoadText is Load for a scenario that is in no file. Its paths start at the working directory.
+func LoadText(text string, flags Flags) ([]*Leg, error) {
+	overlays, err := legOverlays([]byte(text), flags)
+	if err != nil {
+		return nil, err
+	}
+	legs := make([]*Leg, len(overlays))
+	for i, part := range overlays {
+		forgetLines(part.root) // A replay has no file to read them from again.
+		legs[i], err = loadLeg("", part, flags)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return legs, nil
+}
+
 // Load reads a scenario file, lays the flags over it, and returns its legs, checked and with defaults filled in.
 // The path may be builtin:NAME for a shipped scenario, or empty if the flags say everything.
 func Load(path string, flags Flags) ([]*Leg, error) {
@@ -206,21 +223,10 @@ func (l *Leg) decodeOverride(node *yaml.Node, fill *substitution) (err error) {
 			return err
 		}
 	}
-	var overrides struct {
-		ValuesFiles []string `yaml:"valuesFiles"`
-		Values      Values   `yaml:"values"`
-		Set         []string `yaml:"set"`
-	}
-	if err := l.source.decode(node, reflect.ValueOf(&overrides).Elem(), overridesKey); err != nil {
+	var entry override
+	if err := l.source.decode(node, reflect.ValueOf(&entry).Elem(), overridesKey); err != nil {
 		return err
 	}
-	for _, path := range overrides.ValuesFiles {
-		layer, err := readValues(within(l.dir, path))
-		if err != nil {
-			return errorAt(node, "%v", err)
-		}
-		l.overrides = append(l.overrides, layer)
-	}
-	l.overrides = append(l.overrides, Layer{Values: overrides.Values, Set: overrides.Set})
+	l.unread = append(l.unread, entry)
 	return nil
 }

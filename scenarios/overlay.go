@@ -20,12 +20,15 @@ const (
 	sourceKey    = "source"
 )
 
+const componentsKey = "components"
+
 // addedTo are the lists that an overlay extends. It replaces every other.
 var addedTo = []string{"before", "after", "images", "set", "valuesFiles"}
 
 // shortKeys gives the field that a plain value stands for, under the keys of a leg that take one.
 var shortKeys = map[string]string{
 	"from": Stop{}.shortField(), "to": Stop{}.shortField(), "agents": Agents{}.shortField(),
+	"helm": Helm{}.shortField(),
 }
 
 // level is where in a scenario a mapping is.
@@ -58,6 +61,8 @@ func overlay(base, top *yaml.Node, where level) *yaml.Node {
 		switch {
 		case where == inValues || key.Value == "values":
 			value = overlay(under, value, inValues)
+		case where == atRoot && key.Value == componentsKey && len(under.Content) > 0 && len(value.Content) > 0:
+			value = overlayByName(under, value)
 		case where == atRoot && shortKeys[key.Value] != "":
 			value = overlay(longhand(under, shortKeys[key.Value]), longhand(value, shortKeys[key.Value]), nested)
 		case slices.Contains(addedTo, key.Value) && under.Kind != yaml.MappingNode && value.Kind != yaml.MappingNode:
@@ -66,6 +71,27 @@ func overlay(base, top *yaml.Node, where level) *yaml.Node {
 			value = overlay(under, value, nested)
 		}
 		out.Content[at], out.Content[at+1] = key, value
+	}
+	return &out
+}
+
+// overlayByName lays each component over the one of the same name, and adds the others.
+func overlayByName(base, top *yaml.Node) *yaml.Node {
+	if base.Kind != yaml.SequenceNode || top.Kind != yaml.SequenceNode {
+		return top
+	}
+	out := *base
+	out.Content = slices.Clone(base.Content)
+	for _, item := range top.Content {
+		at := slices.IndexFunc(base.Content, func(under *yaml.Node) bool {
+			name, other := valueAt(item, "name"), valueAt(under, "name")
+			return name != nil && other != nil && name.Value == other.Value
+		})
+		if at < 0 {
+			out.Content = append(out.Content, item)
+		} else {
+			out.Content[at] = overlay(out.Content[at], item, atRoot)
+		}
 	}
 	return &out
 }

@@ -117,7 +117,7 @@ func (c *checker) path() {
 	for i, hop := range c.leg.Path {
 		path := fmt.Sprintf("path[%d]", i)
 		c.oneOf(path+".do", hop.Do, doUpgrade, doRollback, doRestart, doConfigure)
-		hasValues := len(hop.Values)+len(hop.Set)+len(hop.ValuesFiles) > 0
+		hasValues := hop.hasValues()
 		c.require(hop.Chart == "" || hop.Do == doUpgrade, path+".chart", "only an upgrade takes a chart")
 		c.require(hop.Do != doRollback || i > 0, path, "a rollback needs a hop before it")
 		c.require(hop.Do != doRollback || i == 0 || c.leg.Path[i-1].Do != doRestart, path,

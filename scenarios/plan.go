@@ -64,6 +64,9 @@ type PlannedStop struct {
 	Layers []Layer
 	Images []PlannedImage
 	Vars   map[string]string
+	// Command deploys it, in Dir, unless Helm does. CommandPath is the setting that gave it.
+	Command          []string
+	Dir, CommandPath string
 	// Hop leads to it from the stop before. It is nil for the first.
 	Hop *Hop
 	// Phase is the name of the phase in which the hop is made.
@@ -100,8 +103,10 @@ const (
 	HoldSkew StepKind = "hold"
 	Resume   StepKind = "resume"
 	Converge StepKind = "converge"
-	Check    StepKind = "check"
-	Soak     StepKind = "soak"
+	// Await waits for one component, before the next is upgraded.
+	Await StepKind = "await"
+	Check StepKind = "check"
+	Soak  StepKind = "soak"
 	// Control keeps the load on with no change. It does nothing unless the machine may be why the run failed.
 	Control StepKind = results.PhaseControl
 	// Recover is the automatic rollback. It does nothing unless the budget is lost.
@@ -119,6 +124,8 @@ type Step struct {
 	Kind  StepKind
 	Title string
 	Stop  int // the release that it concerns
+	// Component names the one that it concerns. It is empty for the main release.
+	Component string
 	// BeginsRoll marks the first step towards that release, under load.
 	BeginsRoll bool
 	// For is how long a baseline, a hold or a soak lasts, or how long the cluster must stay converged.
@@ -165,6 +172,10 @@ func (l *Leg) stepsTo(stop stop, chart Chart, vars map[string]string) ([]Step, e
 			return nil, l.Errorf(step.Path, "chartDir needs a chart that is an unpacked folder, and %s is not", stop.ref.Chart)
 		}
 	}
+	command, path := stop.command()
+	if chart.Dir == "" && strings.Contains(strings.Join(command, " "), "${{ chartDir }}") {
+		return nil, l.Errorf(path, "chartDir needs a chart that is an unpacked folder; $MIDFLIGHT_CHART names any chart")
+	}
 	label := chart.Name + " " + chart.Version
 	if stop.hop == nil {
 		return l.installSteps(label, before, after), nil
@@ -203,6 +214,9 @@ func (l *Leg) hopSteps(hop *Hop, label string, before, after []Step) []Step {
 		doRollback:  {Kind: Rollback, Title: "roll back to " + label},
 		doRestart:   {Kind: Restart, Title: "replace every pod of " + label},
 	}[hop.Do]
+	if l.ByCommand() && hop.Do == doUpgrade {
+		move.Title = "upgrade to " + label + " by its command"
+	}
 	if hop.affected {
 		move.Title = "restart " + label + ", to see how its own pods leave"
 	}
@@ -242,6 +256,8 @@ func (l *Leg) planStop(stop stop, chart Chart, plan *Plan) PlannedStop {
 	for name, value := range l.Vars {
 		planned.Vars[name] = Expand(value, own)
 	}
+	command, path := stop.command()
+	planned.Command, planned.CommandPath, planned.Dir = expandAll(command, own), path, l.dir
 	overrides := l.overrides
 	for _, settings := range stop.values {
 		// The flags win over the scenario, but not over what a hop sets out to change.

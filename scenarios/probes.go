@@ -24,6 +24,10 @@ type Probe struct {
 	MaxGap time.Duration `yaml:"maxGap"`
 	// ReadBack is a path of the target that lists every write, or that gives the one of ${{ id }}.
 	ReadBack string `yaml:"readBack"`
+	// Run is a command that each attempt runs in a pod of Image, with the variables of Env.
+	Run   []string          `yaml:"run"`
+	Image string            `yaml:"image"`
+	Env   map[string]string `yaml:"env"`
 	// IgnorePods are the labels of pods that the probe makes come and go, and that are no part of the rollout.
 	IgnorePods map[string]string `yaml:"ignorePods"`
 }
@@ -39,6 +43,7 @@ const lowestProbeRate, highestProbeRate = 0.001, 200
 var probeDefaults = map[string]Stream{
 	// This timeout is longer than a webhook's own, so that the API server gets to say what went wrong.
 	results.APIWrite:          {Rate: Rate{To: 2}, Timeout: 15 * time.Second},
+	results.CommandProbe:      {Rate: Rate{To: 5}, Timeout: DefaultTimeout},
 	results.ColdWork:          {Rate: Rate{To: 0.2}, Timeout: time.Minute},
 	results.AcknowledgedWrite: {Rate: Rate{To: 10}, Timeout: DefaultTimeout, Method: http.MethodPost},
 }
@@ -74,7 +79,7 @@ func (c *checker) probes() {
 	}
 	for i, p := range c.leg.Probes {
 		path, pace := fmt.Sprintf("probes[%d]", i), p.Rate.Pace()
-		c.oneOf(path+".kind", p.Kind, results.APIWrite, results.ColdWork, results.AcknowledgedWrite)
+		c.oneOf(path+".kind", p.Kind, results.APIWrite, results.ColdWork, results.AcknowledgedWrite, results.CommandProbe)
 		c.require(!names[p.Name], path+".name", "a stream or another probe is named %q; give each its own name", p.Name)
 		names[p.Name] = true
 		c.require(pace.Slowest() >= lowestProbeRate && pace.Fastest() <= highestProbeRate, path+".rate",
@@ -85,7 +90,7 @@ func (c *checker) probes() {
 		c.require(p.ReadBack == "" || strings.HasPrefix(p.ReadBack, "/"), path+".readBack",
 			"readBack is a path of the target, such as /orders")
 		carriesID := HasID(p.Target.Path+p.Body) || (p.Kind == results.ColdWork && HasID(fmt.Sprint(p.Headers)))
-		c.require(carriesID || p.Kind == results.APIWrite, path,
+		c.require(carriesID || p.Kind == results.APIWrite || p.Kind == results.CommandProbe, path,
 			"the request must hold ${{ id }}, in its path or body, to tell one attempt from another")
 		expected, _ := json.Marshal(p.Expect) // it has only text, numbers and patterns
 		c.require(!HasID(string(expected)), path+".expect", "what a probe expects cannot hold ${{ id }}")
@@ -100,7 +105,11 @@ func (c *checker) probeKeys(path string, p Probe) {
 		given, needed, optional bool
 	}{
 		{name: "target", given: p.Target.Service != "", needed: p.Kind != results.APIWrite},
-		{name: "manifest", given: p.Manifest != "", needed: p.Kind != results.AcknowledgedWrite},
+		{name: "manifest", given: p.Manifest != "", needed: p.Kind == results.APIWrite || p.Kind == results.ColdWork},
+		{name: "run", given: len(p.Run) > 0, needed: p.Kind == results.CommandProbe},
+		{name: "image", given: p.Image != "", needed: p.Kind == results.CommandProbe},
+		{name: "env", given: len(p.Env) > 0, optional: p.Kind == results.CommandProbe},
+		{name: "journey", given: len(p.Journey) > 0},
 		{name: "readBack", given: p.ReadBack != "", needed: p.Kind == results.AcknowledgedWrite},
 		{name: "vegetaTargets", given: p.VegetaTargets != ""},
 		{name: "update", given: p.Update != "", optional: p.Kind == results.APIWrite},

@@ -38,6 +38,8 @@ type Replay struct {
 	// Scenario is where the scenario file is now. The default is its old place within Dir.
 	Scenario  string
 	NodeImage string
+	// Helm stands in for the saved helm.version, such as where the program is now.
+	Helm string
 	// Set and Values supply the values that were masked, and values files that have moved. They can change no value.
 	Set, Values []string
 }
@@ -87,7 +89,8 @@ func (r Replay) Load(path string, versions []string, note func(string)) (*Leg, e
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	// The lines that are left are the source's.
-	leg, err := loadLeg(cmp.Or(source.File, path), legs[0], Flags{From: r.From, To: r.To, NodeImage: r.NodeImage})
+	flags := Flags{From: r.From, To: r.To, NodeImage: r.NodeImage, Helm: Helm{Version: r.Helm}}
+	leg, err := loadLeg(cmp.Or(source.File, path), legs[0], flags)
 	if err != nil {
 		return nil, err
 	}
@@ -138,6 +141,8 @@ func pinned(ref Ref, version string) string {
 	address, _, _ := strings.Cut(source, "?")
 	last := address[strings.LastIndex(address, "/")+1:]
 	switch {
+	case ref.Chart == "" || strings.HasPrefix(ref.Chart, "git:"):
+		return ref.Chart
 	case isVersion && (ref.Charts != "" || missing != nil):
 		return version
 	case missing == nil && info.IsDir() && !exists(filepath.Join(within(ref.Dir, ref.Chart), "Chart.yaml")):

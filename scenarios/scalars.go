@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -84,4 +86,17 @@ func (t Text) Pattern() *regexp.Regexp {
 		return regexp.MustCompile(regexp.QuoteMeta(*t.Contains))
 	}
 	return t.Matches
+}
+
+// Bytes are written in hexadecimal, with spaces anywhere.
+type Bytes string
+
+// UnmarshalText reads them.
+func (b *Bytes) UnmarshalText(text []byte) error {
+	decoded, err := hex.DecodeString(strings.Join(strings.Fields(string(text)), ""))
+	if err != nil {
+		return errors.New("write two hexadecimal digits for each byte, such as 0d 0a")
+	}
+	*b = Bytes(decoded)
+	return nil
 }

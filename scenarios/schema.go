@@ -29,6 +29,9 @@ type Leg struct {
 	// Settings apply to every release, before its own.
 	Settings `yaml:",inline"`
 	Helm     Helm `yaml:"helm"`
+	// Components are installed before the main release. Order names those that are upgraded, the main one included.
+	Components []Component `yaml:"components"`
+	Order      []string    `yaml:"order"`
 	// Path is the moves from the old release, by default an upgrade to the candidate and then its restart.
 	Path []Hop `yaml:"path"`
 	// Faults are those of the first hop. Loading moves them there.
@@ -58,21 +61,29 @@ type Leg struct {
 	Profile  string `yaml:"profile"`
 	OnBreach string `yaml:"onBreach"`
 
-	dir          string // relative paths start here
-	overrides    []Layer
+	dir       string // relative paths start here
+	overrides []Layer
+	// unread are overrides whose files wait until the Helm is known.
+	unread       []override
 	fromEnv      []string
 	surprises    []helmvalues.Surprise // in the scenario's inline values
 	thereAndBack bool
 	// restartsAfter is true if Path is the default one, which a restart follows.
 	restartsAfter bool
-	noLoad        bool
-	source        source
-	written       written
+	// promoted indexes the component that is the main release, or is -1.
+	promoted int
+	// hasTwoMains is true if the leg then also has settings for a main release of its own.
+	hasTwoMains bool
+	noLoad      bool
+	source      source
+	written     written
 }
 
 // Stop is one release on a leg's path. A plain string stands for its Chart.
 type Stop struct {
-	Chart    string `yaml:"chart"`
+	Chart string `yaml:"chart"`
+	// Version names a release that has no chart.
+	Version  string `yaml:"version"`
 	Settings `yaml:",inline"`
 
 	dir string
@@ -84,6 +95,8 @@ type Settings struct {
 	Values      Values   `yaml:"values"`
 	Set         []string `yaml:"set"`
 	Images      []Image  `yaml:"images"`
+	// Deploy is a command that installs or upgrades the release, in place of Helm.
+	Deploy []string `yaml:"deploy"`
 	// Before and After run around the release's install or upgrade.
 	Before []Action `yaml:"before"`
 	After  []Action `yaml:"after"`
@@ -95,6 +108,8 @@ type Settings struct {
 type Layer struct {
 	Values Values
 	Set    []string
+	// These are Helm's other flags of the --set family.
+	SetString, SetJSON, SetFile, SetLiteral []string
 
 	file      string // empty unless the values are a file's
 	surprises []helmvalues.Surprise

@@ -141,7 +141,7 @@ func (c *checker) databases() {
 // candidateHop returns the index of the first hop that upgrades to the candidate.
 func (l *Leg) candidateHop() (int, bool) {
 	for i, hop := range l.Path {
-		if hop.Do == doUpgrade && hop.Chart == "" {
+		if hop.goesToCandidate() {
 			return i, true
 		}
 	}
@@ -154,7 +154,13 @@ func (l *Leg) FreshInstall(suffix string) *Leg {
 	fresh := *l
 	fresh.From, fresh.Path, fresh.restartsAfter = l.To, []Hop{{Do: doUpgrade}}, false
 	// In from, a version such as latest would pass over the candidate.
-	fresh.From.Chart = "N"
+	if l.HasChart() {
+		fresh.From.Chart = "N"
+	}
+	fresh.Components = slices.Clone(l.Components)
+	for _, i := range l.Others() {
+		fresh.Components[i].freshen(suffix)
+	}
 	fresh.Streams, fresh.Probes, fresh.Metrics, fresh.State = nil, nil, nil, State{}
 	if first, reached := l.candidateHop(); reached {
 		hop := l.Path[first]

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/midflight-dev/midflight/results"
+
 	"golang.org/x/net/http/httpguts"
 )
 
@@ -22,6 +24,11 @@ type Stream struct {
 	Headers    map[string]string `yaml:"headers"`
 	Body       string            `yaml:"body"`
 	BodyFile   string            `yaml:"bodyFile"`
+	// Hex is a body that is not text.
+	Hex Bytes `yaml:"hex"`
+	// Journey is the requests that each of Users takes in turn, in place of Method, the target's path and Body.
+	Journey []JourneyStep `yaml:"journey"`
+	Users   int           `yaml:"users"`
 	// VegetaTargets is a file of requests to send in turn, in place of Method, the target's path and Body.
 	VegetaTargets string `yaml:"vegetaTargets"`
 	TLS           *TLS   `yaml:"tls"`
@@ -54,6 +61,8 @@ type Expect struct {
 	Status  []Status        `yaml:"status"`
 	Headers map[string]Text `yaml:"headers"`
 	Body    Text            `yaml:"body"`
+	// Hex is bytes that the body must hold.
+	Hex Bytes `yaml:"hex"`
 }
 
 // Status is an HTTP status code.
@@ -73,6 +82,10 @@ func (l *Leg) completeStream(s *Stream, path string) error {
 	if s.Protocol == "grpc" {
 		s.Method = cmp.Or(s.Method, http.MethodPost)
 	}
+	if s.Protocol == results.ProtocolTCP && s.Body+s.BodyFile+string(s.Hex) == "" {
+		s.Fresh = true
+	}
+	s.completeJourney()
 	if s.Rate.Over > 0 && s.Rate.From == 0 {
 		return l.Errorf(path+".rate.over", "a ramp needs from, the rate at which it starts")
 	}
@@ -144,7 +157,10 @@ func (c *checker) streams() {
 }
 
 func (c *checker) request(path string, s Stream) {
-	c.oneOf(path+".protocol", cmp.Or(s.Protocol, "http1"), "http1", "http2", "grpc", "websocket")
+	c.oneOf(path+".protocol", cmp.Or(s.Protocol, "http1"), "http1", "http2", "grpc", "websocket",
+		results.ProtocolTCP)
+	c.require(s.Hex == "" || s.Body == "", path+".hex", "a stream takes a body or hex, not both")
+	c.journey(path, s)
 	c.require(s.VegetaTargets == "" || s.Body == "", path+".vegetaTargets", "vegeta's targets bring their own bodies")
 	c.require(httpguts.ValidHeaderFieldName(s.Method), path+".method", "%q is not an HTTP method", s.Method)
 	c.require(httpguts.ValidHostHeader(s.Host), path+".host", "%q is not a host", s.Host)

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/midflight-dev/midflight/internal/download"
 
 	"go.yaml.in/yaml/v3"
 
@@ -53,7 +56,8 @@ func replaceMissingFiles(root *yaml.Node, dir string, given []string) []string {
 			continue
 		}
 		for _, file := range items(files) {
-			if len(given) == 0 || reference.MatchString(file.Value) || exists(within(dir, file.Value)) {
+			isThere := download.IsHTTP(file.Value) || exists(within(dir, file.Value))
+			if len(given) == 0 || reference.MatchString(file.Value) || isThere {
 				continue
 			}
 			if path, err := filepath.Abs(given[0]); err == nil {
@@ -64,10 +68,10 @@ func replaceMissingFiles(root *yaml.Node, dir string, given []string) []string {
 	return given
 }
 
-func (r Replay) supplied() (map[string]suppliedValue, error) {
+func (r Replay) supplied(major int) (map[string]suppliedValue, error) {
 	values := map[string]suppliedValue{}
 	for _, file := range r.Values {
-		layer, err := readValues(file)
+		layer, err := readValues(file, major)
 		if err != nil {
 			return nil, fmt.Errorf("--values: %w", err)
 		}
@@ -85,7 +89,8 @@ func (r Replay) supplied() (map[string]suppliedValue, error) {
 // fillMasks puts each supplied value where its mask is, and so only in the releases that had it.
 // It returns those that had no mask.
 func (r Replay) fillMasks(root *yaml.Node) (unused map[string]suppliedValue, err error) {
-	supplied, err := r.supplied()
+	helm := cmp.Or(valueAt(valueAt(root, "helm"), "version"), textNode("")).Value
+	supplied, err := r.supplied(majorOf(cmp.Or(r.Helm, helm)))
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +102,8 @@ func (r Replay) fillMasks(root *yaml.Node) (unused map[string]suppliedValue, err
 		}
 		if setting.prefix == "" {
 			*setting.node = *literal(root, cloneNode(given.node))
+		} else if setting.isVerbatim {
+			setting.replace(literal(root, textNode(given.node.Value)).Value)
 		} else {
 			setting.replace(literal(root, textNode(given.setText)).Value)
 		}

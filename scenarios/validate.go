@@ -23,9 +23,10 @@ const (
 )
 
 var (
-	plainName = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9._]*$`)
-	dnsLabel  = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
-	dnsName   = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`)
+	plainName    = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9._]*$`)
+	dnsLabel     = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	versionLabel = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9._+]{0,62}$`)
+	dnsName      = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`)
 )
 
 // checker keeps the first fault that it is told of.
@@ -78,10 +79,11 @@ func count(conditions ...bool) int {
 
 func (l *Leg) validate() error {
 	c := &checker{leg: l}
-	c.require(l.To.Chart != "", "to", "no candidate chart: give --to, or to: in a scenario")
-	c.require(len(l.Streams) > 0 || l.noLoad, "streams",
+	c.components()
+	c.releases()
+	c.require(len(l.Streams)+len(l.Probes) > 0 || l.noLoad, "streams",
 		"no load to send: give --target SERVICE:PORT/PATH, or targets: or streams: in a scenario")
-	c.require(l.Release == "" || (dnsName.MatchString(l.Release) && len(l.Release) <= 53), "release",
+	c.require(l.Release == "" || isReleaseName(l.Release), "release",
 		"%q is not a release name; use up to 53 lower-case letters, digits and dashes", l.Release)
 	c.namespace("namespace", l.Namespace)
 	for i, namespace := range l.Watch {
@@ -98,7 +100,7 @@ func (l *Leg) validate() error {
 		"the timeout must be longer than the settle period of %s", l.Timing.Settle)
 	c.require(l.Timing.StuckAfter >= time.Second, "timing.stuckAfter", "stuckAfter must be 1s or more")
 	c.require(l.Checks.MinExposed >= 1, "checks.minExposed", "minExposed must be 1 or more")
-	for prefix, settings := range l.allSettings() {
+	for prefix, settings := range l.settingsOfAll() {
 		c.settings(prefix, settings)
 	}
 	c.commands()

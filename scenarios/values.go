@@ -2,11 +2,15 @@ package scenarios
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
+
+	"github.com/midflight-dev/midflight/internal/download"
 
 	"go.yaml.in/yaml/v3"
 
@@ -14,25 +18,45 @@ import (
 	"github.com/midflight-dev/midflight/internal/yamllimit"
 )
 
-// readValues has Helm read a values file that is within the limits.
-func readValues(path string) (Layer, error) {
-	text, err := readFile(path)
+// readValues has a Helm of a major version read a values file, or a URL, that is within the limits.
+func readValues(source string, major int) (Layer, error) {
+	text, err := readFileOrURL(source)
 	if err != nil {
 		return Layer{}, err
 	}
-	surprises, err := InspectValues(path, text)
+	shown := download.Redact(source)
+	surprises, err := InspectValues(shown, text, major)
 	if err != nil {
 		return Layer{}, err
 	}
-	values, err := helmvalues.Read(text)
-	if err != nil {
-		return Layer{}, inFile(path, err)
+	read := helmvalues.Read
+	if major == 4 {
+		read = helmvalues.Read4
 	}
-	return Layer{Values: values, file: path, surprises: surprises}, nil
+	values, err := read(text)
+	if err != nil {
+		return Layer{}, inFile(shown, err)
+	}
+	return Layer{Values: values, file: source, surprises: surprises}, nil
+}
+
+func readFileOrURL(source string) ([]byte, error) {
+	if !download.IsHTTP(source) {
+		return readFile(source)
+	}
+	address, err := download.ParseURL(source)
+	if err != nil {
+		return nil, err
+	}
+	text, err := download.Get(context.Background(), download.NewClient(nil), address)
+	if len(text) > largestFile {
+		return nil, fmt.Errorf("%s: %w", download.Redact(source), download.TooLarge(largestFile))
+	}
+	return text, err
 }
 
 // InspectValues holds the text of a values file to the limits, and says where Helm's reading of it will surprise.
-func InspectValues(path string, text []byte) ([]helmvalues.Surprise, error) {
+func InspectValues(path string, text []byte, major int) ([]helmvalues.Surprise, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	first, err := nextDocument(decoder, text)
 	if err != nil {
@@ -48,15 +72,18 @@ func InspectValues(path string, text []byte) ([]helmvalues.Surprise, error) {
 		return nil, inFile(path, errorAt(first, "expected keys and values, found %s", describe(first)))
 	}
 	surprises := helmvalues.Surprises(first)
-	// Helm never looks past the first document, so an error there is none of the file's.
+	// Helm 3 never looks past the first document, and Helm 4 reports an error there itself.
 	for later, _ := nextDocument(decoder, text); later != nil; later, _ = nextDocument(decoder, text) {
-		if !isNull(later) {
-			surprises = append(surprises, helmvalues.Surprise{
+		if major == 3 && !isNull(later) {
+			return inSource(path, append(surprises, helmvalues.Surprise{
 				Line: later.Line, Message: "Helm 3 reads only the first document of a values file, and so ignores this one.",
 				Fix: "Remove the --- above it, or give it a file of its own.",
-			})
-			break
+			})), nil
 		}
+		if err := yamllimit.Check(later); err != nil {
+			return nil, inFile(path, err)
+		}
+		surprises = append(surprises, helmvalues.Surprises(later)...)
 	}
 	return inSource(path, surprises), nil
 }

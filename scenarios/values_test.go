@@ -2,6 +2,8 @@ package scenarios
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"reflect"
 	"slices"
 	"strings"
@@ -100,7 +102,7 @@ func TestAValuesFileAsPeopleSaveIt(t *testing.T) {
 		"two documents":     clean + "---\ntag: 2\n",
 		"a broken second":   clean + "---\ntag: [\n",
 	} {
-		layer, err := readValues(write(t, t.TempDir(), "my values.yaml", text))
+		layer, err := readValues(write(t, t.TempDir(), "my values.yaml", text), 3)
 		if want := (Values{"tag": 1.1, "ratio": 2.5}); err != nil || !reflect.DeepEqual(layer.Values, want) {
 			t.Errorf("%s: got %v, %v", name, layer.Values, err)
 		}
@@ -108,6 +110,7 @@ func TestAValuesFileAsPeopleSaveIt(t *testing.T) {
 }
 
 func TestSurprises(t *testing.T) {
+	t.Setenv(HelmVariable, "3")
 	dir := t.TempDir()
 	write(t, dir, "v.yaml", "image: {tag: 1.10}\nfine: [1.5, '1.10', 8080, true]\nmode: off\npin: 0123456\n"+
 		"a: &a {x: 1}\nb: {x: 2, <<: *a}\nc: {<<: *a, x: 2}\nfine: 1\n---\nmore: 1\n")
@@ -146,6 +149,18 @@ func TestAliasesCannotMakeAFileLarge(t *testing.T) {
 		_, err := Load(write(t, dir, "s.yaml", minimal+scenario), Flags{})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.30q: got %.200v", scenario, err)
+		}
+	}
+}
+
+func TestHelm4MergesEveryDocumentOfAFileOrAURL(t *testing.T) {
+	const text = "a: {b: 1, c: 1}\n---\na: {c: 2}\n"
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, text) }))
+	defer server.Close()
+	for _, source := range []string{write(t, t.TempDir(), "v.yaml", text), server.URL + "/v.yaml"} {
+		layer, err := readValues(source, 4)
+		if want := (Values{"a": Values{"b": 1.0, "c": 2.0}}); err != nil || !reflect.DeepEqual(layer.Values, want) {
+			t.Errorf("%s: got %v, %v", source, layer.Values, err)
 		}
 	}
 }

@@ -66,14 +66,15 @@ type substitution struct {
 }
 
 // scope is which of the variables that are filled in later a part of a scenario may use.
-type scope struct{ release, probe bool }
+type scope struct{ release, probe, journey bool }
 
 // releaseKeys hold the settings that go with a release, which alone may use releaseVars.
-var releaseKeys = append([]string{"vars", "values", "commands"}, addedTo...)
+var releaseKeys = append([]string{"vars", "values", "commands", "deploy"}, addedTo...)
 
 func (s scope) under(key string) scope {
 	return scope{
 		release: s.release || slices.Contains(releaseKeys, key),
+		journey: s.journey || (key == "journey" && !s.release),
 		probe:   s.probe || (key == "probes" && !s.release),
 	}
 }
@@ -144,11 +145,12 @@ func (s *substitution) lookup(name string, allowed scope, within []string) (stri
 	case known:
 		return s.fill(value, allowed, append(within, name))
 	case name == idVar && allowed.probe:
+	case allowed.journey: // It may be a captured value, which the journey's own check finds out.
 	case !slices.Contains(releaseVars, name):
 		names := append(slices.Collect(maps.Keys(s.vars)), releaseVars...)
 		return "", fmt.Errorf("unknown variable %q; %s", name, suggest.Instead(name, names))
 	case !allowed.release:
-		return "", fmt.Errorf("%q belongs to a release, so only values, set, images and steps can use it", name)
+		return "", fmt.Errorf("%q belongs to a release, so only values, set, images, deploy and steps can use it", name)
 	}
 	return "${{ " + name + " }}", nil
 }

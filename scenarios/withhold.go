@@ -16,6 +16,7 @@ import (
 // freeTextKeys hold text of the user's own. The other keys hold names, paths and numbers.
 var freeTextKeys = []string{
 	"values", "set", "vars", "headers", "body", "value", "expect", "run", "with", "update", "readBack", "env",
+	"postRendererArgs", "setString", "setJSON", "setLiteral", "deploy", "hex", "journey",
 }
 
 // variablePrefix starts the name of each environment variable that stands for a flag.

@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/midflight-dev/midflight/internal/download"
+
 	"go.yaml.in/yaml/v3"
 
 	"github.com/midflight-dev/midflight/internal/redact"
@@ -91,13 +93,13 @@ func (f Flags) foldValues(leg *Leg, cwd string) {
 	entries := overrideEntries(valueAt(root, overridesKey))
 	for _, layer := range leg.written.flagFiles {
 		key, node := "valuesFiles", listNode(textNode(leg.written.rebase(leg.dir, cwd, layer.file)))
-		if !canReadAgain(layer.file) {
+		if !canReadAgain(layer.file) && !download.IsHTTP(layer.file) {
 			key, node = "values", valueNode(layer.Values, &yaml.Node{})
 		}
 		entries = append(entries, put(mappingNode(), key, literal(root, node)))
 	}
-	if len(f.Set) > 0 {
-		entries = append(entries, put(mappingNode(), "set", literal(root, listNode(textNodes(f.Set)...))))
+	if node := f.assignmentsNode(root, cwd); node != nil {
+		entries = append(entries, node)
 	}
 	if len(entries) > 0 {
 		setKey(root, overridesKey, listNode(entries...))

@@ -21,7 +21,7 @@ func meaning(l *Leg) Leg {
 	leg.overrides = slices.DeleteFunc(slices.Clone(leg.overrides), func(layer Layer) bool {
 		return len(layer.Values)+len(layer.Set) == 0
 	})
-	leg.surprises = nil
+	leg.surprises, leg.unread, leg.Helm.choice = nil, nil, ""
 	return leg
 }
 

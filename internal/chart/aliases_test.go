@@ -17,13 +17,14 @@ func TestAliasesCannotMakeAChartOrAManifestLarge(t *testing.T) {
 		{"charts/db/Chart.yaml": "{apiVersion: v2, name: db, version: 1.0.0}", "charts/db/values.yaml": large},
 	} {
 		dir := writeChart(t, t.TempDir(), "1.0.0", content)
-		_, err := loadLocal(dir)
+		_, err := (&Resolver{}).Resolve(t.Context(), dir, nil)
 		kubetest.WantError(t, err, limit)
 	}
 	_, err := apply.ParseManifests("m.yaml", []byte("apiVersion: v1\nkind: ConfigMap\n"+large))
 	kubetest.WantError(t, err, limit)
 
-	if _, err := loadLocal(writeChart(t, t.TempDir(), "1.0.0", files{"values.yaml": "a: &a x\nb: *a"})); err != nil {
+	small := writeChart(t, t.TempDir(), "1.0.0", files{"values.yaml": "a: &a x\nb: *a"})
+	if _, err := (&Resolver{}).Resolve(t.Context(), small, nil); err != nil {
 		t.Errorf("a small alias was refused: %v", err)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
+	"path"
 	"slices"
 	"sync"
 
@@ -30,8 +32,11 @@ type Chart struct {
 	defaults helmvalues.Values
 	path     string // This is its own folder or archive, if it is local.
 	siblings source // Its other versions are here, if the place is known.
+	// ci holds the values files under ci/ of a folder.
+	ci map[string][]byte
 	// parsed holds the objects of each rendered file, by its text. Most come out alike in every render.
 	parsed *sync.Map
+	helm   Helm
 }
 
 func newChart(loaded *helmchart.Chart, location string) (*Chart, error) {
@@ -58,6 +63,41 @@ func newChart(loaded *helmchart.Chart, location string) (*Chart, error) {
 		return nil, fmt.Errorf("%s: %w", location, err)
 	}
 	return c, nil
+}
+
+// Empty stands for a release that a command deploys with no chart.
+func Empty(name, version string) *Chart {
+	return &Chart{Info: results.Release{Name: name, Version: version}, parsed: &sync.Map{}}
+}
+
+// WithFile returns the same chart with other content in one of its files.
+func (c *Chart) WithFile(name string, content []byte) *Chart {
+	changed := *c
+	changed.files = slices.Clone(c.files)
+	for i, file := range c.files {
+		if file.Name == name {
+			changed.files[i] = &helmchart.File{Name: name, Data: content}
+		}
+	}
+	return &changed
+}
+
+// Unpack writes the chart's files into a folder.
+func (c *Chart) Unpack(dir string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, file := range c.files {
+		if err := root.MkdirAll(path.Dir(file.Name), 0o700); err != nil {
+			return err
+		}
+		if err := root.WriteFile(file.Name, file.Data, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func chartFromArchive(archive []byte, location string) (*Chart, error) {

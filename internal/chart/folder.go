@@ -17,30 +17,29 @@ import (
 const searchDepth = 4
 
 // folder is a folder of charts, unpacked or archived.
-type folder string
+type folder struct {
+	dir      string
+	resolver *Resolver
+}
 
-func openLocal(path string) (source, error) {
+func (r *Resolver) openLocal(ctx context.Context, path string) (source, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
 	if info.IsDir() && !isChartFolder(path) {
-		return folder(path), nil
+		return folder{path, r}, nil
 	}
-	c, err := loadLocal(path)
+	c, err := r.loadLocal(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	c.siblings = folder(filepath.Dir(path))
+	c.siblings = folder{filepath.Dir(path), r}
 	return oneChart{c}, nil
 }
 
-func loadLocal(path string) (*Chart, error) {
-	loaded, err := loadWithinLimits(path)
-	if err != nil {
-		return nil, fmt.Errorf("load %s: %w", path, err)
-	}
-	c, err := newChart(loaded, path)
+func (r *Resolver) loadLocal(ctx context.Context, path string) (*Chart, error) {
+	c, err := localLoader{resolver: r}.load(ctx, path, path)
 	if err != nil {
 		return nil, err
 	}
@@ -51,14 +50,14 @@ func loadLocal(path string) (*Chart, error) {
 	return c, nil
 }
 
-func (f folder) String() string { return string(f) }
+func (f folder) String() string { return f.dir }
 
 func (f folder) list(ctx context.Context, want query) ([]entry, error) {
-	if _, err := os.ReadDir(string(f)); err != nil {
+	if _, err := os.ReadDir(f.dir); err != nil {
 		return nil, err
 	}
 	byName := map[string][]entry{}
-	for _, path := range findCharts(ctx, string(f), searchDepth) {
+	for _, path := range findCharts(ctx, f.dir, searchDepth) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -72,7 +71,7 @@ func (f folder) list(ctx context.Context, want query) ([]entry, error) {
 		}
 		byName[metadata.Name] = append(byName[metadata.Name], entry{
 			name: metadata.Name, version: metadata.Version, appVersion: metadata.AppVersion, location: path, path: path,
-			load: func(context.Context) (*Chart, error) { return loadLocal(path) },
+			load: func(ctx context.Context) (*Chart, error) { return f.resolver.loadLocal(ctx, path) },
 		})
 	}
 	if err := ctx.Err(); err != nil {

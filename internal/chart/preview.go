@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -37,7 +36,8 @@ type Preview struct {
 	assumed []API
 }
 
-// Preview renders the chart in the order of its files. The objects are only for reading: see useQuickKeys.
+// Preview renders the chart in the order of its files, unless it has a post-renderer. The objects are only for reading:
+// see useQuickKeys.
 func (c *Chart) Preview(p Preview) ([]Object, error) {
 	return c.withRequiredAPIs(p, c.preview)
 }
@@ -53,24 +53,22 @@ func (c *Chart) preview(p Preview) ([]Object, error) {
 func (c *Chart) previewOn(
 	p Preview, capabilities *chartutil.Capabilities, cluster engine.ClientProvider,
 ) ([]Object, error) {
-	loaded, scope, err := c.prepare(p, capabilities)
+	out, err := c.runTemplates(rendering{Preview: p, capabilities: capabilities, cluster: cluster, quickKeys: true})
 	if err != nil {
 		return nil, err
 	}
-	useQuickKeys(loaded)
-	rendered, err := engine.RenderWithClientProvider(loaded, scope, cluster)
-	if err != nil {
-		return nil, err
+	if !p.CRDs {
+		out.crds = nil
 	}
-	if p.CRDs {
-		for _, crd := range loaded.CRDObjects() {
-			rendered[filepath.ToSlash(crd.Filename)] = string(crd.File.Data)
-		}
+	if c.helm.PostRender != nil {
+		return c.withCRDs(out)
 	}
-	maps.DeleteFunc(rendered, isNotes)
+	for _, crd := range out.crds {
+		out.files[crd.Name] = crd.Content
+	}
 	var documents []releaseutil.Manifest
-	for _, path := range slices.Sorted(maps.Keys(rendered)) {
-		documents = append(documents, releaseutil.Manifest{Name: path, Content: rendered[path]})
+	for _, path := range slices.Sorted(maps.Keys(out.files)) {
+		documents = append(documents, releaseutil.Manifest{Name: path, Content: out.files[path]})
 	}
 	return c.parse(documents)
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 
 	helmchart "helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v4/pkg/chart/common"
+	chart4 "helm.sh/helm/v4/pkg/chart/v2"
 )
 
 var (
@@ -18,17 +20,29 @@ var (
 // keys take most of a render's time. It changes the templates' text, because Helm 3 lets no function be replaced.
 func useQuickKeys(c *helmchart.Chart) {
 	for i, file := range c.Templates {
-		if !bytes.Contains(file.Data, []byte("genCA")) && !bytes.Contains(file.Data, []byte("SignedCert")) {
-			continue
-		}
-		text := templateAction.ReplaceAllFunc(file.Data, func(action []byte) []byte {
-			return stringOrKeyMaker.ReplaceAllFunc(action, withQuickKey)
-		})
-		c.Templates[i] = &helmchart.File{Name: file.Name, Data: text}
+		c.Templates[i] = &helmchart.File{Name: file.Name, Data: withQuickKeys(file.Data)}
 	}
 	for _, subchart := range c.Dependencies() {
 		useQuickKeys(subchart)
 	}
+}
+
+func useQuickKeys4(c *chart4.Chart) {
+	for i, file := range c.Templates {
+		c.Templates[i] = &common.File{Name: file.Name, Data: withQuickKeys(file.Data)}
+	}
+	for _, subchart := range c.Dependencies() {
+		useQuickKeys4(subchart)
+	}
+}
+
+func withQuickKeys(template []byte) []byte {
+	if !bytes.Contains(template, []byte("genCA")) && !bytes.Contains(template, []byte("SignedCert")) {
+		return template
+	}
+	return templateAction.ReplaceAllFunc(template, func(action []byte) []byte {
+		return stringOrKeyMaker.ReplaceAllFunc(action, withQuickKey)
+	})
 }
 
 func withQuickKey(match []byte) []byte {

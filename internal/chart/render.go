@@ -11,9 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	helmchart "helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
 	"helm.sh/helm/v3/pkg/releaseutil"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -40,72 +38,32 @@ func (c *Chart) Render(name, namespace, kubeVersion string, values helmvalues.Va
 }
 
 func (c *Chart) render(p Preview) ([]Object, error) {
-	if err := chartutil.ValidateReleaseName(p.Name); err != nil {
-		return nil, fmt.Errorf("release name %q: %w", p.Name, err)
+	if err := CheckReleaseName(p.Name); err != nil {
+		return nil, err
 	}
 	capabilities, err := capabilitiesOf(p.KubeVersion)
 	if err != nil {
 		return nil, err
 	}
-	loaded, scope, err := c.prepare(p, capabilities)
+	out, err := c.runTemplates(rendering{Preview: p, capabilities: capabilities, cluster: lookup{}})
 	if err != nil {
 		return nil, err
 	}
-	rendered, err := engine.Render(loaded, scope)
-	if err != nil {
-		return nil, err
-	}
-	maps.DeleteFunc(rendered, isNotes)
-	hooks, manifests, err := releaseutil.SortManifests(rendered, nil, releaseutil.InstallOrder)
-	if err != nil {
-		return nil, err
-	}
-
-	var documents []releaseutil.Manifest
-	for _, crd := range loaded.CRDObjects() {
-		documents = append(documents, releaseutil.Manifest{Name: crd.Filename, Content: string(crd.File.Data)})
-	}
-	documents = append(documents, manifests...)
-	for _, hook := range hooks {
-		documents = append(documents, releaseutil.Manifest{Name: hook.Path, Content: hook.Manifest})
-	}
-	return c.parse(documents)
+	return c.withCRDs(out)
 }
 
-// prepare does what Helm does before it runs the templates. It returns the chart and what its templates can read.
-func (c *Chart) prepare(p Preview, capabilities *chartutil.Capabilities) (*helmchart.Chart, chartutil.Values, error) {
-	loaded, err := c.Load()
+// withCRDs returns crds/, and then the rest in install order.
+func (c *Chart) withCRDs(out output) ([]Object, error) {
+	crds, err := c.parse(out.crds)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	want, have := loaded.Metadata.KubeVersion, capabilities.KubeVersion.Version
-	if want != "" && !chartutil.IsCompatibleRange(want, have) {
-		return nil, nil, fmt.Errorf("the chart requires Kubernetes %s, not %s", want, have)
-	}
-	if p.Defaults != nil {
-		loaded.Values = helmvalues.Merge(p.Defaults)
-	}
-	values := helmvalues.Merge(p.Values)
-	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
-		return nil, nil, err
-	}
-	options := chartutil.ReleaseOptions{Name: p.Name, Namespace: p.Namespace, Revision: 1, IsInstall: p.Install}
-	if !p.Install {
-		options.Revision, options.IsUpgrade = 2, true
-	}
-	capabilities = withAPIs(capabilities, p.assumed)
-	scope, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, options, capabilities, true)
-	if err != nil || p.SkipSchema {
-		return loaded, scope, err
-	}
-	coalesced, err := scope.Table("Values")
+	objects, err := c.inInstallOrder(out.files)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return loaded, scope, checkSchema(loaded, coalesced)
+	return append(crds, objects...), nil
 }
-
-func isNotes(path, _ string) bool { return strings.HasSuffix(path, "NOTES.txt") }
 
 func (c *Chart) parse(documents []releaseutil.Manifest) ([]Object, error) {
 	objects := []Object{}

@@ -54,7 +54,7 @@ func (c *Chart) withRequiredAPIs(p Preview, render Renderer) ([]Object, error) {
 	if required, objects := c.RequiredAPIs(p, render); len(required) > 0 {
 		return objects, nil
 	}
-	return nil, fmt.Errorf("render %s %s: %w", c.Info.Name, c.Info.Version, err)
+	return nil, fmt.Errorf("render %s %s: %w", c.Info.Name, c.Info.Version, c.compareHelms(err, p))
 }
 
 // apiTest finds the group, the version and any kind for which a template tests the cluster.

@@ -19,6 +19,7 @@ import (
 // ALIAS/CHART from the user's Helm repositories. VERSION is exact, a constraint, latest or *,
 // N (the candidate), or N-k (the newest stable patch of the k-th minor line below it).
 // Only N and an exact version can give the candidate itself.
+// A reference may also be git:REF, git:REF:FOLDER or git:previous, in the candidate's repository.
 type Resolver struct {
 	// Dir is where relative paths start.
 	Dir string
@@ -26,6 +27,8 @@ type Resolver struct {
 	Charts string
 	// ByAppVersion makes N-k count lines of appVersion. Other versions are always the chart's.
 	ByAppVersion bool
+	// DependencyUpdate is Helm's flag: a chart folder that lacks a subchart gets them all anew, whatever its lock says.
+	DependencyUpdate bool
 	// Warn receives notes and warnings. It may be nil.
 	Warn func(string)
 }
@@ -71,6 +74,14 @@ func entryOf(c *Chart) entry {
 // Resolve finds and loads the chart that ref names. The candidate is the chart being upgraded
 // to, and nil when ref is the candidate's own.
 func (r *Resolver) Resolve(ctx context.Context, ref string, candidate *Chart) (*Chart, error) {
+	if revision, isGit := strings.CutPrefix(ref, gitPrefix); isGit && !strings.HasPrefix(revision, "//") {
+		found, err := r.fromGit(ctx, revision, candidate)
+		if err != nil {
+			return nil, fmt.Errorf("chart %q: %w", ref, err)
+		}
+		found.Info.Ref = ref
+		return found, nil
+	}
 	place, version := r.split(ref)
 	shown := download.Redact(place)
 	if place != "" && version != "" {
@@ -163,13 +174,9 @@ func (r *Resolver) split(ref string) (place, version string) {
 func (r *Resolver) open(ctx context.Context, place string) (source, error) {
 	switch {
 	case r.exists(place):
-		return openLocal(r.absolute(place))
-	case strings.HasPrefix(place, "oci://"):
-		return openRegistry(ctx, place)
-	case download.IsHTTP(place):
-		return openURL(ctx, place)
+		return r.openLocal(ctx, r.absolute(place))
 	case strings.Contains(place, "://"):
-		return nil, errors.New("a chart's URL must start with oci://, https:// or http://")
+		return openRemote(ctx, place)
 	}
 	missing := fmt.Errorf("%s does not exist", r.absolute(place))
 	alias, name, _ := strings.Cut(place, "/")
@@ -181,6 +188,16 @@ func (r *Resolver) open(ctx context.Context, place string) (source, error) {
 		return nil, fmt.Errorf("%w, and %w", missing, err)
 	}
 	return found, nil
+}
+
+func openRemote(ctx context.Context, place string) (source, error) {
+	switch {
+	case strings.HasPrefix(place, "oci://"):
+		return openRegistry(ctx, place)
+	case download.IsHTTP(place):
+		return openURL(ctx, place)
+	}
+	return nil, errors.New("a chart's URL must start with oci://, https:// or http://")
 }
 
 func (r *Resolver) absolute(path string) string {

@@ -12,6 +12,9 @@ import (
 type Version struct {
 	Chart  *chart.Chart
 	Values helmvalues.Values
+	// Command deploys it, in Dir, if no Helm does.
+	Command []string
+	Dir     string
 	// PostRender changes the rendered manifests before they are applied. It may be nil.
 	PostRender func(manifests []byte) ([]byte, error)
 }
@@ -27,8 +30,6 @@ type Deployer interface {
 	// Apply installs the release at its first call, and upgrades it at each later one.
 	// An error that is neither ErrRejected nor ErrTimedOut is not the chart's fault.
 	Apply(ctx context.Context, to Version) (Applied, error)
-	// Remove deletes all that the deployer made.
-	Remove(ctx context.Context) error
 }
 
 // RollBacker is a Deployer that keeps a history.

@@ -1,13 +1,7 @@
 package helmvalues
 
 import (
-	"errors"
-	"fmt"
-	"regexp"
-	"strings"
-
 	"github.com/mitchellh/copystructure"
-	"helm.sh/helm/v3/pkg/strvals"
 )
 
 // Merge merges layers as Helm merges -f files: maps merge, anything else is replaced,
@@ -46,22 +40,4 @@ func cloneValue(value any) any {
 		return clone
 	}
 	return value
-}
-
-var quoted = regexp.MustCompile(`(?s)".*"`)
-
-// ApplySet changes values in place by assignments in the syntax of Helm's --set.
-func ApplySet(values Values, assignments []string) error {
-	for _, assignment := range assignments {
-		if err := strvals.ParseInto(assignment, values); err != nil {
-			// Helm's error quotes what follows a comma, which may be the rest of a password.
-			key, _, assigns := strings.Cut(assignment, "=")
-			if !assigns {
-				return errors.New("set: a key has no value; write KEY=VALUE")
-			}
-			return fmt.Errorf(`set %s: %s; write KEY=VALUE, with \, for a comma in a value`, key,
-				quoted.ReplaceAllString(err.Error(), "…"))
-		}
-	}
-	return nil
 }

@@ -11,7 +11,7 @@ func TestMergeSharesNothingWithItsLayers(t *testing.T) {
 	high := Values{"a": Values{"y": 2}, "gone": nil, "b": Values{"z": 1}}
 	before := fmt.Sprint(low, high)
 	merged := Merge(low, nil, high)
-	if err := ApplySet(merged, []string{"a.x=3,b.z=true", "list[0].k=v"}); err != nil {
+	if err := (Assignments{Set: []string{"a.x=3,b.z=true", "list[0].k=v"}}).ApplyTo(merged); err != nil {
 		t.Fatal(err)
 	}
 	merged["names"].([]string)[0] = "m"
@@ -25,7 +25,7 @@ func TestMergeSharesNothingWithItsLayers(t *testing.T) {
 }
 
 func TestApplySetDoesNotQuoteAKeyWithNoValue(t *testing.T) {
-	err := ApplySet(Values{}, []string{"alone"})
+	err := Assignments{Set: []string{"alone"}}.ApplyTo(Values{})
 	if err == nil || !strings.Contains(err.Error(), "no value") || strings.Contains(err.Error(), "alone") {
 		t.Errorf("got %v", err)
 	}

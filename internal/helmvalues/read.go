@@ -2,9 +2,12 @@
 package helmvalues
 
 import (
+	"bytes"
 	"errors"
 	"regexp"
 	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"go.yaml.in/yaml/v3"
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -16,6 +19,15 @@ type Values = map[string]any
 // Read reads the text of a values file.
 func Read(text []byte) (Values, error) {
 	values, err := chartutil.ReadValues(text)
+	if err != nil {
+		return nil, withoutValue(err)
+	}
+	return values, nil
+}
+
+// Read4 is Read as Helm 4 does it, which merges every document of the file.
+func Read4(text []byte) (Values, error) {
+	values, err := loader.LoadValues(bytes.NewReader(text))
 	if err != nil {
 		return nil, withoutValue(err)
 	}
@@ -56,7 +68,8 @@ func standalone(node *yaml.Node) *yaml.Node {
 }
 
 var (
-	errorPrefix = regexp.MustCompile(`^(error converting YAML to JSON: |error unmarshaling JSON: |yaml: |json: )+`)
+	errorPrefix = regexp.MustCompile(
+		`^(cannot unmarshal yaml document: |error converting YAML to JSON: |error unmarshaling JSON: |yaml: |json: )+`)
 	// The parser quotes a value in backticks, or prints it after a colon.
 	quotedValue = regexp.MustCompile("(?s) `.*`|(, key|map key|unsupported value): .*")
 )

@@ -104,6 +104,9 @@ func factsOf(run results.Run) facts {
 			f[name+" the digest of its values"] = fmt.Sprintf("%.12s", release.ValuesDigest)
 		}
 	}
+	for _, component := range run.Deployers[min(1, len(run.Deployers)):] {
+		addRecord(f, "component "+component.Component+": release", component.Releases)
+	}
 	for _, image := range run.Images {
 		f["image "+image.Ref] = image.ID
 	}

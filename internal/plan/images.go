@@ -28,7 +28,11 @@ func (p *Plan) WithImages(ctx context.Context) (*Plan, error) {
 
 func (p *Plan) distinctImages() (images []scenarios.PlannedImage) {
 	seen := map[string]bool{}
-	for _, stop := range p.Stops {
+	var stops []Stop
+	for _, release := range p.Releases() {
+		stops = append(stops, release.Stops...)
+	}
+	for _, stop := range stops {
 		for _, image := range stop.Images {
 			if !seen[image.Name] {
 				seen[image.Name] = true

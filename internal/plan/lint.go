@@ -22,6 +22,9 @@ import (
 
 // Lint resolves only what Plan.Lint needs. It skips Resolve's renders, which take seconds for a chart that makes keys.
 func Lint(ctx context.Context, leg *scenarios.Leg, view kubernetes.Interface, note func(string)) (report.Lint, error) {
+	if !leg.HasChart() {
+		return report.Lint{}, leg.Errorf("to", "lint compares two charts, and a command deploys this release with none")
+	}
 	b := newBuilder(leg, note)
 	if err := b.build(ctx, "default", b.checkWaivers, b.readManifests); err != nil {
 		return report.Lint{}, err
@@ -69,6 +72,7 @@ func (p *Plan) lintInput(ctx context.Context) (input lint.Input, err error) {
 	input = lint.Input{
 		Name: p.Release, Namespace: p.Namespace, Kubernetes: p.Leg.Cluster.Kubernetes,
 		ReusesValues: p.Leg.Helm.Reuse == "reuse", ByAppVersion: p.Leg.VersionsBy == "appVersion",
+		OnServer:    p.Leg.Helm.AppliesOnServer() && !p.Leg.ByCommand(),
 		NeedNotRoll: to.InPlace || to.Hop.Do == string(scenarios.Restart),
 		Settings:    settings, History: p.history(ctx), Secrets: p.Secrets, Surprises: p.Leg.Surprises(),
 	}

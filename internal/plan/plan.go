@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/patch"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/midflight-dev/midflight/internal/chart"
@@ -26,9 +28,11 @@ type Plan struct {
 	// Candidate is the first stop that is the candidate, or the last if the path never goes to it.
 	Candidate int
 	Steps     []Step
-	Streams   []Stream
-	Probes    []Probe
-	Seeds     []Seed
+	// Components are the other releases, in the order of their install. Their steps are among this plan's.
+	Components []*Plan
+	Streams    []Stream
+	Probes     []Probe
+	Seeds      []Seed
 	// Images are names in the engine, and tars. They are nil until WithImages.
 	Images []string
 	// Record is the plan as the run directory holds it.
@@ -51,6 +55,8 @@ type Stop struct {
 	EffectiveValues helmvalues.Values
 	// Rendered is nil if the chart does not render without a cluster.
 	Rendered []chart.Object
+	// Patches change its objects on their way to the cluster. Only WithPatches sets them.
+	Patches patch.Set
 }
 
 // Step is one step with the objects that it applies.
@@ -87,12 +93,14 @@ func (p *Plan) ServiceOf(target scenarios.Target) string {
 	return p.NamespaceOr(target.Namespace) + "/" + target.Service
 }
 
-// Objects yields what the plan makes for a stop, by chart or by manifest, each with its namespace.
+// Objects yields what the plan makes for a stop, by any chart or by manifest, each with its namespace.
 func (p *Plan) Objects(stop int) iter.Seq2[string, *unstructured.Unstructured] {
 	return func(yield func(string, *unstructured.Unstructured) bool) {
-		for _, object := range p.Stops[stop].Rendered {
-			if !yield(p.NamespaceOr(object.GetNamespace()), object.Unstructured) {
-				return
+		for _, release := range p.Releases() {
+			for _, object := range release.Stops[stop].Rendered {
+				if !yield(release.NamespaceOr(object.GetNamespace()), object.Unstructured) {
+					return
+				}
 			}
 		}
 		for _, object := range p.appliedAt(stop) {
@@ -168,6 +176,9 @@ func (p *Plan) Namespaces() []string {
 				names = append(names, namespace)
 			}
 		}
+	}
+	for _, component := range p.Components {
+		names = append(names, component.Namespace)
 	}
 	for _, step := range p.Steps {
 		names = append(names, p.NamespaceOr(step.Action.Namespace))

@@ -19,6 +19,7 @@ func (b *builder) describe(id string) error {
 		Rules: b.describeRules(), Faults: b.describeFaults(), Streams: b.describeStreams(),
 	}
 	run.Steps, run.Alterations = b.describeSteps()
+	run.Deployers, run.Differences = b.describeDeployers(), b.describeDifferences()
 	for _, stop := range b.Stops {
 		run.Releases = append(run.Releases, stop.Chart.Info)
 	}
@@ -68,7 +69,8 @@ func (b *builder) describeSteps() (titles, alterations []string) {
 		if isOldRelease && alters {
 			alterations = append(alterations, step.Title)
 		}
-		isOldRelease = step.Kind == scenarios.Install || (isOldRelease && step.Kind != scenarios.Upgrade)
+		isMain := step.Component == ""
+		isOldRelease = (isMain && step.Kind == scenarios.Install) || (isOldRelease && step.Kind != scenarios.Upgrade)
 	}
 	return titles, alterations
 }

@@ -14,6 +14,9 @@ import (
 )
 
 func (b *builder) renderStops(context.Context) (err error) {
+	if !b.Leg.HasChart() {
+		return nil
+	}
 	for i, stop := range b.Stops {
 		if stop.Phase == results.PhaseRestart {
 			b.Stops[i].Rendered = b.Stops[i-1].Rendered
@@ -50,6 +53,8 @@ func (b *builder) renderStop(i int) ([]chart.Object, error) {
 	// Users with these values cannot upgrade, which is the candidate's failure and no mistake in the scenario.
 	case i > 0 && refusesValues(err):
 		b.note(fmt.Sprintf("%s refuses its values, so the upgrade to it is likely to fail: %v", label, masked))
+	case i > 0 && errors.Is(err, chart.ErrOtherHelm):
+		b.note(fmt.Sprintf("the upgrade to %s is likely to fail: %v", label, masked))
 	case queriesTheCluster(stop.Chart):
 		b.note(fmt.Sprintf("%s looks at the cluster and does not render without one, "+
 			"so it is not checked beforehand: %v", label, masked))

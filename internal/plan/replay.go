@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,9 @@ const scenarioFile = "scenario.yaml"
 
 // Save writes into a run directory what Replay needs.
 func (p *Plan) Save(dir string) error {
+	if p.isPatched() {
+		return nil // Its scenario would run without the patches.
+	}
 	text, err := p.Leg.Saved(p.Secrets)
 	if err != nil {
 		return err
@@ -32,15 +36,26 @@ func Replay(ctx context.Context, dir string, replay scenarios.Replay, note func(
 	}
 	file := filepath.Join(dir, scenarioFile)
 	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s has no %s; only a run of a chart can be replayed", dir, scenarioFile)
+		return nil, fmt.Errorf("%s has no %s; only a run of a chart as it is can be replayed", dir, scenarioFile)
 	}
 	var versions []string
 	for _, release := range saved.Run.Releases {
 		versions = append(versions, release.Version)
 	}
+	// A run that names no deployer was made when there was only Helm 3.
+	if len(saved.Run.Deployers) == 0 {
+		replay.Helm = cmp.Or(replay.Helm, "3")
+	}
 	leg, err := replay.Load(file, versions, note)
 	if err != nil {
 		return nil, err
+	}
+	for _, component := range saved.Run.Deployers[min(1, len(saved.Run.Deployers)):] {
+		var versions []string
+		for _, release := range component.Releases {
+			versions = append(versions, release.Version)
+		}
+		leg.PinComponent(component.Component, versions)
 	}
 	p, err := Resolve(ctx, leg, note)
 	if err != nil {
@@ -59,4 +74,11 @@ func (p *Plan) Repeating(ctx context.Context, earlier results.Run) (*Plan, error
 		return nil, errors.Join(p.Secrets.Error(err), ready.Close())
 	}
 	return ready, nil
+}
+
+// SharingImagesOf is Repeating for a plan that is run while the earlier one is still open. It builds nothing.
+func (p *Plan) SharingImagesOf(earlier *Plan) (*Plan, error) {
+	ready := *p
+	ready.Images, ready.Record.Images = earlier.Images, earlier.Record.Images
+	return &ready, p.Secrets.Error(checkSame(earlier.Record, ready.Record))
 }

@@ -28,9 +28,12 @@ type builder struct {
 func Resolve(ctx context.Context, leg *scenarios.Leg, note func(string)) (*Plan, error) {
 	id := NewID()
 	b := newBuilder(leg, note)
+	if choice := leg.Helm.Choice(); choice != "" && !leg.ByCommand() {
+		b.note(choice)
+	}
 	err := b.build(ctx, "midflight-"+id,
-		b.checkWaivers, b.renderStops, b.readManifests, b.buildStreams, b.buildProbes, b.readSeeds, b.checkTargets,
-		b.checkHolds,
+		b.checkWaivers, b.renderStops, b.readManifests, b.buildStreams, b.buildProbes, b.readSeeds, b.checkCommands,
+		b.addComponents, b.checkTargets, b.checkHolds,
 		func(context.Context) error { return b.describe(id) })
 	if err != nil {
 		return nil, err
@@ -65,7 +68,7 @@ func (b *builder) build(ctx context.Context, namespace string, stages ...func(co
 }
 
 func (b *builder) resolveStops(ctx context.Context, namespace string) error {
-	charts, err := b.resolveCharts(ctx)
+	charts, err := b.chartsOfStops(ctx)
 	if err != nil {
 		return err
 	}
@@ -98,6 +101,33 @@ func (b *builder) resolveStops(ctx context.Context, namespace string) error {
 	return nil
 }
 
+// chartsOfStops gives each chart the Helm that deploys it. A release with no chart gets one that has only a name.
+func (b *builder) chartsOfStops(ctx context.Context) (charts []*chart.Chart, err error) {
+	if !b.Leg.HasChart() {
+		for _, named := range b.Leg.Unrendered() {
+			charts = append(charts, chart.Empty(named.Name, named.Version))
+		}
+		return charts, nil
+	}
+	charts, err = b.resolveCharts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	settings := b.Leg.Helm
+	for i := range charts {
+		major := settings.Major()
+		if i == 0 {
+			major = settings.InstallMajor()
+		}
+		helm, err := chart.NewHelm(major, settings.PostRenderer, settings.PostRendererArgs)
+		if err != nil {
+			return nil, b.Leg.Errorf("helm.postRenderer", "%w", err)
+		}
+		charts[i] = charts[i].For(helm)
+	}
+	return charts, nil
+}
+
 // resolveCharts returns the chart of each stop.
 func (b *builder) resolveCharts(ctx context.Context) ([]*chart.Chart, error) {
 	candidate := b.Leg.Candidate()
@@ -120,14 +150,20 @@ func (b *builder) resolveCharts(ctx context.Context) ([]*chart.Chart, error) {
 }
 
 func (p *Plan) resolver(ref scenarios.Ref) *chart.Resolver {
-	return &chart.Resolver{Dir: ref.Dir, Charts: ref.Charts, ByAppVersion: p.Leg.VersionsBy == "appVersion"}
+	return &chart.Resolver{
+		Dir: ref.Dir, Charts: ref.Charts, ByAppVersion: p.Leg.VersionsBy == "appVersion",
+		DependencyUpdate: p.Leg.Helm.DependencyUpdate,
+	}
 }
 
 func mergeLayers(layers []scenarios.Layer) (helmvalues.Values, error) {
 	values := helmvalues.Values{}
 	for _, layer := range layers {
 		values = helmvalues.Merge(values, layer.Values)
-		if err := helmvalues.ApplySet(values, layer.Set); err != nil {
+		flags := helmvalues.Assignments{
+			JSON: layer.SetJSON, Set: layer.Set, String: layer.SetString, File: layer.SetFile, Literal: layer.SetLiteral,
+		}
+		if err := flags.ApplyTo(values); err != nil {
 			return nil, err
 		}
 	}
@@ -169,6 +205,7 @@ func (p *Plan) FreshInstall(ctx context.Context, suffix string) (*Plan, error) {
 	if fresh.Record.Releases[0].Digest != p.Record.Releases[p.Candidate].Digest {
 		return nil, errors.New("the candidate has changed since the run began")
 	}
+	fresh.Stops[0].Chart = p.Stops[p.Candidate].Chart
 	fresh.Images, fresh.Secrets, fresh.Record.Faults = p.Images, p.Secrets, nil
 	fresh.Steps = fresh.Steps[:slices.IndexFunc(fresh.Steps, func(s Step) bool { return s.Kind == scenarios.Warm })]
 	if p.Leg.Helm.Reuse != "reset" {

@@ -23,6 +23,7 @@ func (b *builder) learnPlan() {
 	for _, stop := range b.Stops {
 		info := stop.Chart.Info
 		b.Secrets.AddNames(info.Name, info.Version, info.AppVersion)
+		b.Secrets.AddArguments(stop.Command)
 		b.Secrets.AddFoundIn(stop.Values)
 		b.Secrets.AddFoundIn(stop.Chart.Defaults())
 	}
@@ -46,7 +47,7 @@ func (b *builder) learnRequests() {
 // LearnRequest makes secret all that a stream sends.
 func LearnRequest(secrets *redact.Secrets, stream traffic.Stream) {
 	secrets.AddRequest(stream.URL, stream.Header, stream.Body)
-	for _, variant := range stream.Variants {
+	for _, variant := range stream.Requests() {
 		secrets.AddRequest(variant.URI, variant.Header, variant.Body)
 	}
 	if stream.TLS != nil {

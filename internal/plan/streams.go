@@ -5,9 +5,11 @@ import (
 	"context"
 	"crypto/x509"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -55,6 +57,14 @@ func (b *builder) buildProbe(ctx context.Context, settings scenarios.Probe, path
 			return probe, b.Leg.Errorf(path, "%w", err)
 		}
 	}
+	if probe.Kind == results.CommandProbe {
+		probe.Request.Command = &traffic.Command{Args: probe.Run}
+		b.Secrets.AddArguments(probe.Run)
+		for name, value := range probe.Env {
+			probe.Request.Command.Env = append(probe.Request.Command.Env, name+"="+value)
+			b.Secrets.Add(value)
+		}
+	}
 	if probe.Manifest == "" {
 		return probe, nil
 	}
@@ -87,19 +97,14 @@ func (b *builder) urlOf(stream scenarios.Stream) string {
 // BuildRequest turns what a user wrote into what the generator sends.
 func BuildRequest(from scenarios.Stream, url string, rules []scenarios.Rule) (stream traffic.Stream, err error) {
 	stream = traffic.Stream{
-		Name: from.Name, URL: url, Method: from.Method, Header: http.Header{}, Body: []byte(from.Body),
+		Name: from.Name, URL: url, Method: from.Method, Header: http.Header{}, Body: []byte(from.Body + string(from.Hex)),
 		Protocol: from.Protocol, Hold: from.Hold,
 		Rate: from.Rate.To, Ramp: from.Rate.Pace().Ramp, Connections: from.Connections, Timeout: from.Timeout,
 		IdentityHeader: from.IdentityHeader, RequestIDHeader: from.RequestIDHeader,
-		Expect: traffic.Expect{
-			Status: statusCodes(from.Expect.Status), Body: from.Expect.Body.Pattern(), Header: map[string]*regexp.Regexp{},
-		},
+		Expect: buildExpect(from.Expect), Journey: buildJourney(from.Journey), Users: from.Users,
 	}
 	for name, value := range from.Headers {
 		stream.Header.Set(name, value)
-	}
-	for name, text := range from.Expect.Headers {
-		stream.Expect.Header[name] = text.Pattern()
 	}
 	for _, rule := range rules {
 		stream.Attribution = append(stream.Attribution, traffic.Rule{
@@ -117,6 +122,38 @@ func BuildRequest(from scenarios.Stream, url string, rules []scenarios.Rule) (st
 		err = stream.Validate()
 	}
 	return stream, err
+}
+
+func buildExpect(from scenarios.Expect) traffic.Expect {
+	expect := traffic.Expect{
+		Status: statusCodes(from.Status), Body: from.Body.Pattern(), Bytes: []byte(from.Hex),
+		Header: map[string]*regexp.Regexp{},
+	}
+	for name, text := range from.Headers {
+		expect.Header[name] = text.Pattern()
+	}
+	return expect
+}
+
+func buildJourney(from []scenarios.JourneyStep) (steps []traffic.Step) {
+	for _, written := range from {
+		step := traffic.Step{
+			Name: written.Name, Once: written.Once, Expect: buildExpect(written.Expect),
+			Variant: traffic.Variant{
+				Method: written.Method, URI: written.Path, Header: http.Header{}, Body: []byte(written.Body),
+			},
+		}
+		for name, value := range written.Headers {
+			step.Header.Set(name, value)
+		}
+		for _, name := range slices.Sorted(maps.Keys(written.Capture)) {
+			c := written.Capture[name]
+			step.Captures = append(step.Captures,
+				traffic.Capture{Name: name, Header: c.Header, Cookie: c.Cookie, JSON: c.JSON, Pattern: c.Matches})
+		}
+		steps = append(steps, step)
+	}
+	return steps
 }
 
 func statusCodes(statuses []scenarios.Status) (codes []int) {
@@ -156,6 +193,9 @@ func (b *builder) describeStreams() (all []results.Stream) {
 	for _, probe := range b.Probes {
 		described := DescribeStream(probe.Stream)
 		described.Service, described.Probe, described.MaxGap = b.ServiceOf(probe.Target), probe.Kind, probe.MaxGap
+		if probe.Kind == results.CommandProbe {
+			described.Method = "RUN"
+		}
 		if probe.Kind == results.APIWrite {
 			var kinds []string
 			for _, object := range probe.Manifests {
@@ -170,9 +210,16 @@ func (b *builder) describeStreams() (all []results.Stream) {
 
 // DescribeStream gives a stream as the run directory holds it.
 func DescribeStream(stream scenarios.Stream) results.Stream {
-	return results.Stream{
+	described := results.Stream{
 		Name: stream.Name, Method: stream.Method, Target: stream.Target.String(), Protocol: stream.Protocol,
 		Rate: stream.Rate.To, Ramp: stream.Rate.Pace().Ramp, Connections: stream.Connections,
 		Timeout: stream.Timeout, Hold: stream.Hold, Budget: *DescribeBudget(stream.Budget),
 	}
+	if stream.Protocol == results.ProtocolTCP {
+		described.Method = "TCP"
+	}
+	for _, step := range stream.Journey {
+		described.Method, described.Journey = "JOURNEY", append(described.Journey, step.Name)
+	}
+	return described
 }

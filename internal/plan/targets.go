@@ -26,7 +26,8 @@ func (b *builder) checkTargets(context.Context) error {
 }
 
 func (b *builder) checkServices() error {
-	if b.Stops[0].Rendered == nil {
+	// A command may make any Service.
+	if slices.ContainsFunc(b.Releases(), func(p *Plan) bool { return p.Stops[0].Rendered == nil }) {
 		return nil
 	}
 	services := b.oldServices()

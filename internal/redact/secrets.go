@@ -31,6 +31,7 @@ type Secrets struct {
 	// contents are the values whose parts have been added too.
 	contents map[string]bool
 	forms    index
+	issued   issued
 	names    map[string]bool
 	// excerpts remembers what Excerpt returned, since failing requests repeat their text many times a second.
 	excerpts map[string]string
@@ -90,7 +91,7 @@ func (s *Secrets) Text(text string) string { return s.mask(text, false) }
 func (s *Secrets) Excerpt(text string) string {
 	s.mu.Lock()
 	masked, known := s.excerpts[text]
-	secretCount := len(s.added)
+	secretCount := len(s.added) + len(s.issued.hashes)
 	s.mu.Unlock()
 	if known {
 		return masked
@@ -101,7 +102,7 @@ func (s *Secrets) Excerpt(text string) string {
 	if s.excerpts == nil || len(s.excerpts) >= mostRemembered {
 		s.excerpts = map[string]string{}
 	}
-	if secretCount == len(s.added) {
+	if secretCount == len(s.added)+len(s.issued.hashes) {
 		s.excerpts[text] = masked
 	}
 	return masked
@@ -149,6 +150,7 @@ func (s *Secrets) mask(text string, cutShort bool) string {
 	// The patterns are slow on a long log, so they run outside the lock.
 	spans := findPatterns(text)
 	s.mu.Lock()
+	spans = append(spans, s.issued.find(text, cutShort)...)
 	spans = s.withoutNames(text, append(spans, s.forms.find(text, cutShort)...))
 	s.mu.Unlock()
 	return replace(text, spans)

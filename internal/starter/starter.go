@@ -31,7 +31,9 @@ type stream struct {
 	probe        *corev1.HTTPGetAction
 	// likely is true if it is known, or named, to speak HTTP.
 	likely, grpc bool
-	why          string
+	// tcp is true if only a connection is to be made.
+	tcp bool
+	why string
 }
 
 const (
@@ -61,7 +63,7 @@ budget: {transport: 0, platform: 0, unattributed: 0}
 func Scenario(chart Chart) (string, error) {
 	streams := streamsOf(chart)
 	if len(streams) == 0 {
-		return "", errors.New("with these values the chart renders no Service that selects its own pods over TCP")
+		return "", errNoService
 	}
 	if !slices.ContainsFunc(streams, func(s stream) bool { return s.likely }) {
 		streams[0].likely = true
@@ -72,7 +74,7 @@ func Scenario(chart Chart) (string, error) {
 		fmt.Fprintf(&out, "valuesFiles: %s\n", quote(chart.ValuesFiles))
 	}
 	out.WriteString(imagesPart)
-	for _, image := range imagesOf(chart.Objects) {
+	for _, image := range Images(chart.Objects) {
 		fmt.Fprintf(&out, "#   - %s\n", quote(forAnyRelease(image, chart.AppVersion)))
 	}
 	out.WriteString(streamsPart)
@@ -82,6 +84,30 @@ func Scenario(chart Chart) (string, error) {
 	out.WriteString(budgetPart)
 	return out.String(), nil
 }
+
+// Streams returns the streams: of a scenario that needs no checking by a person, and says why it chose each target.
+// Where no port is known to speak HTTP, it only connects.
+func Streams(objects []*unstructured.Unstructured, note func(string)) (string, error) {
+	all := streamsOf(Chart{Objects: objects})
+	if len(all) == 0 {
+		return "", errNoService
+	}
+	chosen := slices.DeleteFunc(slices.Clone(all), func(s stream) bool { return !s.likely })
+	if len(chosen) == 0 {
+		name := all[0].name
+		chosen = []stream{{name: name, target: name, tcp: true, why: "No port is known to speak HTTP, so it is only dialled."}}
+	}
+	var out strings.Builder
+	out.WriteString("streams:\n")
+	for _, s := range chosen {
+		s.write(&out)
+		target, _, _ := strings.Cut(s.target, "?")
+		note("target: " + target + ". " + s.why)
+	}
+	return out.String(), nil
+}
+
+var errNoService = errors.New("with these values the chart renders no Service that selects its own pods over TCP")
 
 // forAnyRelease writes a tag that is the appVersion as a variable, so that the old release's image is loaded too.
 func forAnyRelease(image, appVersion string) string {
@@ -105,6 +131,10 @@ func (s stream) write(out *strings.Builder) {
 	}
 	if s.grpc {
 		more += ", protocol: grpc"
+	}
+	if s.tcp {
+		fmt.Fprintf(out, "  - {name: %s, target: %[1]s, protocol: tcp}\n", quote(s.name))
+		return
 	}
 	if s.probe != nil && len(s.probe.HTTPHeaders) > 0 {
 		s.why += " Its probe also sends headers, which you may need here."
@@ -131,7 +161,8 @@ func templateOf(object *unstructured.Unstructured) (corev1.PodTemplateSpec, bool
 	return convert[corev1.PodTemplateSpec](template)
 }
 
-func imagesOf(objects []*unstructured.Unstructured) (images []string) {
+// Images lists those of the objects' pod templates.
+func Images(objects []*unstructured.Unstructured) (images []string) {
 	for _, object := range objects {
 		fields, _, _ := unstructured.NestedMap(object.Object, "spec", "template")
 		template, _ := convert[corev1.PodTemplateSpec](fields)
@@ -149,7 +180,7 @@ var (
 )
 
 func streamsOf(chart Chart) (streams []stream) {
-	workloads := workloadsOf(chart.Objects)
+	workloads, routes := workloadsOf(chart.Objects), routesOf(chart.Objects)
 	for _, object := range chart.Objects {
 		service, ok := convert[corev1.Service](object.Object)
 		if !ok || service.Kind != "Service" || service.APIVersion != "v1" || len(service.Spec.Selector) == 0 {
@@ -165,6 +196,7 @@ func streamsOf(chart Chart) (streams []stream) {
 			}
 			s := newStream(host, port, probeOf(containers, port))
 			s.likely = s.likely && !backOffice.MatchString(service.Name+port.Name)
+			routes.apply(&s, service, port)
 			streams = append(streams, s)
 		}
 	}

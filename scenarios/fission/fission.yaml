@@ -17,6 +17,7 @@ vars:
   package: aGVsbG8gZnJvbSB7ey5Qb2R9fToge3suTWV0aG9kfX0ge3suQm9keX19
   entryPoint: ""
   answer: hello from
+  environment: ./grace-10s.yaml
   # For the local options.
   repository: fission.local
   candidateTag: candidate
@@ -28,8 +29,6 @@ values:
   mqt_keda: {enabled: false}
 helm:
   wait: true
-# The figures are upstream's, which cover the upgrade alone.
-path: [upgrade]
 images:
   - name: midflight.local/fission-runtime:1
     go: ./runtime
@@ -38,6 +37,7 @@ from:
   before:
     - {name: Fission's CRDs, apply: "${{ crds }}"}
   after:
+    - {name: the functions' Environment, apply: "${{ environment }}", namespace: default}
     - {apply: ./functions.yaml, namespace: default}
 to:
   chart: ${{ candidate }}
@@ -70,6 +70,8 @@ attribution:
   - {status: 504, body: {equals: ""}, component: timeout, reason: function_timeout}
 
 checks:
+  # No router up to 1.27 has a drain, and no candidate can give it one.
+  gate: candidate
   survivors:
     - name: warm pod
       namespace: default
@@ -94,6 +96,27 @@ timing:
 legs:
   - name: n-1
     from: N-1
+  # These are the conditions of Fission's own upgrade job, under which nothing may fail, whoever's fault it is.
+  - name: upstream
+    vars: {environment: ./grace-90s.yaml}
+    from:
+      after:
+        - &drain
+          name: a drain onto the old router
+          patch:
+            object: deployment/router
+            with:
+              spec:
+                template:
+                  spec:
+                    terminationGracePeriodSeconds: 90
+                    containers:
+                      - name: router
+                        lifecycle:
+                          preStop:
+                            sleep: {seconds: 5}
+    path: [upgrade]
+    checks: {gate: all}
   - name: n-2
     from: N-2
     gate: false
@@ -159,17 +182,4 @@ options:
   # Gives the old router the drain that no chart up to 1.27 has. It is not the upgrade that people perform.
   router-drain:
     from:
-      after:
-        - name: a drain onto the old router
-          patch:
-            object: deployment/router
-            with:
-              spec:
-                template:
-                  spec:
-                    terminationGracePeriodSeconds: 90
-                    containers:
-                      - name: router
-                        lifecycle:
-                          preStop:
-                            sleep: {seconds: 5}
+      after: [*drain]

@@ -184,3 +184,52 @@ legs:
   - <<: *events
     name: events-cut-fixed
     set: [web.shutdown=drain]
+
+  # The migration is a plain Job, so the new pods serve before it has ended.
+  - name: migration-not-finished
+    to:
+      set: [migration=10s, schemaBy=job]
+  - name: migration-not-finished-fixed
+    to:
+      set: [migration=10s, schemaBy=hook]
+
+  - &journey
+    name: session-lost
+    targets: []
+    streams:
+      - name: shopper
+        target: web:80
+        journey:
+          - {name: log in, once: true, method: POST, path: "/login?user=${{ id }}", capture: {user: {json: user}}}
+          - {name: basket, path: /basket, expect: {body: "the basket of ${{ user }}"}}
+    to:
+      set: [web.env.SESSION_KEY=another]
+  - <<: *journey
+    name: session-lost-fixed
+    to: {}
+
+  - &tcp
+    name: tcp-refused
+    targets: []
+    streams:
+      - name: web/tcp
+        target: web:80
+        protocol: tcp
+        fresh: true
+        body: "GET / HTTP/1.0\r\n\r\n"
+        expect: {body: read 0 bytes}
+    set: [web.preStopSeconds=0]
+  - <<: *tcp
+    name: tcp-refused-fixed
+    set: [web.preStopSeconds=3]
+
+  - &command
+    name: command-fails
+    targets: []
+    probes:
+      - {kind: command, target: "web:80", image: "midflight.local/shop:1.1.0", run: [/app, "http://web/"], rate: 4}
+    checks: {minExposed: 10}
+    set: [web.strategy=Recreate]
+  - <<: *command
+    name: command-fails-fixed
+    set: [web.strategy=RollingUpdate]

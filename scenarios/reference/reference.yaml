@@ -26,6 +26,10 @@ legs:
     values:
       web: {preStopSeconds: 0, shutdown: exit}
 
+  # The pods drain, but stop listening while routes still lead to them.
+  - name: no-prestop
+    set: [web.preStopSeconds=0]
+
   - name: unchanged
     from: N
 

@@ -60,6 +60,7 @@ var (
 	serviceSelectorChanged = describe("service-selector-changed", "A Service stops choosing the pods that serve it.")
 	workloadIsHook         = describe("workload-is-hook", "A long-running workload is a Helm hook.")
 	surgeConflict          = describe("surge-conflict", "A new pod needs a port or a volume that the old one holds.")
+	helmsDiffer            = describe("helms-differ", "One major version of Helm refuses what the other takes.")
 	replicasCut            = describe("replicas-cut", "The upgrade lowers the number of replicas.")
 	replicasReset          = describe("replicas-reset", "The upgrade overrides the number of replicas that is running.")
 	evictionBlocked        = describe("eviction-blocked", "A disruption budget allows no eviction.")

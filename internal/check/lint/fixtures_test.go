@@ -115,7 +115,7 @@ func (s side) release(t testing.TB, version string) Release {
 		"templates/web.yaml": template, "templates/more.yaml": s.more}
 	maps.Copy(contents, s.files)
 	r := Release{Chart: load(t, contents), Values: helmvalues.Values{}}
-	must(t, helmvalues.ApplySet(r.Values, s.set))
+	must(t, helmvalues.Assignments{Set: s.set}.ApplyTo(r.Values))
 	if s.sql != nil {
 		r.Migrations = write(t, s.sql)
 	}

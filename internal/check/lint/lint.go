@@ -27,6 +27,8 @@ type Input struct {
 	From, To                    Release
 	// ReusesValues says that the upgrade is made with --reuse-values.
 	ReusesValues bool
+	// OnServer says that the upgrade is made by server-side apply, as Helm 4's is by default.
+	OnServer bool
 	// NeedNotRoll says that an upgrade which replaces no pod is as intended.
 	NeedNotRoll  bool
 	ByAppVersion bool
@@ -88,6 +90,7 @@ var rules = []rule{
 	offline((*comparison).checkStability),
 	offline((*comparison).checkImmutable),
 	offline((*comparison).checkValidity),
+	offline((*comparison).checkServerSide),
 	offline((*comparison).checkAPIs),
 	offline((*comparison).checkCollisions),
 	offline((*comparison).checkPosture),

@@ -16,7 +16,7 @@ var versionKey = regexp.MustCompile(`(?i)(tag|version)$`)
 // since its templates were written for the way that its other numbers read.
 func (c *comparison) checkReading() {
 	// An error here is a limit that only the user's files are held to.
-	own, _ := scenarios.InspectValues("values.yaml", c.To.Chart.Files()["values.yaml"])
+	own, _ := scenarios.InspectValues("values.yaml", c.To.Chart.Files()["values.yaml"], c.To.Chart.Helm().Major)
 	own = slices.DeleteFunc(own, func(s helmvalues.Surprise) bool { return !versionKey.MatchString(s.Key) })
 	for _, s := range slices.Concat(c.Surprises, own) {
 		c.find(valueMisread, warns, place{c.valuesObject(), s.Key}, s.Fix, "%s (%s:%d)", s.Message, s.File, s.Line)

@@ -78,8 +78,7 @@ func (c *comparison) checkStrategies() {
 		case refused || s.kind == "OnDelete" || replicas == 0:
 			continue
 		case !w.is("DaemonSet") && unavailable >= replicas && c.next.served(w):
-			c.find(outageStrategy, warns, w.at(s.path),
-				"Roll with maxUnavailable below the number of replicas, or waive this if the gap is accepted.",
+			c.find(outageStrategy, warns, w.at(s.path), outageAdvice(w, replicas),
 				"With %s and replicas: %d, every pod may stop before a new one is Ready, "+
 					"which leaves its Service with no endpoints.", s, replicas)
 		}
@@ -101,6 +100,17 @@ func (c *comparison) checkStrategies() {
 				"The scenario says that it elects a leader, but the candidate does not render it.")
 		}
 	}
+}
+
+// outageAdvice never puts a second pod beside one that may be the only writer of its data.
+func outageAdvice(w *workload, replicas int) string {
+	stores := slices.ContainsFunc(w.pod().Volumes, func(volume corev1.Volume) bool {
+		return volume.PersistentVolumeClaim != nil || volume.HostPath != nil
+	})
+	if stores || replicas < 2 || !w.is("Deployment") {
+		return "Waive this if the gap is accepted. A second pod beside a volume or a single writer can lose data."
+	}
+	return "Roll with maxUnavailable below the number of replicas, or waive this if the gap is accepted."
 }
 
 // checkSurge looks for what an old pod and its replacement cannot both have.
@@ -179,7 +189,7 @@ func (c *comparison) checkBudget(o *object) {
 	least, most := budget.Spec.MinAvailable, budget.Spec.MaxUnavailable
 	keepsAll := (least != nil && scaled(*least, pods, true) >= pods) || (most != nil && scaled(*most, pods, true) == 0)
 	if pods > 0 && keepsAll {
-		c.find(evictionBlocked, warns, o.at("spec"), "Use maxUnavailable: 1, or run more replicas.",
+		c.find(evictionBlocked, warns, o.at("spec"), "Use maxUnavailable: 1.",
 			"At replicas: %d it allows no eviction, so draining a node never ends.", pods)
 	}
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"cmp"
+	"io"
 	"log"
 	"net/http"
 	"os"
@@ -20,7 +21,13 @@ var (
 func main() {
 	log.SetFlags(log.Ltime | log.Lmicroseconds | log.LUTC)
 	if migration := duration("MIGRATE_FOR"); migration > 0 {
-		time.Sleep(migration)
+		migrate(migration)
+		return
+	}
+	if len(os.Args) == 2 {
+		if err := fetch(os.Args[1]); err != nil {
+			log.Fatal(err)
+		}
 		return
 	}
 	warmUp := duration("WARM_UP")
@@ -31,6 +38,8 @@ func main() {
 	routes := http.NewServeMux()
 	routes.HandleFunc("/alive", answerOK)
 	routes.Handle("/ready", whenWarm(warmUp, withSpell(duration("UNREADY_AT"), http.StatusServiceUnavailable, answerOK)))
+	routes.HandleFunc("/login", logIn)
+	routes.HandleFunc("/basket", basket)
 	routes.HandleFunc("/events", events)
 	routes.HandleFunc("/socket", socket)
 	routes.HandleFunc("/shop.Shop/GetStock", getStock)
@@ -52,6 +61,16 @@ func main() {
 		log.Fatal(err)
 	}
 	log.Print("stopped")
+}
+
+// migrate ends by making the file that stands for the new schema, if there is to be one.
+func migrate(length time.Duration) {
+	time.Sleep(length)
+	if schema := os.Getenv("SCHEMA"); schema != "" {
+		if err := os.WriteFile(schema, nil, 0o644); err != nil {
+			log.Fatal("the migration failed: ", err)
+		}
+	}
 }
 
 func answerOK(http.ResponseWriter, *http.Request) {}
@@ -96,4 +115,15 @@ func duration(name string) time.Duration {
 		log.Fatalf("%s: %v", name, err)
 	}
 	return value
+}
+
+// fetch is the app as a client, for a probe that runs a command.
+func fetch(url string) error {
+	response, err := http.Get(url)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	_, err = io.Copy(os.Stdout, response.Body)
+	return err
 }

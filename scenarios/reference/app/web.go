@@ -26,6 +26,7 @@ func web() http.HandlerFunc {
 		broken   = os.Getenv("BROKEN") == "true"
 		counted  = os.Getenv("LOG_REQUESTS") == "true"
 		helper   = os.Getenv("NEEDS")
+		schema   = os.Getenv("SCHEMA")
 		database = &limiter{every: duration("ADMIT_EVERY")}
 	)
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -41,6 +42,8 @@ func web() http.HandlerFunc {
 			refuse(http.StatusUnauthorized, "wrong token")
 		case protocol != "" && !slices.Contains(accepted, protocol):
 			refuse(http.StatusBadRequest, "unknown protocol "+protocol)
+		case schema != "" && !exists(schema):
+			refuse(http.StatusInternalServerError, "no such column")
 		case broken:
 			refuse(http.StatusInternalServerError, "no such template")
 		case helper != "" && !answers(helper):
@@ -53,6 +56,11 @@ func web() http.HandlerFunc {
 			fmt.Fprintf(w, "shop %s on %s read %d bytes\n", version, pod, size)
 		}
 	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func answers(url string) bool {

@@ -55,6 +55,8 @@ token:
 migration: ""
 # Gives the hook's pod the labels and the port of web, though it listens on nothing.
 migrationLooksLikeWeb: false
+# Has web need what the migration leaves: "hook" runs that first, and "job" runs it beside the roll.
+schemaBy: ""
 
 # Keeps at least one pod of each tier through evictions, and spreads the pods over the nodes.
 highlyAvailable: false

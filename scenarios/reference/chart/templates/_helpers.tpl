@@ -50,3 +50,8 @@ spec:
     periodSeconds: 1
     timeoutSeconds: 3
 {{- end }}
+
+{{/* A folder of the node, which stands for a database that the migration and web share. */}}
+{{- define "shop.schemaVolume" -}}
+{name: schema, hostPath: {path: /tmp/{{ .Release.Namespace }}, type: DirectoryOrCreate}}
+{{- end }}

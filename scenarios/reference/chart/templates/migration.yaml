@@ -3,8 +3,10 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   name: migration
+  {{- if ne (toString .Values.schemaBy) "job" }}
   annotations:
     helm.sh/hook: pre-upgrade
+  {{- end }}
 spec:
   template:
     {{- if .Values.migrationLooksLikeWeb }}
@@ -13,6 +15,10 @@ spec:
     {{- end }}
     spec:
       restartPolicy: Never
+      {{- if .Values.schemaBy }}
+      volumes:
+        - {{ include "shop.schemaVolume" . }}
+      {{- end }}
       containers:
         - name: app
           image: {{ .Values.image }}:{{ .Chart.AppVersion }}
@@ -23,4 +29,9 @@ spec:
           {{- end }}
           env:
             - {name: MIGRATE_FOR, value: {{ quote .Values.migration }}}
+          {{- if .Values.schemaBy }}
+            - {name: SCHEMA, value: /schema/v2}
+          volumeMounts:
+            - {name: schema, mountPath: /schema}
+          {{- end }}
 {{- end }}

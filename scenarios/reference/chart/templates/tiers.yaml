@@ -66,6 +66,9 @@ spec:
       {{- end }}
       volumes:
         - {name: scratch, emptyDir: {}}
+        {{- if $.Values.schemaBy }}
+        - {{ include "shop.schemaVolume" $ }}
+        {{- end }}
       {{- if eq (toString $tier.sidecar) "native" }}
       initContainers:
         {{- include "shop.sidecar" $ | nindent 8 }}
@@ -79,10 +82,16 @@ spec:
             - {name: http, containerPort: 8080}
           volumeMounts:
             - {name: scratch, mountPath: /scratch}
+            {{- if $.Values.schemaBy }}
+            - {name: schema, mountPath: /schema}
+            {{- end }}
           env:
             - {name: SHUTDOWN, value: {{ quote $tier.shutdown }}}
             {{- range $key, $value := $tier.env }}
             - {name: {{ quote $key }}, value: {{ quote $value }}}
+            {{- end }}
+            {{- if $.Values.schemaBy }}
+            - {name: SCHEMA, value: /schema/v2}
             {{- end }}
             {{- if $tier.sidecar }}
             - {name: NEEDS, value: "http://127.0.0.1:8081/alive"}

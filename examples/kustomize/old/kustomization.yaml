@@ -1,0 +1,3 @@
+resources: [../base]
+images:
+  - {name: midflight.local/shop-kustomize, newTag: 1.1.0}

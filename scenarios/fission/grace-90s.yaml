@@ -1,0 +1,10 @@
+apiVersion: fission.io/v1
+kind: Environment
+metadata:
+  name: midflight
+spec:
+  version: 3 # the only one that honours poolsize
+  runtime:
+    image: "${{ runtime }}"
+  poolsize: 2
+  terminationGracePeriod: 90 # also the preStop sleep of every function pod
