@@ -28,12 +28,15 @@ func newClassifier(stream Stream, targets []vegeta.Target) classifier {
 	if stream.Protocol == protocolWebSocket && len(c.expect.Status) == 0 {
 		c.expect.Status = []int{http.StatusSwitchingProtocols}
 	}
+	if stream.Protocol == protocolTCP {
+		c.expect.Status = []int{0}
+	}
 	for _, target := range targets {
 		_, query, _ := strings.Cut(target.URL, "?")
 		c.bodyNeeded = max(c.bodyNeeded, int64(detailSpan(query)))
 	}
 	readsBody := func(r Rule) bool { return r.Body != nil || r.ReasonField != "" }
-	if c.expect.Body != nil || slices.ContainsFunc(c.rules, readsBody) {
+	if c.expect.readsBody() || slices.ContainsFunc(c.rules, readsBody) {
 		c.bodyNeeded = maxBodyKept
 	}
 	return c
@@ -42,12 +45,12 @@ func newClassifier(stream Stream, targets []vegeta.Target) classifier {
 // classify classes a complete response. partial says that the result holds only the start of its body.
 func (c *classifier) classify(result *vegeta.Result, partial bool, query string) (results.Class, results.Failure) {
 	kind, missed := c.expect.missedByHead(result)
-	if !missed && c.expect.Body == nil {
+	if !missed && !c.expect.readsBody() {
 		return results.OK, results.Failure{}
 	}
 	// Decoding waits until here, so that it is no part of the latency and a body that nobody reads costs nothing.
 	body, undecodable := decodedBody(result, partial, c.bodyNeeded)
-	if !missed && undecodable == nil && c.expect.Body.Match(body) {
+	if !missed && undecodable == nil && c.expect.matchesBody(body) {
 		return results.OK, results.Failure{}
 	}
 	excerpt := string(body[:min(len(body), detailSpan(query))])

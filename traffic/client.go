@@ -114,6 +114,8 @@ func (c *client) useTLS(settings *TLS, host string) (err error) {
 	c.tls.ServerName, c.tls.NextProtos = cmp.Or(c.tls.ServerName, host), []string{"http/1.1"}
 	if c.speaksHTTP2() {
 		c.tls.NextProtos = []string{"h2"}
+	} else if c.protocol == protocolTCP {
+		c.tls.NextProtos = nil
 	}
 	return nil
 }
@@ -167,7 +169,7 @@ func (c *client) prepare(a *attempt) {
 	if c.holder != nil {
 		a.hold = c.holder.holdFor(a.request)
 	}
-	if header.Get(c.idHeader) == "" {
+	if header.Get(c.idHeader) == "" && c.protocol != protocolTCP {
 		var id [16]byte
 		copy(id[:], c.idPrefix[:])
 		binary.BigEndian.PutUint64(id[len(c.idPrefix):], a.sample.Seq)
@@ -231,6 +233,8 @@ func (c *client) exchange(a *attempt) {
 		a.response, a.err = a.conn.exchangeHTTP2(a, c.protocol == protocolGRPC)
 	case c.protocol == protocolWebSocket:
 		a.response, a.err = a.conn.exchangeWebSocket(a)
+	case c.protocol == protocolTCP:
+		a.response, a.err = a.conn.exchangeTCP(a, c.classifier.expect)
 	default:
 		a.response, a.err = a.conn.exchangeHTTP1(a)
 	}
@@ -263,19 +267,25 @@ func (c *client) releaseConnection(a *attempt) *connection {
 }
 
 // classify completes the sample of a request that was sent. The result holds its response, if that was complete.
-func (c *client) classify(a *attempt, result *vegeta.Result) {
+func (c *client) classify(a *attempt, result *vegeta.Result) { c.classifyBy(&c.classifier, a, result) }
+
+func (c *client) classifyBy(classifier *classifier, a *attempt, result *vegeta.Result) {
 	sample, query := &a.sample, a.request.URL.RawQuery
 	sample.Status, sample.Latency = a.response.status, a.response.ended.Sub(c.start)-sample.Due
 	if a.err != nil {
 		sample.Class, sample.Failure = classifyError(a.err, a.stage, query)
 	} else {
-		sample.Class, sample.Failure = c.classifier.classify(result, a.response.partial, query)
+		sample.Class, sample.Failure = classifier.classify(result, a.response.partial, query)
 	}
 	switch {
 	case sample.Class != results.OK:
-		sample.Failure.RequestID = clip(cmp.Or(a.response.header.Get(c.idHeader), a.request.Header.Get(c.idHeader)))
+		sample.Failure.RequestID = c.requestID(a)
 	case !a.response.opened.IsZero():
 		sample.Status = cmp.Or(a.response.closeCode, sample.Status)
 		sample.Latency = a.response.opened.Sub(c.start) - sample.Due
 	}
+}
+
+func (c *client) requestID(a *attempt) string {
+	return clip(cmp.Or(a.response.header.Get(c.idHeader), a.request.Header.Get(c.idHeader)))
 }

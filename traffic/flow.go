@@ -9,7 +9,7 @@ import (
 	"github.com/midflight-dev/midflight/results"
 )
 
-// flow is a stream under way. It accounts for each scheduled request, whether that is HTTP or a probe's work.
+// flow is a stream under way. It accounts for each scheduled request, whether that is sent or is a probe's work.
 type flow struct {
 	index    int
 	schedule *schedule
@@ -19,6 +19,8 @@ type flow struct {
 	// Exactly one of these is set.
 	client *client
 	work   Work
+	// journey chooses the client's requests, if the stream has one.
+	journey *journey
 
 	maxInFlight int64
 	inFlight    atomic.Int64
@@ -27,20 +29,28 @@ type flow struct {
 // newFlow returns a flow that lacks its schedule, its freeze detector and its sink.
 func newFlow(stream Stream, options Options) (*flow, error) {
 	f := &flow{work: stream.Work, maxInFlight: int64(stream.inFlightCap())}
-	if f.work != nil {
-		return f, nil
-	}
 	var err error
-	f.client, err = newClient(stream, options.Start, options.TracePorts)
+	if stream.Command != nil {
+		f.work, err = stream.commandWork()
+	} else if f.work == nil {
+		f.client, err = newClient(stream, options.Start, options.TracePorts)
+	}
+	if err == nil && f.client != nil && len(stream.Journey) > 0 {
+		f.journey, err = newJourney(stream, f.client)
+	}
 	return f, stream.named(err)
 }
 
 // run returns when every scheduled request has reached the sink. Those in flight are abandoned if ctx ends.
 func (f *flow) run(ctx context.Context) {
 	defer f.schedule.backlog.close()
-	if f.work != nil {
-		f.runWork(ctx)
-	} else {
+	switch {
+	case f.work != nil:
+		f.runEach(ctx, f.doWork)
+	case f.journey != nil:
+		defer f.client.close()
+		f.runEach(ctx, f.takeStep)
+	default:
 		f.runAttack(ctx)
 	}
 }
@@ -73,8 +83,8 @@ func (f *flow) finish(sample *results.Sample, socket Socket, ended time.Duration
 	f.schedule.finish(seq)
 }
 
-// runWork follows the schedule without vegeta's attacker, which can only make HTTP requests.
-func (f *flow) runWork(ctx context.Context) {
+// runEach follows the schedule without vegeta's attacker, which makes only requests that are known beforehand.
+func (f *flow) runEach(ctx context.Context, do func(context.Context, *results.Sample) Socket) {
 	var working sync.WaitGroup
 	defer working.Wait()
 	for hit := uint64(0); ; hit++ {
@@ -85,16 +95,23 @@ func (f *flow) runWork(ctx context.Context) {
 		time.Sleep(wait)
 		working.Go(func() {
 			var sample results.Sample
+			var socket Socket
 			if f.admit(ctx, hit, &sample) {
-				f.doWork(ctx, &sample)
+				socket = do(ctx, &sample)
+				f.inFlight.Add(-1)
 			}
-			f.finish(&sample, Socket{}, sample.Done())
+			f.finish(&sample, socket, sample.Done())
 		})
 	}
 }
 
-func (f *flow) doWork(ctx context.Context, sample *results.Sample) {
-	defer f.inFlight.Add(-1)
+func (f *flow) takeStep(ctx context.Context, sample *results.Sample) Socket {
+	socket := f.journey.takeStep(ctx, sample)
+	sample.Conn = f.schedule.share.conn(sample.Conn)
+	return socket
+}
+
+func (f *flow) doWork(ctx context.Context, sample *results.Sample) Socket {
 	outcome := f.work(ctx, sample.Seq)
 	sample.Class, sample.Status, sample.Failure = outcome.Class, outcome.Status, outcome.Failure
 	sample.Identity, sample.Latency = outcome.Identity, f.schedule.now()-sample.Due
@@ -104,4 +121,5 @@ func (f *flow) doWork(ctx context.Context, sample *results.Sample) {
 	if ctx.Err() != nil && sample.Class != results.OK {
 		markUnsent(sample, results.Abandoned, abandonedDetail)
 	}
+	return Socket{}
 }

@@ -30,13 +30,18 @@ func hasLargeBody(request *http.Request) bool { return request.ContentLength > l
 
 // exchangeHTTP1 sends a request, once, and reads its response to the end.
 func (c *connection) exchangeHTTP1(a *attempt) (response, error) {
+	a.buffers.request.Reset()
+	writeHead(&a.buffers.request, a.request)
+	return c.exchangeBytes(a, c.readResponse)
+}
+
+// exchangeBytes sends what is in the attempt's buffer and then the request's body, once, and reads the answer.
+func (c *connection) exchangeBytes(a *attempt, read func(*attempt) (response, error)) (response, error) {
 	if err := c.wire.SetDeadline(a.deadline); err != nil {
 		return response{}, err
 	}
 	c.readBudget = maxHeaderBytes
 	first, writtenBefore := &a.buffers.request, c.wire.written
-	first.Reset()
-	writeHead(first, a.request)
 	if a.request.Body != nil && !hasLargeBody(a.request) {
 		_, _ = io.Copy(first, a.request.Body) // both are in memory
 	}
@@ -53,8 +58,10 @@ func (c *connection) exchangeHTTP1(a *attempt) (response, error) {
 		finishWriting = c.startWriting(a.request.Body)
 	}
 	// Even after a failed write there may be a complete response, such as a 413.
-	answer, err := c.readResponse(a)
-	answer.ended = time.Now()
+	answer, err := read(a)
+	if answer.ended.IsZero() {
+		answer.ended = time.Now()
+	}
 	if finishWriting != nil {
 		writeErr = finishWriting()
 	}

@@ -38,6 +38,8 @@ func (s Stream) validateLimits() error {
 		return fmt.Errorf("the ramp lasts %v; it must not be negative", s.Ramp.Over)
 	case s.Connections < 0 || s.Connections > MostConnections:
 		return fmt.Errorf("connections is %d; the limit is from 0 to %d", s.Connections, MostConnections)
+	case s.Users < 0 || s.Users > MostConnections:
+		return fmt.Errorf("users is %d; the limit is from 0 to %d", s.Users, MostConnections)
 	case held > MostConnections:
 		return fmt.Errorf("%v a second, each held for %s, is %.0f connections, over the limit of %d",
 			fastest, s.Hold, held, MostConnections)
@@ -56,10 +58,11 @@ type Footprint struct {
 // Add counts a stream's requests, and names the limit that the load is then over, if any.
 func (f *Footprint) Add(s Stream) error {
 	shared := len(s.URL) + headerSize(s.Header)
-	if len(s.Variants) == 0 {
+	variants := s.Requests()
+	if len(variants) == 0 {
 		return f.addBytes(shared + len(s.Body))
 	}
-	for _, variant := range s.Variants {
+	for _, variant := range variants {
 		size := shared + len(variant.Method) + len(variant.URI) + headerSize(variant.Header) + len(variant.Body)
 		if err := f.addTarget(size); err != nil {
 			return err

@@ -153,9 +153,10 @@ func (l *Load) Stop(ctx context.Context) []int64 {
 func (l *Load) Done() <-chan struct{} { return l.done }
 
 // Probe sends one request on a fresh connection and classes it as a load would. The sample is due at 0.
+// Of a journey it takes each step as one user, and returns the first that fails, or else the last.
 // It is unsent and abandoned if ctx ends first, or if the stream is invalid; the detail says which.
 func Probe(ctx context.Context, stream Stream) (sample results.Sample) {
-	stream.Rate, stream.Ramp, stream.Connections = 1, results.Ramp{}, 0
+	stream.Rate, stream.Ramp, stream.Connections, stream.Users = 1, results.Ramp{}, 0, 1
 	options := Options{Start: time.Now(), For: time.Second}
 	f, err := newFlow(stream.First(), options)
 	err = cmp.Or(err, ctx.Err())
@@ -163,12 +164,19 @@ func Probe(ctx context.Context, stream Stream) (sample results.Sample) {
 		markUnsent(&sample, results.Abandoned, err.Error())
 		return sample
 	}
-	f.schedule = newSchedule(NewTimetable([]Stream{stream}, 0), 0, options)
 	f.sink = func(ended *results.Sample, _ Socket) { sample = *ended }
 	// The dialer would take the caller's deadline for its own, and report it as the target's timeout.
 	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
-	f.run(detached)
+	var opens time.Duration
+	for range max(1, len(stream.Journey)) {
+		f.schedule = newSchedule(NewTimetable([]Stream{stream}, opens), 0, options)
+		f.run(detached)
+		sample.Due, opens = 0, time.Since(options.Start)
+		if sample.Class != results.OK {
+			break
+		}
+	}
 	return sample
 }

@@ -39,13 +39,15 @@ func (s Share) targets(all []vegeta.Target) []vegeta.Target {
 	return own
 }
 
-// part cuts a stream's rate and connections down to the share. A keep-alive stream keeps at least one connection.
+// part cuts a stream's rate, connections and users down to the share. It keeps at least one of those that it has.
 func (s Share) part(stream Stream) Stream {
 	shares := int(s.count())
 	stream.Rate /= float64(shares)
 	stream.Ramp.From /= float64(shares)
-	if stream.Connections > 0 {
-		stream.Connections = max(1, (stream.Connections+shares-1-s.Index)/shares)
+	for _, count := range []*int{&stream.Connections, &stream.Users} {
+		if *count > 0 {
+			*count = max(1, (*count+shares-1-s.Index)/shares)
+		}
 	}
 	return stream
 }

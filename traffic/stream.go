@@ -1,10 +1,11 @@
-// Package traffic turns streams of HTTP requests, and of probes' work, into samples.
+// Package traffic turns streams of requests, and of probes' work, into samples.
 //
 // The load is an open loop: requests fall due on a fixed schedule, whatever became of earlier ones.
 // Each one goes out at most once and yields exactly one sample.
 package traffic
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -31,7 +32,10 @@ const (
 	protocolHTTP2     = "http2" // without TLS, by prior knowledge
 	protocolGRPC      = "grpc"  // the body is one message, and a status counts as the HTTP one that it maps to
 	protocolWebSocket = "websocket"
+	protocolTCP       = results.ProtocolTCP // the body is sent as it is, and only the URL's host and scheme count
 )
+
+var protocols = []string{"", protocolHTTP1, protocolHTTP2, protocolGRPC, protocolWebSocket, protocolTCP}
 
 // Stream is one named flow of requests.
 type Stream struct {
@@ -45,7 +49,14 @@ type Stream struct {
 	Body    []byte
 	// Variants, if there are any, take the place of the method, path and body.
 	Variants []Variant
-	Protocol string // http1, which is the default, http2, grpc or websocket
+	// Journey, if it has steps, takes the place of the method, path, body and Expect. Users take them in order, each
+	// with a cookie jar, and each step is one of the stream's requests. There is at least one user.
+	Journey []Step
+	Users   int
+	// Learn, if set, is given each cookie and captured value before any sample that may quote it reaches the sink.
+	// Calls may be concurrent.
+	Learn    func(secret string) `json:"-"`
+	Protocol string              // http1, which is the default, http2, grpc, websocket or tcp
 	// Hold is how long a response with no end of its own is listened to. It is OK if it lasts and does not go silent,
 	// or if the server ends it properly. Its latency is then that of its header.
 	Hold time.Duration
@@ -67,6 +78,8 @@ type Stream struct {
 	// RequestIDHeader, X-Request-Id by default, carries a unique ID unless Header gives it a value.
 	// A failure keeps the response's value of it, or else the one sent.
 	RequestIDHeader string
+	// Command, if set, is run on this machine in place of each request.
+	Command *Command
 	// Work, if set, is done in place of each request. Only the name, rate, ramp, timeout and cap then apply.
 	Work Work `json:"-"`
 }
@@ -80,6 +93,21 @@ type Expect struct {
 	Status []int                     // empty means any 2xx
 	Header map[string]*regexp.Regexp // a nil pattern asks only that the header is present
 	Body   *regexp.Regexp            // matched against the first MiB, once any Content-Encoding is undone
+	Bytes  []byte                    // must be somewhere in that, and unlike a pattern need not be UTF-8
+}
+
+func (e Expect) readsBody() bool { return e.Body != nil || len(e.Bytes) > 0 }
+
+func (e Expect) matchesBody(body []byte) bool {
+	return bytes.Contains(body, e.Bytes) && (e.Body == nil || e.Body.Match(body))
+}
+
+func (e Expect) validate() error {
+	err := validateStatuses(e.Status)
+	for name := range e.Header {
+		err = cmp.Or(err, validateHeaderName(name))
+	}
+	return err
 }
 
 // Rule lays a failed response to a component of the platform. Every condition that is set must hold.
@@ -117,7 +145,7 @@ func (s Stream) validateSettings() error {
 	if s.Timeout < 0 {
 		return fmt.Errorf("timeout is %v; it must not be negative", s.Timeout)
 	}
-	if !slices.Contains([]string{"", protocolHTTP1, protocolHTTP2, protocolGRPC, protocolWebSocket}, s.Protocol) {
+	if !slices.Contains(protocols, s.Protocol) {
 		return fmt.Errorf("there is no protocol %q", s.Protocol)
 	}
 	if s.Hold < 0 || (s.Hold == 0 && s.Protocol == protocolWebSocket) {
@@ -134,18 +162,16 @@ func (s Stream) validateSettings() error {
 			return fmt.Errorf("identity header: %w", err)
 		}
 	}
-	if err := validateStatuses(s.Expect.Status); err != nil {
+	if err := s.Expect.validate(); err != nil {
 		return fmt.Errorf("expectation: %w", err)
-	}
-	for name := range s.Expect.Header {
-		if err := validateHeaderName(name); err != nil {
-			return fmt.Errorf("expectation: %w", err)
-		}
 	}
 	for i, rule := range s.Attribution {
 		if err := rule.validate(); err != nil {
 			return fmt.Errorf("attribution rule %d: %w", i+1, err)
 		}
+	}
+	if s.Protocol == protocolTCP {
+		return s.validateTCP()
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,6 +28,15 @@ type Variant struct {
 	Body   []byte
 }
 
+// Requests lists the variants, or the steps of the journey as they are written.
+func (s Stream) Requests() []Variant {
+	requests := slices.Clip(s.Variants)
+	for _, step := range s.Journey {
+		requests = append(requests, step.Variant)
+	}
+	return requests
+}
+
 // First returns the stream with only the request that it sends first, which is all that Probe needs.
 func (s Stream) First() Stream {
 	s.Variants = s.Variants[:min(len(s.Variants), 1)]
@@ -39,16 +49,19 @@ func (s Stream) targets(base *url.URL) ([]vegeta.Target, error) {
 		target, err := s.target(s.URL, Variant{Method: s.Method, Body: s.Body})
 		return []vegeta.Target{target}, err
 	}
-	origin := url.URL{Scheme: base.Scheme, User: base.User, Host: base.Host}
 	targets := make([]vegeta.Target, len(s.Variants))
 	for i, variant := range s.Variants {
-		target, err := s.target(origin.String()+variant.URI, variant)
+		target, err := s.target(originOf(base)+variant.URI, variant)
 		if err != nil {
 			return nil, fmt.Errorf("target %d: %w", i+1, err)
 		}
 		targets[i] = target
 	}
 	return targets, nil
+}
+
+func originOf(base *url.URL) string {
+	return (&url.URL{Scheme: base.Scheme, User: base.User, Host: base.Host}).String()
 }
 
 func (s Stream) target(rawURL string, variant Variant) (vegeta.Target, error) {

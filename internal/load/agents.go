@@ -50,7 +50,10 @@ func (d *Driver) startAgents(ctx context.Context) (_ *agents, err error) {
 	for i, pod := range started.pods {
 		pods[i] = pod
 	}
-	config := agent.Config{Start: d.Recording.Start(), Patience: leg.Agents.Patience, Record: d.recordAgent}
+	config := agent.Config{
+		Start: d.Recording.Start(), Patience: leg.Agents.Patience, Record: d.recordAgent,
+		Learn: d.Recording.Secrets.AddIssued,
+	}
 	for _, stop := range d.Plan.Stops {
 		config.Patience = max(config.Patience, leg.Agents.Patience+stop.FaultTime())
 	}

@@ -51,6 +51,9 @@ func (d *Driver) warmProbe(ctx context.Context, planned plan.Probe, probe probes
 }
 
 func (d *Driver) workOf(ctx context.Context, planned plan.Probe, prefix string) (probes.Work, error) {
+	if planned.Kind == results.CommandProbe {
+		return d.startCommand(ctx, planned)
+	}
 	request, way := planned.Request, d.access.Way()
 	if planned.Kind != results.APIWrite {
 		if err := d.open(ctx, planned.Target); err != nil {

@@ -25,7 +25,7 @@ const (
 // Running is traffic on its way into the run directory.
 type Running struct {
 	recording *recording.Recording
-	// generators are the streams' and, if there are any, the probes', which always run on this host.
+	// generators are the streams' and the probes', where the plan has them. Probes always run on this host.
 	generators []Generator
 	routes     *Routes // nil if connections are not traced
 	blocks     *blockLog
@@ -70,13 +70,17 @@ func start(ctx context.Context, rec *recording.Recording, access Access, work wo
 	if work.routes.hasEndpoints() {
 		r.routes = work.routes
 	}
-	streams, err := access.Begin(ctx, Streams{work.requests, rec.Start(), r.routes != nil, r.take})
-	if err != nil {
-		return nil, err
+	if len(work.requests) > 0 {
+		streams, err := access.Begin(ctx, Streams{work.requests, rec.Start(), r.routes != nil, r.take})
+		if err != nil {
+			return nil, err
+		}
+		r.generators = []Generator{streams}
 	}
-	r.generators = []Generator{streams}
 	if err := r.startProbes(work.probes, len(work.requests)); err != nil {
-		streams.Stop(ctx)
+		for _, generator := range r.generators {
+			generator.Stop(ctx)
+		}
 		return nil, err
 	}
 	r.flushing.Go(r.flushUntilStopped)

@@ -36,6 +36,9 @@ func (d *Driver) warmStreams(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	for i := range d.requests {
+		d.requests[i].Learn = d.Recording.Secrets.AddIssued
+	}
 	byTarget := map[scenarios.Target][]traffic.Stream{}
 	for i, stream := range d.Plan.Streams {
 		byTarget[stream.Target] = append(byTarget[stream.Target], d.requests[i])

@@ -195,6 +195,9 @@ func (a *agent) begin(b *begin) (err error) {
 		return nil
 	}
 	a.begun = true
+	for i := range a.streams {
+		a.streams[i].Learn = a.spool.learn
+	}
 	a.load, err = traffic.Begin(a.streams, traffic.Options{
 		Start: a.born.Add(b.Zero), Share: b.Share, TracePorts: b.TracePorts,
 		Sink: func(sample *results.Sample, socket traffic.Socket) { a.spool.add(sample, socket, b.TracePorts) },
@@ -226,6 +229,7 @@ func (a *agent) answer(ctx context.Context, c *call) *answer {
 	reply := &answer{ID: c.ID}
 	var err error
 	if c.Probe != nil {
+		c.Probe.Learn = func(secret string) { reply.Secrets = append(reply.Secrets, secret) }
 		reply.Sample, err = results.Batch{traffic.Probe(ctx, *c.Probe)}.MarshalBinary()
 	} else {
 		err = a.prepare(c.Part, c.Last)

@@ -47,6 +47,8 @@ type Config struct {
 	// Patience is how long each end goes on without hearing the other.
 	Patience time.Duration
 	Record   func(results.Agent)
+	// Learn, if set, stands for that of each stream, which cannot cross a link.
+	Learn func(secret string)
 }
 
 // Sink is a traffic.Sink that is also told whose request it was.
@@ -205,6 +207,14 @@ func (f *Fleet) writeOffLostAgents() {
 	}
 }
 
+func (f *Fleet) learn(secrets []string) {
+	for _, secret := range secrets {
+		if f.Learn != nil {
+			f.Learn(secret)
+		}
+	}
+}
+
 func (f *Fleet) deliver(agent int, sample *results.Sample, socket traffic.Socket) {
 	f.sinkMu.Lock()
 	defer f.sinkMu.Unlock()
@@ -271,6 +281,7 @@ func (f *Fleet) Probe(ctx context.Context, agent int, stream traffic.Stream) res
 	stream = stream.First()
 	reply, err := f.members[agent].ask(ctx, call{Probe: &stream})
 	if err == nil {
+		f.learn(reply.Secrets)
 		err = samples.UnmarshalBinary(reply.Sample)
 	}
 	if err == nil && len(samples) == 1 {

@@ -48,6 +48,7 @@ func (m *member) merge(b *batch) error {
 	if err := m.decoded.UnmarshalBinary(b.Samples); err != nil || b.Number != m.have+1 {
 		return fmt.Errorf("its batch %d is damaged, or is not the next", b.Number)
 	}
+	m.fleet.learn(b.Secrets)
 	share := m.wanted.Begin.Share
 	for i := range m.decoded {
 		sample := &m.decoded[i]

@@ -15,7 +15,7 @@ import (
 )
 
 // protocol changes with any type that crosses a link, since an image may have been built by another release.
-const protocol = 3
+const protocol = 4
 
 // order is what the fleet says. Exactly one pointer is set.
 type order struct {
@@ -67,9 +67,10 @@ type pong struct {
 }
 
 type answer struct {
-	ID     uint64
-	Error  string `json:",omitempty"`
-	Sample []byte `json:",omitempty"` // a results.Batch of one
+	ID      uint64
+	Error   string   `json:",omitempty"`
+	Sample  []byte   `json:",omitempty"` // a results.Batch of one
+	Secrets []string `json:",omitempty"`
 }
 
 type batch struct {
@@ -77,7 +78,9 @@ type batch struct {
 	Samples []byte // a results.Batch
 	// Sockets has one for each sample, if ports are traced.
 	Sockets []traffic.Socket `json:",omitempty"`
-	End     *end             `json:",omitempty"`
+	// Secrets are the cookies and captured values that have come since the last batch.
+	Secrets []string `json:",omitempty"`
+	End     *end     `json:",omitempty"`
 }
 
 // end comes with an agent's last batch.

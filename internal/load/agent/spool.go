@@ -21,6 +21,7 @@ type spool struct {
 	mu      sync.Mutex
 	open    results.Batch
 	sockets []traffic.Socket
+	secrets []string
 	sealed  []*batch // in order, and not acknowledged
 	count   uint64   // of all the batches so far
 	size    int
@@ -38,6 +39,12 @@ func (s *spool) add(sample *results.Sample, socket traffic.Socket, traced bool) 
 	}
 }
 
+func (s *spool) learn(secret string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.secrets = append(s.secrets, secret)
+}
+
 // seal makes a batch of what has come since the last. With an end, that is the last.
 func (s *spool) seal(end *end) {
 	s.mu.Lock()
@@ -49,14 +56,20 @@ func (s *spool) seal(end *end) {
 
 func (s *spool) cut(end *end) {
 	s.count++
-	sealed := &batch{Number: s.count, Sockets: s.sockets, End: end}
+	sealed := &batch{Number: s.count, Sockets: s.sockets, Secrets: s.secrets, End: end}
 	// Samples that do not encode leave a batch that does not decode, for which the fleet gives the agent up.
 	sealed.Samples, _ = s.open.MarshalBinary()
 	s.sealed, s.size = append(s.sealed, sealed), s.size+sealed.size()
-	s.open, s.sockets = s.open[:0], nil
+	s.open, s.sockets, s.secrets = s.open[:0], nil, nil
 }
 
-func (b *batch) size() int { return batchOverhead + cap(b.Samples) + socketSize*cap(b.Sockets) }
+func (b *batch) size() int {
+	size := batchOverhead + cap(b.Samples) + socketSize*cap(b.Sockets)
+	for _, secret := range b.Secrets {
+		size += len(secret)
+	}
+	return size
+}
 
 // after returns the first batch that is kept and comes after a number, or nil.
 func (s *spool) after(number uint64) *batch {

@@ -109,7 +109,7 @@ func (j *Job) progress(ctx context.Context) (progress, error) {
 		}
 		index, err := strconv.Atoi(pod.Annotations[batchv1.JobCompletionIndexAnnotation])
 		if err == nil && index >= 0 && index < len(p.pods) {
-			p.pods[index] = &Pod{cluster: j.cluster, pod: pod}
+			p.pods[index] = &Pod{cluster: j.cluster, pod: pod, program: j.spec.program()}
 		}
 		if why, stuck := whyWaiting(pod); why != "" && !p.stuck {
 			p.waitingFor, p.stuck = fmt.Sprintf("pod %s is not running: %s", pod.Name, why), stuck
@@ -127,7 +127,7 @@ func (j *Job) progress(ctx context.Context) (progress, error) {
 var healthyWaits = []string{"", "ContainerCreating", "PodInitializing"}
 
 func whyWaiting(pod *corev1.Pod) (why string, stuck bool) {
-	for _, status := range pod.Status.ContainerStatuses {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if waiting := status.State.Waiting; waiting != nil {
 			why = strings.TrimSpace(cmp.Or(waiting.Reason, "Waiting") + " " + waiting.Message)
 			return why, !slices.Contains(healthyWaits, waiting.Reason)

@@ -18,7 +18,8 @@ const Label = "midflight.dev/agents"
 
 const (
 	container    = "agent"
-	program      = "/app"
+	ownProgram   = "/app"
+	copyFolder   = "/midflight"
 	socketFolder = "/socket"
 	socket       = socketFolder + "/agent"
 	nobody       = 65532
@@ -37,6 +38,8 @@ type Spec struct {
 	FirstWait, Grace time.Duration
 	// OnControlPlane keeps the agents off the workers, which faults may take away.
 	OnControlPlane bool
+	// Within, if it is set, is an image that the agent runs in, so that it can run that image's commands.
+	Within string
 	// Sidecar may be nil.
 	Sidecar *Sidecar
 }
@@ -87,6 +90,9 @@ func (s Spec) pod() corev1.PodSpec {
 		}},
 		Containers: []corev1.Container{s.agentContainer()},
 	}
+	if s.Within != "" {
+		s.moveWithin(&pod)
+	}
 	if s.Sidecar != nil {
 		sidecar := newContainer(s.Sidecar.Name, s.Sidecar.Image, defaultCPU)
 		sidecar.Args = s.Sidecar.Args
@@ -107,9 +113,31 @@ func (s Spec) pod() corev1.PodSpec {
 	return pod
 }
 
+// program is the path of the agent's program in its container.
+func (s Spec) program() string {
+	if s.Within != "" {
+		return copyFolder + "/agent"
+	}
+	return ownProgram
+}
+
+// moveWithin has the agent's own image hand its program to a container of the other.
+func (s Spec) moveWithin(pod *corev1.PodSpec) {
+	mount := corev1.VolumeMount{Name: "program", MountPath: copyFolder}
+	pod.Volumes = append(pod.Volumes, corev1.Volume{
+		Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
+	})
+	copier := newContainer("copy", s.Image, defaultCPU)
+	copier.Command, copier.VolumeMounts = []string{ownProgram, "copy", s.program()}, []corev1.VolumeMount{mount}
+	pod.InitContainers = []corev1.Container{copier}
+	agent := &pod.Containers[0]
+	agent.Image, agent.VolumeMounts = s.Within, append(agent.VolumeMounts, mount)
+	agent.SecurityContext.ReadOnlyRootFilesystem = nil
+}
+
 func (s Spec) agentContainer() corev1.Container {
 	agent := newContainer(container, s.Image, cmp.Or(s.CPU, defaultCPU))
-	agent.Command = []string{program, "serve", socket, s.FirstWait.String()}
+	agent.Command = []string{s.program(), "serve", socket, s.FirstWait.String()}
 	agent.VolumeMounts = []corev1.VolumeMount{{Name: "socket", MountPath: socketFolder}}
 	return agent
 }

@@ -19,6 +19,7 @@ import (
 type Pod struct {
 	cluster Cluster
 	pod     *corev1.Pod
+	program string
 }
 
 // About gives the pod's name, node and image.

@@ -32,7 +32,7 @@ func (p *Pod) relay(ctx context.Context, network, address string) net.Conn {
 	context.AfterFunc(ctx, func() { far.Close() })
 	go func() {
 		defer end()
-		err := p.run(ctx, []string{program, "relay", network, address}, far, relayStderr{r})
+		err := p.run(ctx, []string{p.program, "relay", network, address}, far, relayStderr{r})
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if err != nil {

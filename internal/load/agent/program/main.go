@@ -3,6 +3,7 @@
 //
 //	program serve SOCKET FIRST_WAIT
 //	program relay unix|tcp ADDRESS
+//	program copy PATH
 package main
 
 import (
@@ -20,11 +21,13 @@ import (
 )
 
 func main() {
-	err := errors.New("usage: serve SOCKET FIRST_WAIT | relay NETWORK ADDRESS")
+	err := errors.New("usage: serve SOCKET FIRST_WAIT | relay NETWORK ADDRESS | copy PATH")
 	if len(os.Args) == 4 && os.Args[1] == "serve" {
 		err = serve(os.Args[2], os.Args[3])
 	} else if len(os.Args) == 4 && os.Args[1] == "relay" {
 		err = relay(os.Args[2], os.Args[3])
+	} else if len(os.Args) == 3 && os.Args[1] == "copy" {
+		err = copyItself(os.Args[2])
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -45,6 +48,15 @@ func serve(socket, wait string) error {
 	}
 	net.DefaultResolver = agent.NewResolver()
 	return agent.Serve(ctx, listener, firstWait)
+}
+
+// copyItself lets the program run in a container of any image, which may have no shell and no cp.
+func copyItself(to string) error {
+	program, err := os.ReadFile("/proc/self/exe")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(to, program, 0o555)
 }
 
 // relay returns when either side has ended.
