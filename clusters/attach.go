@@ -23,15 +23,23 @@ var ErrBadKubeconfig = errors.New("reading the kubeconfig")
 // Attach uses the cluster of the given kubeconfig's current context, and will never delete it.
 // Exec, Trace and LoadImage work if its nodes are kind containers of the local engine.
 func Attach(ctx context.Context, kubeconfig string) (*Cluster, error) {
+	return AttachContext(ctx, kubeconfig, "")
+}
+
+// AttachContext is Attach for a named context. The kubeconfig may be a list of files, as in $KUBECONFIG.
+func AttachContext(ctx context.Context, kubeconfig, name string) (_ *Cluster, err error) {
 	if kubeconfig == "" {
 		return nil, errors.New("attaching needs the path of a kubeconfig; no default is assumed")
 	}
-	path, err := filepath.Abs(kubeconfig)
-	if err != nil {
-		return nil, err
+	paths := filepath.SplitList(kubeconfig)
+	for i := range paths {
+		paths[i], err = filepath.Abs(paths[i])
+		if err != nil {
+			return nil, err
+		}
 	}
-	c := newCluster(path)
-	c.info.Attached = true
+	c := newCluster(strings.Join(paths, string(filepath.ListSeparator)))
+	c.context, c.info.Attached = name, true
 	c.info.Name, err = c.connect()
 	if err != nil {
 		return nil, fmt.Errorf("%w %s: %w", ErrBadKubeconfig, kubeconfig, err)

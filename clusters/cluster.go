@@ -30,6 +30,8 @@ const deleteTimeout = 2 * time.Minute
 
 // Cluster is a running Kubernetes cluster. It is safe for concurrent use.
 type Cluster struct {
+	// context is empty for the current one of the kubeconfig.
+	context    string
 	info       results.Cluster
 	kubeconfig string
 	rest       *rest.Config
@@ -54,6 +56,9 @@ type Cluster struct {
 	mu       sync.Mutex
 	folder   string
 	watchdog *watchdog // nil unless the cluster is still ours to delete
+	// keptName is set for the cluster of a Kept lease, and keeps once its present release is to stay.
+	keptName string
+	keeps    bool
 }
 
 func newCluster(kubeconfig string) *Cluster {
@@ -64,14 +69,8 @@ func newCluster(kubeconfig string) *Cluster {
 
 // connect builds the clients from the cluster's kubeconfig alone, and returns the name of its context.
 func (c *Cluster) connect() (string, error) {
-	file, err := clientcmd.LoadFromFile(c.kubeconfig)
+	file, err := readKubeconfig(c.kubeconfig, c.context)
 	if err != nil {
-		return "", err
-	}
-	if file.CurrentContext == "" {
-		return "", errors.New("it has no current-context")
-	}
-	if err := clientcmd.ResolveLocalPaths(file); err != nil {
 		return "", err
 	}
 	c.rest, err = clientcmd.NewDefaultClientConfig(*file, &clientcmd.ConfigOverrides{}).ClientConfig()
@@ -87,7 +86,7 @@ func (c *Cluster) connect() (string, error) {
 // Info describes the cluster for a run's records. Namespace is left for the run to fill.
 func (c *Cluster) Info() results.Cluster { return c.info }
 
-// Kubeconfig is the absolute path of the cluster's kubeconfig.
+// Kubeconfig is the absolute path of the cluster's kubeconfig, or a list of them.
 func (c *Cluster) Kubeconfig() string { return c.kubeconfig }
 
 // RESTConfig returns a copy of the client configuration, which does not throttle and prints no API warnings.
@@ -105,12 +104,30 @@ func (c *Cluster) Keep() (howToReach string) {
 	if c.info.Attached {
 		return reach
 	}
+	if c.keptName != "" {
+		c.keeps = true
+		return reach + "The next run with --cluster " + c.keptName + " removes the release.\n"
+	}
 	if c.watchdog != nil {
 		c.watchdog.disarm()
 		c.watchdog = nil
 	}
 	return fmt.Sprintf("%sDelete it with:\n  %[2]s rm -f -v $(%[2]s ps -aq --filter label=%s=%s) && rm -r %s\n",
 		reach, c.engine, clusterLabel, c.info.Name, shellescape.Quote(c.folder))
+}
+
+func (c *Cluster) keepsRelease() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.keeps
+}
+
+// stopServing ends this process's work for the cluster.
+func (c *Cluster) stopServing() {
+	if c.standIns != nil {
+		c.standIns.Stop()
+	}
+	c.mirror.stop()
 }
 
 // Delete removes a cluster that Create made. It does nothing to one that is attached, kept or deleted already.
@@ -120,10 +137,7 @@ func (c *Cluster) Delete() error {
 	if c.watchdog == nil {
 		return nil
 	}
-	if c.standIns != nil {
-		c.standIns.Stop()
-	}
-	c.mirror.stop()
+	c.stopServing()
 	ctx, cancel := context.WithTimeout(context.Background(), deleteTimeout)
 	defer cancel()
 	if err := errors.Join(c.removeContainers(ctx), os.RemoveAll(c.folder)); err != nil {
@@ -145,7 +159,9 @@ func (c *Cluster) removeContainers(ctx context.Context) error {
 		if attempt == 2 {
 			return errors.Join(fmt.Errorf("still there: %s", strings.Join(names, ", ")), failure)
 		}
-		c.watchdog.saw(names)
+		if c.watchdog != nil {
+			c.watchdog.saw(names)
+		}
 		_, failure = c.engine.run(ctx, append([]string{"rm", "-f", "-v"}, names...)...)
 	}
 }

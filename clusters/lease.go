@@ -10,7 +10,7 @@ type Lease interface {
 	Open(ctx context.Context, progress func(string)) (*Cluster, error)
 	// Exclusive reports whether nothing but the run uses the cluster meanwhile.
 	Exclusive() bool
-	// Disposable reports whether the cluster ends with the run, so that nothing on it need be cleaned up.
+	// Disposable reports whether the lease itself undoes all that the run does, so that the run need not clean up.
 	Disposable() bool
 	// Release ends the run's use. A dirty cluster may still hold something of that run.
 	Release(dirty bool) error
@@ -63,4 +63,23 @@ func (o *Own) Release(dirty bool) error {
 	cluster := o.cluster
 	o.cluster = nil
 	return cluster.Delete()
+}
+
+// CheckLease returns an error if a lease is of a kept cluster that is not what the configuration asks for.
+func CheckLease(lease Lease, config Config) error {
+	if kept, isKept := lease.(*Kept); isKept {
+		return kept.suits(config)
+	}
+	return nil
+}
+
+// VersionOf returns the Kubernetes version of a lease's cluster, or "" if that is yet to be made.
+func VersionOf(lease Lease) string {
+	if kept, isKept := lease.(*Kept); isKept {
+		return kept.Version()
+	}
+	if lease == nil || lease.Cluster() == nil {
+		return ""
+	}
+	return lease.Cluster().Version()
 }

@@ -80,6 +80,11 @@ func (c *Cluster) startMirrors(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return c.startRelays(ctx)
+}
+
+// startRelays has this process answer what the nodes' mirrors cannot.
+func (c *Cluster) startRelays(ctx context.Context) error {
 	m := &c.mirror
 	m.served = map[string]string{}
 	ctx, m.cancel = context.WithCancel(context.WithoutCancel(ctx))

@@ -17,7 +17,9 @@ func (c Config) ExpectedVersion() string {
 }
 
 // Version is the cluster's Kubernetes version, without the suffix that a distribution adds.
-func (c *Cluster) Version() string {
-	version, _, _ := strings.Cut(strings.ReplaceAll(c.Info().Kubernetes, "+", "-"), "-")
+func (c *Cluster) Version() string { return withoutSuffix(c.info.Kubernetes) }
+
+func withoutSuffix(full string) string {
+	version, _, _ := strings.Cut(strings.ReplaceAll(full, "+", "-"), "-")
 	return version
 }

@@ -14,13 +14,10 @@ type View struct {
 	Namespace string
 }
 
-// OpenView reads the named file alone: never the user's default kubeconfig, nor a pod's service account.
+// OpenView reads the named files alone: never the user's default kubeconfig, nor a pod's service account.
 // It sends nothing.
-func OpenView(kubeconfig string) (view View, err error) {
-	file, err := clientcmd.LoadFromFile(kubeconfig)
-	if err == nil {
-		err = clientcmd.ResolveLocalPaths(file)
-	}
+func OpenView(kubeconfig, context string) (view View, err error) {
+	file, err := readKubeconfig(kubeconfig, context)
 	if err != nil {
 		return view, err
 	}

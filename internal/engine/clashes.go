@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/deploy/helm3"
 	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/internal/plan"
@@ -26,7 +25,7 @@ func releaseTaken(p *plan.Plan) string {
 }
 
 // checkClashes refuses a run that would change what is already on a cluster.
-// What appears later is caught at the write, by the guard that openHelm sets.
+// What appears later is caught at the write, by the guard that openWrites sets.
 func checkClashes(ctx context.Context, p *plan.Plan, cluster *clusters.Cluster, existingNamespace bool) error {
 	check := &clashCheck{cluster: cluster, writers: map[string]*plan.Plan{}}
 	if err := check.run(ctx, p, existingNamespace); err != nil {
@@ -66,37 +65,44 @@ func (c *clashCheck) run(ctx context.Context, p *plan.Plan, existingNamespace bo
 }
 
 func (c *clashCheck) checkPlan(ctx context.Context, p *plan.Plan, existingNamespace bool) error {
-	namespace, err := c.survey.FindResource(ctx, "namespace/"+p.Namespace, "")
-	if err != nil {
-		return err
-	}
-	isGiven := existingNamespace && (namespace.Exists || namespace.Forbidden != nil)
-	if isGiven {
-		if err := c.checkRelease(p); err != nil {
+	// Nothing can be in a namespace that the run must first make, whether or not the user may look there yet.
+	toMake := map[string]bool{}
+	for _, release := range p.Releases() {
+		isGiven, err := c.checkNamespace(ctx, release, existingNamespace)
+		if err != nil {
 			return err
 		}
-	} else if namespace.Exists {
-		c.clashes = append(c.clashes, namespaceTaken(p.Namespace))
+		toMake[release.Namespace] = !isGiven
 	}
 	for _, write := range footprintOf(p, c.survey) {
 		seen, err := write.find(ctx, c.survey)
 		if err != nil {
 			return err
 		}
-		// Nothing can be in a namespace that the run must first make, whether or not the user may look there yet.
-		if seen.Namespace != p.Namespace || isGiven {
+		if !toMake[seen.Namespace] {
 			c.checkWrite(p, write, seen)
 		}
 	}
 	return nil
 }
 
-func (c *clashCheck) checkRelease(p *plan.Plan) error {
-	helm, err := helm3.NewClient(c.cluster.RESTConfig(), p.Release, p.Namespace, nil)
+// checkNamespace reports whether a release goes into a namespace that is there, with the user's leave.
+func (c *clashCheck) checkNamespace(ctx context.Context, p *plan.Plan, existingNamespace bool) (bool, error) {
+	namespace, err := c.survey.FindResource(ctx, "namespace/"+p.Namespace, "")
 	if err != nil {
-		return err
+		return false, err
 	}
-	exists, err := helm.Exists()
+	if existingNamespace && (namespace.Exists || namespace.Forbidden != nil) {
+		return true, c.checkRelease(p)
+	}
+	if namespace.Exists && !slices.Contains(c.clashes, namespaceTaken(p.Namespace)) {
+		c.clashes = append(c.clashes, namespaceTaken(p.Namespace))
+	}
+	return false, nil
+}
+
+func (c *clashCheck) checkRelease(p *plan.Plan) error {
+	exists, err := releaseExists(c.cluster, p)
 	if exists {
 		c.clashes = append(c.clashes, releaseTaken(p))
 	}

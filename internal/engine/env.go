@@ -40,14 +40,16 @@ type env struct {
 
 // parts are the ways in which a step reaches the cluster. Tests give fakes.
 type parts struct {
-	deployer   deploy.Deployer
-	objects    objectWriter
-	observer   observer
-	load       loadDriver
-	state      stateChecker
-	inject     func(context.Context, faults.Spec) (*faults.Active, error)
-	connected  func(fromIP, toIP string) bool
-	kubeconfig string
+	deployers map[*plan.Plan]deploy.Deployer
+	// provideKinds gives a release the stand-ins that it needs at a stop.
+	provideKinds func(ctx context.Context, release *plan.Plan, stop int) error
+	objects      objectWriter
+	observer     observer
+	load         loadDriver
+	state        stateChecker
+	inject       func(context.Context, faults.Spec) (*faults.Active, error)
+	connected    func(fromIP, toIP string) bool
+	kubeconfig   string
 }
 
 // objectWriter changes objects for steps other than the deployer's. The namespace is for objects that name none.
@@ -92,8 +94,10 @@ type hop struct {
 	hold   hold
 	// deployedTo is the latest stop that the deployer was asked to go to.
 	deployedTo int
-	// revision is the one that was deployed before that.
-	revision         int
+	// revisions are those that each release had before its latest move.
+	revisions map[*plan.Plan]int
+	// moved are the releases that the deployers were asked to take there, in order.
+	moved            []*plan.Plan
 	began, settledAt time.Duration
 }
 
@@ -105,7 +109,7 @@ func newEnv(p *plan.Plan, lease clusters.Lease, options Options) (*env, error) {
 	return &env{
 		Recording: rec, plan: p, lease: lease, options: options,
 		rollout: newRollout(rec.Writer), pressure: &pressureLog{recorder: rec.Writer},
-		hop: hop{faults: noFaults()},
+		hop: hop{faults: noFaults(), revisions: map[*plan.Plan]int{}},
 	}, nil
 }
 

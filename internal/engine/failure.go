@@ -38,7 +38,8 @@ func (e *env) recordFailure(ctx context.Context, planned plan.Step, err error) {
 	case isStuck:
 		finding.Check, finding.Object, finding.Message = results.RolloutStuck, stuck.Object, stuck.Reason+e.imageHint(err)
 	case errors.Is(err, deploy.ErrRejected), planned.Kind == scenarios.Apply && apierrors.IsInvalid(err):
-		finding.Check, finding.Object, finding.Message = "upgrade-rejected", "Release/"+e.plan.Release, err.Error()
+		finding.Check, finding.Object, finding.Message = "upgrade-rejected", "Release/"+e.plan.Of(planned).Release,
+			err.Error()
 	default:
 		e.Problem(fmt.Errorf("%s: %w", planned.Title, err))
 		return
@@ -62,6 +63,8 @@ func (e *env) notTheCandidates(ctx context.Context, planned plan.Step, err error
 		return fmt.Errorf("%s, on a cluster that did not run the release as it was given: %w", planned.Title, err)
 	case isStuck && stuck.Lacks != "":
 		return fmt.Errorf("the test cluster lacks %s: %w%s", stuck.Lacks, err, e.imageHint(err))
+	case planned.Stop == 0 && planned.Component != "":
+		return fmt.Errorf("component %s did not install: %w%s", planned.Component, err, e.imageHint(err))
 	case planned.Stop == 0:
 		return fmt.Errorf("the old release did not install: %w%s", err, e.imageHint(err))
 	case isStuck && e.plan.AgentNamespace() == e.plan.Namespace && overQuota.MatchString(stuck.Reason):

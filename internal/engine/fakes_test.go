@@ -106,13 +106,18 @@ func (f *fakeCluster) run(ctx context.Context, t *testing.T, p *plan.Plan) (*rec
 	must(t, err)
 	outcome, err := e.run(ctx, func(ctx context.Context) error {
 		e.parts = parts{
-			deployer: fakeDeployer{f}, objects: f, observer: f, load: f, state: f,
+			deployers:    map[*plan.Plan]deploy.Deployer{},
+			provideKinds: func(context.Context, *plan.Plan, int) error { return nil },
+			objects:      f, observer: f, load: f, state: f,
 			connected: func(string, string) bool { return false },
 			inject: func(ctx context.Context, _ faults.Spec) (*faults.Active, error) {
 				return &faults.Active{Began: time.Now()}, f.call(ctx, "Inject")
 			},
 		}
-		e.addClusterCleanup(e.deployer.Remove)
+		for _, release := range p.Releases() {
+			e.deployers[release] = fakeDeployer{f}
+		}
+		e.addClusterCleanup(fakeDeployer{f}.Remove)
 		return f.call(ctx, "SetUp")
 	})
 	must(t, err)

@@ -109,14 +109,15 @@ var (
 
 // addChart leaves out what Helm leaves alone if it exists: crds/, and the hooks of `helm test`.
 func (f *footprint) addChart(step plan.Step) {
-	info := f.plan.Stops[step.Stop].Chart.Info
-	for _, object := range f.render(step.Stop) {
+	release := f.plan.Of(step)
+	info := release.Stops[step.Stop].Chart.Info
+	for _, object := range f.render(release, step.Stop) {
 		f.made = slices.Insert(f.made, 0, object.Unstructured)
 		events, isHook := object.GetAnnotations()["helm.sh/hook"]
 		if object.InCRDsFolder() || (isHook && !lifecycleHook.MatchString(events)) {
 			continue
 		}
-		write := plannedWrite{object: object.Unstructured, namespace: f.plan.Namespace}
+		write := plannedWrite{object: object.Unstructured, namespace: release.Namespace}
 		write.harm = fmt.Sprintf("%s %s has an object of that name", info.Name, info.Version)
 		if isHook {
 			write.harm = fmt.Sprintf("a %s hook of %s %s would replace it", events, info.Name, info.Version)
@@ -129,8 +130,10 @@ func (f *footprint) addChart(step plan.Step) {
 
 // render settles for the render without a cluster if this one fails. A chart may need what a hook's pod has yet to
 // make, and one that is broken is for the run to judge.
-func (f *footprint) render(stop int) []chart.Object {
-	p := f.plan
+func (f *footprint) render(p *plan.Plan, stop int) []chart.Object {
+	if !p.Leg.HasChart() {
+		return nil
+	}
 	preview := chart.Preview{
 		Name: p.Release, Namespace: p.Namespace, Values: p.Stops[stop].EffectiveValues,
 		Install: stop == 0, CRDs: stop == 0, Existing: f.made,

@@ -52,7 +52,7 @@ func (c clusterObjects) RolloutSettings(ctx context.Context, namespace, name str
 	return deployment.Spec.MinReadySeconds, ptr.Deref(deployment.Spec.ProgressDeadlineSeconds, defaultDeadline), nil
 }
 
-func (c clusterObjects) claimNamespace(ctx context.Context, p *plan.Plan, mayExist bool) error {
+func (c clusterObjects) claimNamespace(ctx context.Context, p *plan.Plan, runID string, mayExist bool) error {
 	client, err := kubernetes.NewForConfig(c.config)
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func (c clusterObjects) claimNamespace(ctx context.Context, p *plan.Plan, mayExi
 	// Helm's marks let a chart that renders its own namespace adopt this one.
 	_, err = namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name:   p.Namespace,
-		Labels: map[string]string{runLabel: p.Record.ID, "app.kubernetes.io/managed-by": "Helm"},
+		Labels: map[string]string{runLabel: runID, "app.kubernetes.io/managed-by": "Helm"},
 		Annotations: map[string]string{
 			"meta.helm.sh/release-name": p.Release, "meta.helm.sh/release-namespace": p.Namespace,
 		},

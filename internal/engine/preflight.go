@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/midflight-dev/midflight/clusters"
@@ -12,9 +13,10 @@ import (
 )
 
 // preflight refuses a plan that does not suit a cluster which exists already. It only reads.
-func preflight(ctx context.Context, p *plan.Plan, cluster *clusters.Cluster, options Options) error {
-	if cluster == nil {
-		return nil
+func preflight(ctx context.Context, p *plan.Plan, lease clusters.Lease, options Options) error {
+	cluster := lease.Cluster()
+	if cluster == nil || lease.Disposable() {
+		return clusters.CheckLease(lease, plan.ClusterConfig(p.Leg))
 	}
 	if len(p.Record.Faults) > 0 && cluster.Info().Attached && !options.AllowFaults {
 		return errors.New("the plan has faults, and midflight did not make this cluster; allow them with --allow-faults")
@@ -29,6 +31,11 @@ func preflight(ctx context.Context, p *plan.Plan, cluster *clusters.Cluster, opt
 	if p.Leg.Via == results.ViaIngress && cluster.Info().Attached {
 		return p.Leg.Errorf("via", "midflight installs an ingress controller only on a cluster that it makes; "+
 			"drop --via ingress or --kubeconfig")
+	}
+	byProgram := func(release *plan.Plan) bool { return !release.UsesSDK() }
+	if cluster.Info().Attached && slices.ContainsFunc(p.Releases(), byProgram) {
+		return errors.New("midflight can neither guard nor undo what your own Helm or command does to a cluster " +
+			"that it did not make; drop --kubeconfig, or give --helm 3 or --helm 4 and no deploy")
 	}
 	if needsOwnAgentImage(p) && len(cluster.Nodes()) == 0 {
 		return p.Leg.Errorf("agents.count", "an image cannot be loaded into this cluster; "+

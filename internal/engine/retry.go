@@ -68,8 +68,9 @@ func (e *env) recoverFromFaults(ctx context.Context, failure *deployFailure, ret
 }
 
 func (e *env) unlock(ctx context.Context) (deploy.Applied, error) {
-	if history, hasHistory := e.deployer.(deploy.RollBacker); hasHistory {
-		return history.Unlock(ctx, e.hop.revision)
+	release := e.hop.moved[len(e.hop.moved)-1]
+	if history, hasHistory := e.deployers[release].(deploy.RollBacker); hasHistory {
+		return history.Unlock(ctx, e.hop.revisions[release])
 	}
 	return deploy.Applied{}, nil
 }

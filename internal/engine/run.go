@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/check/lint"
@@ -31,7 +32,7 @@ type Options struct {
 func Run(ctx context.Context, p *plan.Plan, lease clusters.Lease, options Options) (_ *recording.Outcome, err error) {
 	defer func() { err = p.Secrets.Error(err) }()
 	p = p.On(lease.Cluster())
-	if err := preflight(ctx, p, lease.Cluster(), options); err != nil {
+	if err := preflight(ctx, p, lease, options); err != nil {
 		return nil, err
 	}
 	e, err := newEnv(p, lease, options)
@@ -54,8 +55,18 @@ func (e *env) run(ctx context.Context, setUp func(context.Context) error) (outco
 	if err := e.plan.Save(e.Path()); err != nil {
 		e.Say("this run cannot be replayed: " + err.Error())
 	}
-	e.recordLint(ctx)
-	if err := setUp(ctx); err != nil {
+	// Lint needs no cluster, so it goes on while one is made.
+	var linting sync.WaitGroup
+	linting.Go(func() {
+		for _, release := range e.plan.Releases() {
+			if release == e.plan || release.IsUpgraded() {
+				e.recordLint(ctx, release)
+			}
+		}
+	})
+	err = setUp(ctx)
+	linting.Wait()
+	if err != nil {
 		err = interrupt.Blame(ctx, fmt.Errorf("setting up the cluster: %w", err))
 		e.leftover.note(err)
 		e.Problem(err)
@@ -75,10 +86,14 @@ func (e *env) tearDown(ctx context.Context) error {
 }
 
 // recordLint writes lint's predictions into the run, before anything is observed.
-func (e *env) recordLint(ctx context.Context) {
-	found, err := e.plan.Lint(ctx, nil)
+func (e *env) recordLint(ctx context.Context, release *plan.Plan) {
+	if !release.Leg.HasChart() {
+		e.NotTested("lint of "+release.Release, "a command deploys it with no chart")
+		return
+	}
+	found, err := release.Lint(ctx, nil)
 	err = cmp.Or(err, ctx.Err())
-	gates := e.plan.Leg.Lint.Gate
+	gates := release.Leg.Lint.Gate
 	switch {
 	case err != nil && gates:
 		e.Problem(fmt.Errorf("lint gates this run, and could not finish: %w", err))

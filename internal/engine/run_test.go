@@ -39,6 +39,7 @@ func hang(ctx context.Context) error {
 const everyStep = `
   from: {before: [{apply: map.yaml}], after: [{patch: {object: deployment/web, with: {}}}]}
   path: [{hold: {for: 1s, old: [web]}}, rollback, restart, upgrade]
+  components: [{name: db, chart: ./chart}]
   timing: {baseline: 1s, soak: 1s, timeout: 10s}
   onBreach: rollback
   probes: [{kind: acknowledged-write, target: "web:80/${{ id }}", readBack: /all}]
@@ -65,7 +66,7 @@ func TestEveryStepRunsOnceAndThenTheCleanUp(t *testing.T) {
 		}
 		want := []string{"Stop 1", "ReadBack 1", "CompareFresh 1", "Remove 1", "Release dirty=false 1"}
 		last := cluster.calls[len(cluster.calls)-len(want):]
-		if !slices.Equal(last, want) || !cluster.made("RollBack to 1 1") {
+		if !slices.Equal(last, want) || !cluster.made("RollBack to 2 1") {
 			t.Errorf("the calls were %q", cluster.calls)
 		}
 	})

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/check/stored"
+	"github.com/midflight-dev/midflight/internal/deploy"
 	"github.com/midflight-dev/midflight/internal/faults"
 	"github.com/midflight-dev/midflight/internal/faults/catalogue"
+	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/results"
 )
 
@@ -20,34 +23,54 @@ func (e *env) setUp(ctx context.Context) error {
 		return err
 	}
 	e.watchStandIns(cluster)
-	helm, err := e.openHelm(cluster)
+	writes, err := e.openWrites(cluster)
 	if err != nil {
 		return err
 	}
-	objects := clusterObjects{helm.RESTConfig()}
 	if err := e.loadImages(ctx, cluster); err != nil {
 		return err
 	}
-	// These two repeat what preflight found, since another run may have come in between.
-	if err := objects.claimNamespace(ctx, e.plan, e.lease.Disposable() || e.options.ExistingNamespace); err != nil {
+	if err := e.setUpReleases(ctx, writes); err != nil {
 		return err
-	}
-	if exists, err := helm.Exists(); err != nil || exists {
-		return cmp.Or(err, errors.New(releaseTaken(e.plan)))
 	}
 	routes, err := e.startWatching(ctx, cluster)
 	if err != nil {
 		return err
 	}
 	state := &stored.Checker{
-		Plan: e.plan, Recording: e.Recording, Cluster: cluster, Guarded: helm.RESTConfig(), InstallFresh: e.installFresh,
+		Plan: e.plan, Recording: e.Recording, Cluster: cluster, Guarded: writes.guarded(), InstallFresh: e.installFresh,
 	}
 	e.watchers = append(e.watchers, state.Close)
-	e.objects, e.state, e.kubeconfig = objects, state, cluster.Kubeconfig()
+	e.objects, e.state, e.provideKinds = clusterObjects{writes.guarded()}, state, writes.provideKinds
+	e.kubeconfig, err = writes.kubeconfig("")
+	if err != nil {
+		return err
+	}
 	e.inject = func(ctx context.Context, spec faults.Spec) (*faults.Active, error) {
 		return faults.Inject(ctx, cluster, spec)
 	}
 	return e.setUpLoad(ctx, cluster, routes)
+}
+
+// setUpReleases repeats what preflight found of each namespace and release, since another run may have come in between.
+func (e *env) setUpReleases(ctx context.Context, writes *writeAccess) (err error) {
+	e.deployers = map[*plan.Plan]deploy.Deployer{}
+	claimed := map[string]bool{}
+	for _, release := range slices.Backward(e.plan.Releases()) {
+		mayExist := e.lease.Disposable() || e.options.ExistingNamespace || claimed[release.Namespace]
+		if err := (clusterObjects{writes.guarded()}).claimNamespace(ctx, release, e.Run.ID, mayExist); err != nil {
+			return err
+		}
+		claimed[release.Namespace] = true
+		if exists, err := releaseExists(writes.cluster, release); err != nil || exists {
+			return cmp.Or(err, errors.New(releaseTaken(release)))
+		}
+		e.deployers[release], err = writes.deployerOf(release)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addClusterCleanup undoes a change to a cluster that will outlive the run.

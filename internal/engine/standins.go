@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/midflight-dev/midflight/clusters"
-	"github.com/midflight-dev/midflight/internal/deploy/helm3"
+	"github.com/midflight-dev/midflight/internal/deploy/helm"
 	"github.com/midflight-dev/midflight/internal/kube/apply"
 	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/results"
@@ -69,7 +69,7 @@ func (e *env) recordPulls(cluster *clusters.Cluster) {
 
 // kindProvider gives other projects' kinds a CRD just before Helm needs it, by when a step, a hook or an operator has
 // had its chance to bring the real one. It returns nil for an attached cluster.
-func (e *env) kindProvider(cluster *clusters.Cluster) (helm3.KindProvider, error) {
+func (e *env) kindProvider(cluster *clusters.Cluster) (helm.KindProvider, error) {
 	if cluster.StandIns() == nil {
 		return nil, nil
 	}
@@ -96,13 +96,18 @@ func (e *env) kindProvider(cluster *clusters.Cluster) (helm3.KindProvider, error
 
 // plannedObjects lists the objects of every release and step. Of a chart that needs a cluster to render, it has crds/.
 func plannedObjects(p *plan.Plan) (objects []*unstructured.Unstructured, _ error) {
-	for i, stop := range p.Stops {
+	var unrendered []plan.Stop
+	for i := range p.Stops {
 		for _, object := range p.Objects(i) {
 			objects = append(objects, object)
 		}
-		if stop.Rendered != nil {
-			continue
+		for _, release := range p.Releases() {
+			if release.Stops[i].Rendered == nil && release.Leg.HasChart() {
+				unrendered = append(unrendered, release.Stops[i])
+			}
 		}
+	}
+	for _, stop := range unrendered {
 		loaded, err := stop.Chart.Load()
 		if err != nil {
 			return nil, err

@@ -27,7 +27,8 @@ func (commandStep) run(ctx context.Context, e *env, planned plan.Step) error {
 	command := exec.Command(planned.Action.Run[0], planned.Action.Run[1:]...)
 	command.Dir, command.Stdout, command.Stderr = planned.Dir, &output, &output
 	command.Env = append(command.Environ(), "KUBECONFIG="+e.kubeconfig,
-		"MIDFLIGHT_NAMESPACE="+e.plan.NamespaceOr(planned.Action.Namespace), "MIDFLIGHT_RELEASE="+e.plan.Release)
+		"MIDFLIGHT_NAMESPACE="+e.plan.NamespaceOr(planned.Action.Namespace),
+		"MIDFLIGHT_RELEASE="+e.plan.Of(planned).Release)
 	// Ctrl-C must reach it through ctx alone, or the step would seem to have failed by itself.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	child, err := interrupt.Start(command)

@@ -14,8 +14,10 @@ import (
 type convergeStep struct{}
 
 func (convergeStep) run(ctx context.Context, e *env, planned plan.Step) (err error) {
-	if err := e.followCustom(ctx, planned.Stop); err != nil {
-		return err
+	for _, release := range e.plan.Releases() {
+		if err := e.followCustom(ctx, release, planned.Stop); err != nil {
+			return err
+		}
 	}
 	e.hop.settledAt, err = e.settle(ctx, planned, planned.For)
 	if err != nil || planned.Stop == 0 {
@@ -41,10 +43,10 @@ func (convergeStep) run(ctx context.Context, e *env, planned plan.Step) (err err
 	return e.inspectUndeclared(ctx, planned.Stop)
 }
 
-func (e *env) followCustom(ctx context.Context, stop int) error {
+func (e *env) followCustom(ctx context.Context, release *plan.Plan, stop int) error {
 	var objects []*unstructured.Unstructured
-	for _, object := range e.plan.Stops[stop].Rendered {
-		objects = append(objects, plan.InNamespace(object.Unstructured, e.plan.Namespace))
+	for _, object := range release.Stops[stop].Rendered {
+		objects = append(objects, plan.InNamespace(object.Unstructured, release.Namespace))
 	}
 	ctx, cancel := e.withStepTimeout(ctx)
 	defer cancel()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/plan"
@@ -34,9 +35,12 @@ func (recoverStep) run(ctx context.Context, e *env, planned plan.Step) error {
 	// Nothing watches for a stuck rollout here, since that may be the very thing that is being undone.
 	ctx, cancel := context.WithTimeoutCause(ctx, e.plan.Leg.Timing.Timeout, errRollbackTooSlow)
 	defer cancel()
-	notResumed := resumeStep{}.run(ctx, e, planned)
-	_, err = e.callDeployer(ctx, e.rollBackTo(e.hop.revision))
-	if err := errors.Join(notResumed, err); err != nil {
+	failures := []error{resumeStep{}.run(ctx, e, planned)}
+	for _, release := range slices.Backward(e.hop.moved) {
+		_, err := e.callDeployer(ctx, e.rollBack(release))
+		failures = append(failures, err)
+	}
+	if err := errors.Join(failures...); err != nil {
 		return err
 	}
 	settledAt, err := e.observer.Converge(ctx, planned.For)

@@ -39,7 +39,8 @@ func (restartStep) run(ctx context.Context, e *env, planned plan.Step) error {
 
 // workloadsToRestart names them as namespace/Kind/name.
 func (e *env) workloadsToRestart(stop int) (workloads []string, _ error) {
-	if !e.plan.Stops[stop].Affected {
+	isAffectedOnly := e.plan.Stops[stop].Affected
+	if !isAffectedOnly && e.plan.Stops[stop].Rendered != nil {
 		for _, object := range e.plan.Stops[stop].Restartable() {
 			workloads = append(workloads, e.plan.NamespaceOr(object.GetNamespace())+"/"+object.GetKind()+"/"+object.GetName())
 		}
@@ -50,6 +51,11 @@ func (e *env) workloadsToRestart(stop int) (workloads []string, _ error) {
 		return nil, err
 	}
 	seen := timeline.New(&dir.Run, dir.Events)
+	if !isAffectedOnly {
+		return slices.DeleteFunc(seen.Workloads(), func(group string) bool {
+			return !isOwn(seen, group) || seen.WorkloadAt(group, timeline.Never).Gone
+		}), nil
+	}
 	affected := affectedWorkloads(seen, &dir.Run, seen.Rolls[stop-2].From)
 	for _, group := range slices.Sorted(maps.Keys(affected)) {
 		if why := e.whyNotRestarted(seen, group, affected[group]); why != "" {
@@ -99,10 +105,14 @@ func (e *env) whyNotRestarted(seen *timeline.Timeline, group string, involved in
 			return pod.Namespace == survivor.Namespace && pod.HasLabels(survivor.Labels)
 		})
 	}
+	manages := func(component *plan.Plan) bool {
+		isByCommand := component.Leg.ByCommand() && involved == gotNewPods
+		return component.IsUpgraded() && (isByCommand || workload.HelmRelease == component.Namespace+"/"+component.Release)
+	}
 	switch {
 	case workload == nil:
 		return "it is no Deployment, StatefulSet or DaemonSet"
-	case workload.HelmRelease != e.plan.Namespace+"/"+e.plan.Release:
+	case !isOwn(seen, group) && !slices.ContainsFunc(e.plan.Components, manages):
 		return "it is not the chart's"
 	case workload.Strategy == "OnDelete":
 		return "its strategy is OnDelete"
@@ -117,4 +127,9 @@ func (e *env) whyNotRestarted(seen *timeline.Timeline, group string, involved in
 
 func stopsToRestart(workload *results.Workload) bool {
 	return workload.Strategy == "Recreate" || (workload.Desired == 1 && strings.HasPrefix(workload.Name, "StatefulSet/"))
+}
+
+// isOwn reports whether the main release made a workload.
+func isOwn(seen *timeline.Timeline, group string) bool {
+	return slices.ContainsFunc(seen.Pods, func(pod *timeline.PodLife) bool { return pod.Group == group && !pod.Foreign })
 }

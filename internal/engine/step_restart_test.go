@@ -17,6 +17,7 @@ func TestWhatTheDefaultPathRestarts(t *testing.T) {
 		e, err := newEnv(p, fakeLease{&fakeCluster{}}, Options{Options: recording.Options{Out: t.TempDir()}})
 		must(t, err)
 		defer e.Close()
+		e.Event(results.Event{Rendered: &results.Rendered{HelmRelease: p.Namespace + "/shop"}})
 		add := func(name, ip, release, strategy string) {
 			e.Event(results.Event{Workload: &results.Workload{
 				UID: name, Namespace: p.Namespace, Name: "Deployment/" + name, Strategy: strategy,

@@ -18,9 +18,10 @@ var (
 type upgradeStep struct{}
 
 func (upgradeStep) run(ctx context.Context, e *env, planned plan.Step) error {
-	upgrade, version := e.applyStop(planned.Stop), e.versionAt(planned.Stop)
+	release := e.plan.Of(planned)
+	upgrade, version := e.applyStop(release, planned.Stop), versionAt(release, planned.Stop)
 	fault, isInterrupted := e.hop.faults.interruption()
-	if !isInterrupted {
+	if !isInterrupted || release != e.plan {
 		return e.deployHop(ctx, planned, upgrade, upgrade)
 	}
 	killed := func(ctx context.Context) (deploy.Applied, error) { return e.applyUntilKilled(ctx, fault, version) }
@@ -31,7 +32,7 @@ func (upgradeStep) run(ctx context.Context, e *env, planned plan.Step) error {
 }
 
 func (e *env) applyUntilKilled(ctx context.Context, fault armedFault, to deploy.Version) (deploy.Applied, error) {
-	interrupter, canInterrupt := e.deployer.(deploy.Interrupter)
+	interrupter, canInterrupt := e.deployers[e.plan].(deploy.Interrupter)
 	if !canInterrupt {
 		return deploy.Applied{}, errCannotInterrupt
 	}
@@ -51,13 +52,15 @@ func (e *env) applyUntilKilled(ctx context.Context, fault armedFault, to deploy.
 type rollbackStep struct{}
 
 func (rollbackStep) run(ctx context.Context, e *env, planned plan.Step) error {
-	rollBack := e.rollBackTo(e.hop.revision)
+	rollBack := e.rollBack(e.plan.Of(planned))
 	return e.deployHop(ctx, planned, rollBack, rollBack)
 }
 
-func (e *env) rollBackTo(revision int) deployCall {
+// rollBack goes to the revision that the release had before its latest move so far.
+func (e *env) rollBack(release *plan.Plan) deployCall {
+	revision := e.hop.revisions[release]
 	return func(ctx context.Context) (deploy.Applied, error) {
-		history, hasHistory := e.deployer.(deploy.RollBacker)
+		history, hasHistory := e.deployers[release].(deploy.RollBacker)
 		if !hasHistory {
 			return deploy.Applied{}, errCannotRollBack
 		}
@@ -67,15 +70,19 @@ func (e *env) rollBackTo(revision int) deployCall {
 
 // deployHop makes the first call, and the retry if a fault gets in its way. The retry may be nil.
 func (e *env) deployHop(ctx context.Context, planned plan.Step, first, retry deployCall) error {
+	release := e.plan.Of(planned)
 	return e.unlessStuck(ctx, planned, func(ctx context.Context) error {
-		if history, hasHistory := e.deployer.(deploy.RollBacker); hasHistory {
+		if history, hasHistory := e.deployers[release].(deploy.RollBacker); hasHistory {
 			revision, err := history.Revision()
 			if err != nil {
 				return err
 			}
-			e.hop.revision = revision
+			e.hop.revisions[release] = revision
 		}
-		e.hop.deployedTo = planned.Stop
+		if e.hop.deployedTo != planned.Stop {
+			e.hop.moved = nil
+		}
+		e.hop.deployedTo, e.hop.moved = planned.Stop, append(e.hop.moved, release)
 		e.hop.faults.signal(scenarios.UpgradeStarted)
 		if err := e.recoverFromFaults(ctx, e.attempt(ctx, first), retry); err != nil {
 			return err

@@ -40,6 +40,7 @@ var steps = map[scenarios.StepKind]step{
 	scenarios.HoldSkew:     skewStep{},
 	scenarios.Resume:       resumeStep{},
 	scenarios.Converge:     convergeStep{},
+	scenarios.Await:        awaitStep{},
 	scenarios.Check:        checkStep{},
 	scenarios.Soak:         soakStep{},
 	scenarios.Control:      controlStep{},

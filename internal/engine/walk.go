@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/midflight-dev/midflight/internal/interrupt"
 	"github.com/midflight-dev/midflight/internal/plan"
 	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
@@ -31,6 +33,7 @@ func (e *env) walk(ctx context.Context) {
 		}
 		if err := e.perform(ctx, i); err != nil {
 			e.Say("stopped: " + err.Error())
+			e.keepLogsOfInstall(ctx, planned)
 			e.recordFailure(ctx, planned, err)
 			failed = true
 		}
@@ -76,4 +79,15 @@ func (e *env) beginHop(ctx context.Context, planned plan.Step) error {
 	e.hop.faults = e.armFaults(ctx, planned.Stop)
 	e.rollout.begin(e.hop.faults.signal)
 	return nil
+}
+
+// logsToArrive is how long the logs of an install that failed get to be read.
+const logsToArrive = time.Second
+
+// keepLogsOfInstall reads the logs that are otherwise kept only once the load is on.
+func (e *env) keepLogsOfInstall(ctx context.Context, failed plan.Step) {
+	if failed.Stop == 0 && failed.Kind != scenarios.Baseline && len(e.rollout.everSeen()) > 0 {
+		e.observer.KeepLogs()
+		_ = interrupt.Sleep(ctx, logsToArrive) // An interrupt leaves them unread.
+	}
 }

@@ -28,6 +28,7 @@ func (e *env) startWatching(ctx context.Context, cluster *clusters.Cluster) (*lo
 	watcher.Ignore(map[string]string{agentjob.Label: e.Run.ID})
 	for _, probe := range e.plan.Probes {
 		watcher.Ignore(probe.IgnorePods)
+		watcher.Ignore(map[string]string{agentjob.Label: load.CommandPodID(e.plan, probe.Name)})
 	}
 	for _, namespace := range e.plan.Namespaces() {
 		if err := watcher.Watch(ctx, namespace); err != nil {

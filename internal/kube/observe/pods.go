@@ -106,6 +106,7 @@ func containerRecords(raw *corev1.Pod) (containers []results.Container) {
 		isSidecar := ptr.Deref(spec.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
 		container := results.Container{
 			Name: spec.Name, Image: spec.Image,
+			Native:         i < len(raw.Spec.InitContainers) && isSidecar,
 			Init:           i < len(raw.Spec.InitContainers) && !isSidecar,
 			PreStop:        spec.Lifecycle != nil && spec.Lifecycle.PreStop != nil,
 			ReadinessProbe: spec.ReadinessProbe != nil,

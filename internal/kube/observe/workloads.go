@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -40,6 +41,9 @@ func newWorkload(kind string, meta metav1.Object, template corev1.PodTemplateSpe
 		UID: string(meta.GetUID()), Namespace: meta.GetNamespace(), Name: kind + "/" + meta.GetName(),
 		Desired: int(pods.desired), Updated: int(pods.updated), Ready: int(pods.ready), HelmRelease: helmRelease(meta),
 	}}
+	state.Stores = slices.ContainsFunc(template.Spec.Volumes, func(volume corev1.Volume) bool {
+		return volume.PersistentVolumeClaim != nil || volume.HostPath != nil || volume.NFS != nil
+	})
 	for _, container := range template.Spec.Containers {
 		state.Images = append(state.Images, container.Image)
 	}
@@ -87,6 +91,7 @@ func statefulSetState(s *appsv1.StatefulSet) *workloadState {
 	pods := podCounts{desired, status.UpdatedReplicas, status.ReadyReplicas}
 	state := newWorkload("StatefulSet", s, s.Spec.Template, pods)
 	state.Strategy, state.MinReady = string(strategy.Type), seconds(s.Spec.MinReadySeconds)
+	state.Stores = state.Stores || len(s.Spec.VolumeClaimTemplates) > 0
 	toUpdate := desired
 	if strategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
 		toUpdate = 0

@@ -81,7 +81,7 @@ func keepAllocatable(ctx context.Context, client dynamic.Interface, kubernetes *
 		}
 		object.SetAPIVersion(api)
 		at := schema.FromAPIVersionAndKind(api, "").GroupVersion().WithResource(plural)
-		if _, err := client.Resource(at).Create(ctx, &object, metav1.CreateOptions{}); err != nil {
+		if _, err := client.Resource(at).Create(ctx, &object, metav1.CreateOptions{}); unlessExists(err) != nil {
 			return err
 		}
 	}

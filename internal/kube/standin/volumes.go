@@ -22,7 +22,8 @@ const (
 	legacyProvisioner = "kubernetes.io/host-path"
 	// provisionerPatience is how long a class's own provisioner, which may really be running, gets to serve a claim.
 	provisionerPatience = 10 * time.Second
-	volumeFolder        = "/var/lib/midflight/volumes/"
+	// VolumeFolder is where a node has the volumes of claims.
+	VolumeFolder = "/var/lib/midflight/volumes/"
 )
 
 func standInClass(className string) *storagev1.StorageClass {
@@ -122,7 +123,7 @@ func (c *Controller) createVolume(ctx context.Context, claim *corev1.PersistentV
 		What: "the storage of PersistentVolumeClaim/" + claim.Name,
 		Why:  "a folder on the node stood in for class " + className,
 	})
-	if err := c.cluster.MakeFolder(ctx, node, volumeFolder+volumeName); err != nil {
+	if err := c.cluster.MakeFolder(ctx, node, VolumeFolder+volumeName); err != nil {
 		return err
 	}
 	onNode := corev1.NodeSelectorRequirement{
@@ -138,7 +139,7 @@ func (c *Controller) createVolume(ctx context.Context, claim *corev1.PersistentV
 			Capacity:                  corev1.ResourceList{corev1.ResourceStorage: *claim.Spec.Resources.Requests.Storage()},
 			ClaimRef:                  &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
 			PersistentVolumeSource: corev1.PersistentVolumeSource{
-				Local: &corev1.LocalVolumeSource{Path: volumeFolder + volumeName},
+				Local: &corev1.LocalVolumeSource{Path: VolumeFolder + volumeName},
 			},
 			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
 				NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{onNode}}},
