@@ -74,7 +74,7 @@ func TestCauses(t *testing.T) {
 		"refused by a leaving pod": {func(f *fixture) {
 			f.change(12.2, 13, refused)
 		}, cause.ExitBeforeDeregistration, "old",
-			"200 ms after its deletion began; new connections went to it for 800 ms more"},
+			"200 ms after its deletion began; others went to it for 800 ms more"},
 		"a dial into the void": {func(f *fixture) {
 			f.change(12.2, 13, broke(results.Timeout, results.Dialing, 2))
 		}, cause.ExitBeforeDeregistration, "old", ""},

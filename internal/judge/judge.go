@@ -58,6 +58,7 @@ func Judge(dir *results.Dir) *Judgement {
 		UpgradeAt: r.timeline.ClockZero(), DisruptionSeconds: units.Seconds(r.counts.Disruption()),
 		Incidents: r.attribution.Incidents, Metrics: r.metrics(), Rollback: r.rollback(),
 		Gate: cmp.Or(r.plan.Rules.Gate, results.GateAll), NotTested: r.notTested(), Deployers: r.plan.Deployers,
+		Differences: r.plan.Differences,
 	}
 	// The order of these calls is only the order in which their reasons are listed.
 	out := &notes{findings: []results.Finding{}}

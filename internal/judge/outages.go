@@ -48,8 +48,8 @@ func (r *record) reportOutages(service *timeline.ServiceLife, outages []timeline
 		Check: "outage", Severity: results.SeverityError, Object: "Service/" + timeline.ShortName(service.Name),
 		Message: fmt.Sprintf("It had no endpoint for %s, %s. Any new connection then can fail.",
 			units.Duration(first.Length()), r.timeline.Period(first)),
-		Fix: "Keep a pod serving throughout: RollingUpdate with maxUnavailable: 0, two replicas or more for a " +
-			"StatefulSet, and a selector that matches the pods of both releases.",
+		Fix: "Keep a pod serving throughout, with a selector that matches the pods of both releases. " +
+			"Roll with maxUnavailable: 0 only if two pods can safely run at once.",
 	}
 	if len(outages) > 1 {
 		finding.Message += " That happened " + units.Count(len(outages), "time") + "."

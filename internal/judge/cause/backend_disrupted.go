@@ -41,7 +41,7 @@ func (backendDisrupted) Explain(in *Incident) Explanation {
 		front, did, workload, in.timeline.Clock(pod.Deleted))
 	e.addExit(in)
 	if route.Traced {
-		e.addEvidence("Conntrack shows that %s is behind the pod in front.", workload)
+		e.addEvidence("Conntrack shows that %s is behind the pod in front. That this pod was the one is inferred.", workload)
 	} else {
 		e.addEvidence("No connections between pods were traced, so that it is behind the pod in front is a guess.")
 	}
@@ -60,6 +60,7 @@ func (backendDisrupted) Explain(in *Incident) Explanation {
 			"or have the pod drain its connections on SIGTERM.")
 	default:
 		e.addShutdownFix(in, "Give "+workload+" a "+in.preStopSleep()+", and have it drain on SIGTERM."+in.lagNote())
+		e.patchSleep(in, in.sleepForRoutes(), everyContainer)
 	}
 	return e
 }

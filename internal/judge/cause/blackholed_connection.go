@@ -40,8 +40,8 @@ func (f *Failure) wentSilent(pod *timeline.PodLife) bool {
 }
 
 func (blackholedConnection) Explain(in *Incident) (e Explanation) {
-	e.addEvidence("Its connections got no FIN or reset when it went, so requests went on using them, "+
-		"and waited for up to %s.", units.Duration(in.longestWait))
+	e.addEvidence("Requests went on using its connections as it left, and waited for up to %s. "+
+		"It seems to have sent no FIN or reset.", units.Duration(in.longestWait))
 	e.addExit(in)
 	e.addShutdownFix(in, in.drainAdvice()+" The pod's network, and any sidecar, must outlast them.")
 	return e

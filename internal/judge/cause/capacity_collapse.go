@@ -41,21 +41,36 @@ func (f *Failure) looksOverloaded() bool {
 }
 
 func (capacityCollapse) Explain(in *Incident) Explanation {
-	e := Explanation{Release: in.newVersion()}
+	e := Explanation{Release: in.newVersion(), Fields: capacityFields}
 	upgradeAt := in.timeline.UpgradeOf(in.roll()).From
 	before := in.Service.FewestReady(timeline.Instant(upgradeAt))
 	during := in.Service.FewestReady(in.sent.Widened(timeline.RouteLag, timeline.WatchLag))
-	e.addEvidence("Service %s fell from %d ready pods to %d, and they could not keep up.",
+	e.addEvidence("Service %s fell from %d ready pods to %d. That they could not keep up is inferred.",
 		timeline.ShortName(in.Service.Name), before, during)
 	for _, pod := range in.Service.Members {
 		was, now := in.timeline.WorkloadAt(pod.Group, upgradeAt), in.timeline.WorkloadAt(pod.Group, in.sent.From)
 		if was != nil && now != nil && now.Desired < was.Desired {
 			e.addEvidence("The upgrade cut %s from %d replicas to %d.", pod.Workload(), was.Desired, now.Desired)
-			e.addFix("Keep the replica count through the upgrade. " +
-				"If an autoscaler takes over, removing spec.replicas resets it to 1.")
+			e.addReplicasFix(in, pod, was.Desired, now)
 			return e
 		}
 	}
-	e.addFix("Lower maxUnavailable, so that fewer pods are away at once.")
+	last := in.Service.Members[len(in.Service.Members)-1]
+	if !mayRunOneMore(in.timeline.WorkloadAt(last.Group, in.sent.From)) {
+		e.addFix("Lower maxUnavailable if it is above 1, so that fewer pods are away at once.")
+		return e
+	}
+	e.addFix("Lower maxUnavailable to 0, so that no pod is away before its successor is ready.")
+	e.patchLastFix(in, last, surgeFirst)
 	return e
+}
+
+func (e *Explanation) addReplicasFix(in *Incident, pod *timeline.PodLife, replicas int, now *results.Workload) {
+	if now.Stores {
+		e.addFix("Its pods have a volume, so more of them could lose data. Give those that are left more resources.")
+		return
+	}
+	e.addFix("Keep the replica count through the upgrade. " +
+		"If an autoscaler takes over, removing spec.replicas resets it to 1.")
+	e.patchLastFix(in, pod, workloadPatch{Replicas: replicas})
 }

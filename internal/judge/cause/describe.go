@@ -14,6 +14,7 @@ import (
 // describe writes an incident as result.json has it.
 func (in *Incident) describe(all []*Incident) results.Incident {
 	e := in.rule.Explain(in)
+	e.addChangedFields(in)
 	e.addResponse(in)
 	e.addFaultsElsewhere(in)
 	e.addCaveats(in)
@@ -24,7 +25,8 @@ func (in *Incident) describe(all []*Incident) results.Incident {
 		Stream: in.stream.Name, Class: in.class, Cause: in.Cause, Origin: in.origin, Count: in.count, Link: in.Link,
 		Start: units.Seconds(in.sent.From), End: units.Seconds(in.done.To),
 		Symptoms: commonestFirst(in.symptoms), FixedIn: e.FixedIn,
-		Release: e.Release, Evidence: e.Evidence, Fix: fixText(e.Fixes), RequestIDs: in.requestIDs, Logs: []string{},
+		Release: e.Release, Evidence: e.Evidence, Fix: fixText(e.Fixes), Fixes: e.Fixes,
+		RequestIDs: in.requestIDs, Logs: []string{},
 	}
 	if phases := in.timeline.Phases; len(phases) > 0 {
 		out.Phase = phases[in.timeline.PhaseAt(in.firstDue)].Name
@@ -48,16 +50,14 @@ func commonestFirst(counts map[string]int64) (list []results.Symptom) {
 	return list
 }
 
-func fixText(fixes []Fix) string {
-	var sentences []string
-	for _, fix := range fixes {
-		sentences = append(sentences, fix.Text)
-		if fix.AppliesTo == OldRelease {
-			sentences = append(sentences,
-				"The pods that leave are the old release's, so a fix first shows one upgrade later.")
-		}
+func fixText(fixes []results.Fix) string {
+	switch {
+	case len(fixes) == 0:
+		return ""
+	case fixes[0].AppliesTo == results.NewSide:
+		return fixes[0].Text
 	}
-	return strings.Join(sentences, " ")
+	return fixes[0].Text + " The pods that leave are the old release's, so a fix first shows one upgrade later."
 }
 
 // involvedPods are the pod at fault, and those in front of it.

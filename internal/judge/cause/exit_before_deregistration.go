@@ -29,12 +29,8 @@ func (turnedAwayWhileLeaving) Match(f *Failure) (*Diagnosis, bool) {
 }
 
 func (exitBeforeDeregistration) Explain(in *Incident) (e Explanation) {
-	stopped := "listening"
-	if in.class != results.Transport {
-		stopped = "serving"
-	}
-	e.addEvidence("It had stopped %s %s after its deletion began; new connections went to it for %s more.",
-		stopped, in.sinceDeletion(in.sent.From), units.Duration(in.sent.Length()+in.stream.Interval))
+	e.addEvidence("The first new connection that it did not serve came %s after its deletion began; "+
+		"others went to it for %s more.", in.sinceDeletion(in.sent.From), units.Duration(in.sent.Length()+in.stream.Interval))
 	e.addExit(in)
 	if in.Pod.HasPreStop() {
 		e.addShutdownFix(in, "Make the preStop hook keep the pod serving for longer, as a "+in.preStopSleep()+" would."+
@@ -43,6 +39,7 @@ func (exitBeforeDeregistration) Explain(in *Incident) (e Explanation) {
 		e.addShutdownFix(in,
 			"Add a "+in.preStopSleep()+", so that the pod keeps listening until routes have dropped it."+in.lagNote())
 	}
+	e.patchSleep(in, in.sleepForRoutes(), everyContainer)
 	return e
 }
 

@@ -1,6 +1,8 @@
 package cause
 
 import (
+	"fmt"
+
 	"github.com/midflight-dev/midflight/internal/judge/units"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -24,12 +26,21 @@ func (inFlightCut) Explain(in *Incident) (e Explanation) {
 		e.addEvidence("It was killed at the end of its grace period of %s.", units.Duration(in.Pod.Grace))
 		e.addShutdownFix(in, "Raise terminationGracePeriodSeconds above the preStop sleep plus the longest request, "+
 			"and have the server exit once it has drained.")
+		var spec workloadPatch
+		spec.Template.Spec.Grace = wholeSeconds(in.graceFor(in.Pod.Grace))
+		e.patchLastFix(in, in.Pod, spec)
 	case in.stream.Hold > 0:
 		e.addShutdownFix(in,
 			"On SIGTERM, end each long-lived response properly, a WebSocket with close code 1001, before exiting.")
 	default:
 		e.addShutdownFix(in,
 			"On SIGTERM, finish the requests in flight, answering with "+in.closeSignal()+", before exiting.")
+		// No sleep helps a connection that is kept alive, since it goes on being used until the signal.
+		if sleep := in.sleepForRoutes() + in.longestRequest(); in.stream.Connections == 0 && in.stream.Probe == "" {
+			e.addShutdownFix(in, fmt.Sprintf("Or outlast the routes and the longest request, with a preStop sleep of %d s.",
+				wholeSeconds(sleep)))
+			e.patchSleep(in, sleep, everyContainer)
+		}
 	}
 	return e
 }

@@ -89,6 +89,10 @@ func symptomName(s *results.Sample) string {
 		return fmt.Sprintf("%d %s/%s", s.Status, f.Component, f.Reason)
 	case s.Class == results.Platform:
 		return fmt.Sprintf("%d %s", s.Status, f.Component)
+	case f.Kind == results.WrongExit:
+		return fmt.Sprintf("exit %d", s.Status)
+	case f.Kind == results.SessionRefused:
+		return fmt.Sprintf("%d to a session", s.Status)
 	case f.Kind == results.WrongStatus:
 		return strconv.Itoa(s.Status)
 	default:

@@ -38,7 +38,7 @@ func (f *Failure) firstCrashed(pods []*timeline.PodLife) *timeline.PodLife {
 }
 
 func (lateCrash) Explain(in *Incident) Explanation {
-	e := Explanation{Release: in.timeline.VersionOf(in.Pod)}
+	e := Explanation{Release: in.timeline.VersionOf(in.Pod), Fields: appFields}
 	exit, _ := in.Pod.CrashDuring(in.span())
 	e.addEvidence("%s", DescribeCrash(in.timeline, in.Pod, exit))
 	for _, line := range in.logs.LastLines(in.Pod, exit) {

@@ -41,7 +41,7 @@ func (newWorkBroken) Match(f *Failure) (*Diagnosis, bool) {
 }
 
 func (newVersionBroken) Explain(in *Incident) Explanation {
-	e := Explanation{Release: in.newVersion()}
+	e := Explanation{Release: in.newVersion(), Fields: appFields}
 	if in.Pod != nil {
 		e.Release = in.timeline.VersionOf(in.Pod)
 	}

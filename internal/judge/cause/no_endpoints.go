@@ -14,7 +14,8 @@ const NoEndpoints results.Cause = "no-endpoints"
 type noEndpoints struct{}
 
 func (noEndpoints) Match(f *Failure) (*Diagnosis, bool) {
-	if !f.neverAccepted() {
+	// A command does not say how far its connection got.
+	if !f.neverAccepted() && f.Failure.Kind != results.WrongExit {
 		return nil, false
 	}
 	// With no pod named, a stale "no endpoints" rule can outlast the outage. With one, the outage must be current.
@@ -52,9 +53,8 @@ func (e *Explanation) addOutage(in *Incident, service *timeline.ServiceLife, out
 
 // addWhyNoneWasReady looks at the incident's pod, which was the last to be ready, and at its workload.
 func (e *Explanation) addWhyNoneWasReady(in *Incident, since time.Duration) {
-	const keepOneReady = "Keep a pod ready throughout: RollingUpdate with maxUnavailable: 0, " +
-		"and for a StatefulSet two replicas or more."
-	e.Release = in.newVersion()
+	const keepOneReady = "Keep a pod ready throughout, if two of them can safely run at once."
+	e.Release, e.Fields = in.newVersion(), capacityFields
 	pod, seenAt := in.Pod, since+timeline.WatchLag
 	if pod == nil {
 		e.addFix(keepOneReady)
@@ -76,10 +76,19 @@ func (e *Explanation) addWhyNoneWasReady(in *Incident, since time.Duration) {
 		e.addFix("Roll the workload in place: keep its name, do not make it a Helm hook, and let no controller delete it.")
 	case during.Strategy == "Recreate":
 		e.addEvidence("%s has the Recreate strategy, which ends every old pod before it starts a new one.", pod.Workload())
-		e.addFix("Use the RollingUpdate strategy, with maxUnavailable: 0.")
+		e.addSurgeFix(in, during)
 	default:
 		e.addEvidence("%s, with %s, let its last ready pod go before another was ready.",
 			pod.Workload(), units.Count(during.Desired, "replica"))
-		e.addFix(keepOneReady)
+		e.addSurgeFix(in, during)
 	}
+}
+
+func (e *Explanation) addSurgeFix(in *Incident, workload *results.Workload) {
+	if !mayRunOneMore(workload) {
+		e.addFix(singleWriterAdvice)
+		return
+	}
+	e.addFix("Use the RollingUpdate strategy, with maxUnavailable: 0.")
+	e.patchLastFix(in, in.Pod, surgeFirst)
 }

@@ -1,8 +1,11 @@
 package cause
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/judge/tally"
@@ -103,7 +106,7 @@ func (f *Failure) readyAtOnset(pods []*timeline.PodLife) (newest *timeline.PodLi
 }
 
 func (readyTooEarly) Explain(in *Incident) Explanation {
-	e := Explanation{Release: in.timeline.VersionOf(in.Pod)}
+	e := Explanation{Release: in.timeline.VersionOf(in.Pod), Fields: readinessFields}
 	ready := in.Pod.FirstReady()
 	e.addEvidence("It turned Ready at %s and failed requests until %s after that, then healed.",
 		in.timeline.Clock(ready), units.Duration(max(0, in.sent.To-ready)))
@@ -113,7 +116,30 @@ func (readyTooEarly) Explain(in *Incident) Explanation {
 		e.addEvidence("It has no readiness probe, so it was Ready as soon as it started.")
 		e.addFix("Add a readiness probe that succeeds only once the pod can serve.")
 	}
+	e.addReadinessDelay(in)
 	return e
+}
+
+// addReadinessDelay waits out the warm-up that was measured, which is all that a chart can do by itself.
+func (e *Explanation) addReadinessDelay(in *Incident) {
+	probe := probePatch{Delay: wholeSeconds(in.sent.To - in.Pod.Created + preStopMargin)}
+	at := slices.IndexFunc(in.Pod.Containers, func(c results.Container) bool { return c.ReadinessProbe && !c.Native })
+	if at < 0 {
+		at = slices.IndexFunc(in.Pod.Containers, func(c results.Container) bool { return !c.Init && !c.Native })
+		service := in.timeline.ServiceAt(in.stream.Service, in.sent.From)
+		if at < 0 || service == nil || len(service.Ports) == 0 || !in.stream.Route.InFront(in.Pod) {
+			return
+		}
+		port := service.Ports[0].Target
+		if _, err := strconv.Atoi(port); err != nil {
+			port = strconv.Quote(port)
+		}
+		probe.TCP = map[string]json.RawMessage{"port": json.RawMessage(port)}
+	}
+	e.addFix(fmt.Sprintf("Until the app can say when it is ready, delay its readiness probe by %d s.", probe.Delay))
+	var spec workloadPatch
+	spec.Template.Spec.Containers = []containerPatch{{Name: in.Pod.Containers[at].Name, Readiness: probe}}
+	e.patchLastFix(in, in.Pod, spec)
 }
 
 // A fault elsewhere would also have failed the pods that had been serving.

@@ -3,6 +3,7 @@ package cause
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
@@ -21,6 +22,8 @@ var rules = []Rule{
 	inFlightCut{},
 	sidecarExitedFirst{},
 	credentialRotated{},
+	sessionLost{},
+	migrationNotFinished{},
 	readyTooEarly{},
 	capacityCollapse{},
 	newVersionBroken{},
@@ -53,12 +56,17 @@ type Diagnosis struct {
 	Change        *timeline.ConfigChange
 	ServiceChange *timeline.ServiceChange
 	Fault         *timeline.FaultLife
+	// Job is the pod of one that the pod at fault had to wait for.
+	Job *timeline.PodLife
 }
 
 // Explanation is what a reader is told of an incident.
 type Explanation struct {
 	Evidence []string
-	Fixes    []Fix
+	// Fixes has the best first.
+	Fixes []results.Fix
+	// Fields matches those of the workload's spec that bear on the cause. Any that the candidate changes are quoted.
+	Fields *regexp.Regexp
 	// Release is the chart version at fault, if there is one.
 	Release string
 	// FixedIn is the candidate's version, if that has put an inherited incident right.
@@ -67,26 +75,13 @@ type Explanation struct {
 	ExplainsLink bool
 }
 
-// Fix is one change that should keep an incident from happening again.
-type Fix struct {
-	Text      string
-	AppliesTo Side
-}
-
-// Side says which release of an upgrade must have a fix for that upgrade to go well.
-type Side int
-
-// The sides of an upgrade.
-const (
-	NewRelease Side = iota
-	OldRelease
-)
-
 func (e *Explanation) addEvidence(format string, args ...any) {
 	e.Evidence = append(e.Evidence, fmt.Sprintf(format, args...))
 }
 
-func (e *Explanation) addFix(text string) { e.Fixes = append(e.Fixes, Fix{Text: text}) }
+func (e *Explanation) addFix(text string) {
+	e.Fixes = append(e.Fixes, results.Fix{Text: text, AppliesTo: results.NewSide})
+}
 
 // match is a diagnosis with the rule that can explain it.
 type match struct {

@@ -1,6 +1,10 @@
 package cause
 
 import (
+	"fmt"
+	"maps"
+	"slices"
+
 	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -35,6 +39,14 @@ func (selectedPodNotServing) Explain(in *Incident) Explanation {
 	e.addEvidence("The selector of Service/%s matches this pod of %s, which served no request.",
 		timeline.ShortName(in.stream.Service), in.Pod.Workload())
 	e.addFix("Give the pods of " + in.Pod.Workload() + " labels that the Service's selector does not match.")
+	// Only a Job's pods can be labelled anew, since another workload's selector cannot change.
+	service := in.timeline.ServiceAt(in.stream.Service, in.sent.From)
+	if service != nil && len(service.Selector) > 0 && in.refOf(in.Pod).Kind == "Job" {
+		key := slices.Max(slices.Collect(maps.Keys(service.Selector)))
+		var spec workloadPatch
+		spec.Template.Metadata.Labels = map[string]string{key: fmt.Sprintf("%.59s-job", service.Selector[key])}
+		e.patchLastFix(in, in.Pod, spec)
+	}
 	return e
 }
 

@@ -2,7 +2,6 @@ package cause
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/judge/timeline"
@@ -86,15 +85,17 @@ func (e *Explanation) addExit(in *Incident) {
 
 // addShutdownFix lays the incident to the release whose template the pod ran, which is where the fix has to be.
 func (e *Explanation) addShutdownFix(in *Incident, text string) {
-	fix, release := Fix{Text: text}, in.timeline.ReleaseWhenDeleted(in.Pod)
+	fix, release := results.Fix{Text: text, AppliesTo: results.NewSide}, in.timeline.ReleaseWhenDeleted(in.Pod)
+	e.Fields = shutdownFields
 	if !in.Pod.Foreign {
 		e.Release = in.timeline.Version(release)
 	}
 	if !in.Pod.Foreign && !in.timeline.IsCandidate(release) {
-		fix.AppliesTo = OldRelease
+		fix.AppliesTo = results.BothSides
 	}
 	e.Fixes = append(e.Fixes, fix)
-	if in.origin == results.OriginCandidate && !in.timeline.IsCandidate(release) && !in.Pod.InheritedShutdown {
+	isOutOfTurn := in.origin == results.OriginCandidate && !in.timeline.IsCandidate(release) && !in.Pod.InheritedShutdown
+	if isOutOfTurn && len(e.Fixes) == 1 {
 		e.addEvidence("It did not leave in its turn of a rolling update, so this counts as the candidate's.")
 	}
 }
@@ -102,10 +103,13 @@ func (e *Explanation) addShutdownFix(in *Incident, text string) {
 // preStopMargin is for the next roll, in which routes may trail by more than they did in this one.
 const preStopMargin = 2 * time.Second
 
-// preStopSleep outlasts the routes' lag. That can be a whole sync period, even if this run met less.
+// sleepForRoutes outlasts the routes' lag. That can be a whole sync period, even if this run met less.
+func (in *Incident) sleepForRoutes() time.Duration {
+	return max(in.routeLag, in.timeline.SyncPeriod) + preStopMargin
+}
+
 func (in *Incident) preStopSleep() string {
-	sleep := max(in.routeLag, in.timeline.SyncPeriod) + preStopMargin
-	return fmt.Sprintf("preStop sleep of %.0f s", math.Ceil(sleep.Seconds()))
+	return fmt.Sprintf("preStop sleep of %d s", wholeSeconds(in.sleepForRoutes()))
 }
 
 // lagNote gives the measurement behind preStopSleep.

@@ -32,6 +32,9 @@ func (sidecarExitedFirst) Explain(in *Incident) (e Explanation) {
 		early.Container, units.Duration(time.Duration(last.Finished-early.Finished)*time.Second), last.Container)
 	e.addShutdownFix(in, "Keep container "+early.Container+" running until "+last.Container+" has drained: "+
 		"make it a native sidecar (an init container with restartPolicy: Always), or give it a longer preStop sleep.")
+	e.patchSleep(in, last.At-in.Pod.Deleted+preStopMargin, func(c results.Container) bool {
+		return c.Name == early.Container
+	})
 	return e
 }
 

@@ -43,7 +43,7 @@ func (f *Failure) burstsLieWithin(span timeline.Span) bool {
 }
 
 func (versionSkew) Explain(in *Incident) Explanation {
-	e := Explanation{Release: in.newVersion()}
+	e := Explanation{Release: in.newVersion(), Fields: appFields}
 	e.addEvidence("Both releases were serving %s. "+
 		"This failure came only while they were, and stopped when the old pods had gone.",
 		in.timeline.Period(in.stream.Route.Mixed(in.roll())))

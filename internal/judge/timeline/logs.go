@@ -64,16 +64,28 @@ func mentions(line, id string) bool {
 }
 
 // LastLines returns the last few lines that a container wrote before it exited.
-func (l *Logs) LastLines(pod *PodLife, exit ContainerExit) (lines []string) {
+func (l *Logs) LastLines(pod *PodLife, exit ContainerExit) []string {
 	// The container's successor may have written more before the exit was reported.
 	log, _, _ := strings.Cut(l.read(pod, exit.Container), results.LogEnd(exit.ContainerID))
-	until := l.dir.Run.Started.Add(exit.At)
+	return l.linesUntil(log, exit.At)
+}
+
+func (l *Logs) linesUntil(log string, end time.Duration) (lines []string) {
+	until := l.dir.Run.Started.Add(end)
 	for line := range strings.Lines(log) {
 		if at, text := splitTimestamp(line); !at.IsZero() && text != "" && !at.After(until) {
 			lines = append(lines, text)
 		}
 	}
 	return lines[max(0, len(lines)-linesQuoted):]
+}
+
+// Before returns the last few lines that a pod's containers had written by a time.
+func (l *Logs) Before(pod *PodLife, at time.Duration) (lines []string) {
+	for _, container := range pod.Containers {
+		lines = append(lines, l.linesUntil(l.read(pod, container.Name), at)...)
+	}
+	return lines
 }
 
 // splitTimestamp parts a log line from the kubelet's timestamp, and shortens it for quoting.

@@ -3,6 +3,7 @@ package timeline
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/midflight-dev/midflight/results"
 )
@@ -10,10 +11,13 @@ import (
 // markForeignPods finds the pods that the chart under test did not make.
 func (t *Timeline) markForeignPods(events []results.Event) {
 	var chart *results.Rendered
+	var installedAt time.Duration
 	var hooks []string
 	for _, e := range events {
 		if e.Rendered != nil {
-			chart = e.Rendered
+			chart, installedAt = e.Rendered, e.At
+		} else if e.Cluster != nil {
+			t.Namespace = e.Cluster.Namespace
 		} else if e.Hook != nil {
 			hooks = append(hooks, e.Hook.Kind+"/"+e.Hook.Name)
 		}
@@ -24,6 +28,8 @@ func (t *Timeline) markForeignPods(events []results.Event) {
 		case chart == nil:
 			// The run ended before the install, or its directory does not say what the chart made.
 			pod.Foreign = len(t.Phases) == 0
+		case chart.ByCommand:
+			pod.Foreign = t.WorkloadAt(pod.Group, installedAt) != nil || pod.Created < installedAt
 		case workload != nil && workload.HelmRelease != "":
 			pod.Foreign = workload.HelmRelease != chart.HelmRelease
 		default:

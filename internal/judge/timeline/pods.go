@@ -19,8 +19,10 @@ type PodLife struct {
 	// Release indexes the run's releases: the one whose template it runs.
 	Release                   int
 	Created, Deleted, Removed time.Duration
-	ReadySpans                []Span
-	Exits                     []ContainerExit
+	// Ended is when a pod that is meant to end had done so.
+	Ended      time.Duration
+	ReadySpans []Span
+	Exits      []ContainerExit
 	// PreStopFailure is the kubelet's warning, if a preStop hook failed.
 	PreStopFailure string
 	// InheritedShutdown is true for an old release's pod that left in an ordinary roll, which no candidate can mend.
@@ -55,6 +57,7 @@ func (t *Timeline) addPod(at time.Duration, pod *results.Pod, podsByUID map[stri
 func (t *Timeline) newPod(at time.Duration, pod *results.Pod) *PodLife {
 	roll := t.RollAt(at)
 	life := &PodLife{Group: pod.Group(), Release: roll.Release, Created: at, Deleted: Never, Removed: Never}
+	life.Ended = Never
 	// A pod made from a template that is still running belongs to that template's release, whenever it is made.
 	for _, other := range t.Pods {
 		if other.Group == life.Group && pod.Revision != "" && other.Revision == pod.Revision && other.Deleted >= roll.From {
@@ -68,6 +71,9 @@ func (t *Timeline) newPod(at time.Duration, pod *results.Pod) *PodLife {
 func (p *PodLife) update(at time.Duration, pod *results.Pod) {
 	if pod.Terminating || pod.Gone {
 		p.Deleted = min(p.Deleted, at)
+	}
+	if pod.Batch && pod.Finished {
+		p.Ended = min(p.Ended, at)
 	}
 	if pod.Gone {
 		p.Removed = at

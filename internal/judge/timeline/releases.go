@@ -1,8 +1,12 @@
 package timeline
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/midflight-dev/midflight/results"
 )
 
 // IsCandidate reports whether the release at an index is the one under test.
@@ -110,4 +114,12 @@ func (t *Timeline) leftInTurn(pod *PodLife) bool {
 
 func (p *PodLife) servesAt(at time.Duration) bool {
 	return p.Deleted > at && p.ReadyDuring(Instant(at))
+}
+
+// Label is a release's version. One that has the first release's number and another chart also gets its digest.
+func Label(release, first results.Release) string {
+	if release.Version != first.Version || release.Digest == first.Digest {
+		return release.Version
+	}
+	return fmt.Sprintf("%s@%.7s", release.Version, strings.TrimPrefix(release.Digest, "sha256:"))
 }

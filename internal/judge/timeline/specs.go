@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/midflight-dev/midflight/results"
 )
@@ -89,4 +90,9 @@ func (t *Timeline) routesLinger(service string) bool {
 	return slices.ContainsFunc(t.specs[service], func(state stamped[*results.Service]) bool {
 		return state.value.KeepsUnready || state.value.ClusterIP == "None"
 	})
+}
+
+// ServiceAt returns a Service's spec at a time, or nil if it is not known.
+func (t *Timeline) ServiceAt(name string, at time.Duration) *results.Service {
+	return valueAt(t.specs[name], at)
 }

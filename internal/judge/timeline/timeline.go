@@ -26,6 +26,9 @@ type Timeline struct {
 	Changes   []ConfigChange
 	WatchGaps []WatchGap
 	Access    []results.Access
+	// Namespace is the release's, and Differences are those between its old release and its candidate.
+	Namespace   string
+	Differences []results.Difference
 	// Breach is nil unless the run was found to have failed while it still went on.
 	Breach *Breach
 	// LoadEnd is when the last request was scheduled, and End is the last event.
@@ -80,7 +83,7 @@ type Breach struct {
 func New(run *results.Run, events []results.Event) *Timeline {
 	t := &Timeline{
 		Releases: append([]results.Release{}, run.Releases...), Access: []results.Access{},
-		LoadEnd: Never, LoadOnly: run.LoadOnly,
+		LoadEnd: Never, LoadOnly: run.LoadOnly, Differences: run.Differences,
 		SyncPeriod: defaultSyncPeriod, oldReleases: slices.Clone(run.Rules.OldReleases),
 		podsByIP: map[string][]*PodLife{}, calls: map[string]map[string]bool{},
 		workloads: map[string][]stamped[*results.Workload]{}, specs: map[string][]stamped[*results.Service]{},
@@ -256,7 +259,7 @@ func (t *Timeline) Version(release int) string {
 	if release < 0 || release >= len(t.Releases) {
 		return ""
 	}
-	return t.Releases[release].Version
+	return Label(t.Releases[release], t.Releases[0])
 }
 
 // ClockZero is the second from which reports count: the start of the upgrade, or else of the run.
