@@ -41,10 +41,13 @@ func facts(j *judge.Judgement) (all []fact) {
 		closed := stream.ClosedPolitely
 		add("sockets", when(closed > 0, stream.Name+": the server closed "+humanize.Comma(closed)+" politely"))
 	}
-	add("ready", lowestReady(j))
 	for _, alteration := range r.Alterations {
 		add("altered", "The old release was changed: "+alteration)
 	}
+	for _, patch := range j.Dir.Run.Patches {
+		add("patched", patch)
+	}
+	all = append(all, failedLogs(j)...)
 	for _, fault := range r.Faults {
 		add("fault", faultText(fault))
 		add("helm", when(fault.HelmError != "", "failed under "+fault.Kind+": "+fault.HelmError))
@@ -53,11 +56,18 @@ func facts(j *judge.Judgement) (all []fact) {
 	for _, name := range slices.Sorted(maps.Keys(r.Metrics)) {
 		add("metric", name+" = "+metricText(r.Metrics[name]))
 	}
-	for _, access := range r.Access {
-		add("load", accessText(access))
-	}
-	add("agents", agentsText(r.Agents))
+	add("agents", when(len(r.Agents) > 1, agentsText(r.Agents)))
 	return all
+}
+
+// allFacts adds those that a terminal has no room for.
+func allFacts(j *judge.Judgement) []fact {
+	all := append(facts(j), fact{"agents", when(len(j.Result.Agents) == 1, agentsText(j.Result.Agents))},
+		fact{"ready", lowestReady(j)})
+	for _, access := range j.Result.Access {
+		all = append(all, fact{"load", accessText(access)})
+	}
+	return slices.DeleteFunc(all, func(f fact) bool { return f.Text == "" })
 }
 
 func notTestedText(entry results.NotTested) string { return entry.What + " (" + entry.Why + ")" }
@@ -108,7 +118,8 @@ func exposure(j *judge.Judgement) string {
 	}
 	afterRoll := load.To - t.Rolls[len(t.Rolls)-1].To
 	return joined(" ",
-		plural(sum.Requests, "request")+" on "+plural(sum.Connections, "connection")+" met pods being replaced.",
+		"Of the "+humanize.Comma(total(&j.Result).Sent())+" sent, "+plural(sum.Requests, "request")+" on "+
+			plural(sum.Connections, "connection")+" met pods being replaced.",
 		"The longest gap in a stream was "+millis(sum.LongestGapMs)+"; a shorter outage can go unseen.",
 		"Load ran for "+spanText(load.To-t.UpgradeAt())+" from the start of the upgrade"+
 			when(afterRoll > 0, ", "+spanText(afterRoll)+" of that after the last roll had ended")+".")

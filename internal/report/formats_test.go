@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -59,11 +58,13 @@ func TestJSONKeepsEveryValue(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var got, want results.Result
-	if err := json.Unmarshal(plain, &want); err != nil {
+	var got results.Result
+	if err := json.Unmarshal([]byte(render(t, "json", j)), &got); err != nil {
 		t.Fatal(err)
 	}
-	if err := json.Unmarshal([]byte(render(t, "json", j)), &got); err != nil || !reflect.DeepEqual(got, want) {
+	// A patch keeps its indentation when it is decoded, so the two are compared as JSON.
+	again, err := json.Marshal(got)
+	if want := strings.ReplaceAll(string(plain), `\ufffd`, "\ufffd"); err != nil || string(again) != want {
 		t.Errorf("it decodes to another result: %v", err)
 	}
 }
@@ -78,10 +79,9 @@ func rendered(t *testing.T, markdown string) string {
 
 func TestMarkdown(t *testing.T) {
 	wantInOrder(t, rendered(t, render(t, "markdown", maderun.Upgrade(t, maderun.Shape{Abrupt: true}))),
-		"<h3>❌ FAIL: shop 1.4.2 → 1.5.0</h3>", "100 of 3,000 requests failed",
-		"<td>web/fresh</td>", ">1,420</td>",
-		"<strong>+5.0s</strong> 50 refused · <code>exit-before-deregistration</code> · inherited",
-		"· pod web-0-0-x2k9p (1.4.2)", "<li><strong>Fix:</strong> Add a preStop sleep")
+		"<h3>❌ FAIL: shop 1.4.2 → 1.5.0 by Helm 3</h3>", "100 of 3,000 requests failed",
+		"<h4>100 failed: the 1.4.2 pods of web", "<code>exit-before-deregistration</code>, inherited",
+		"Pod web-0-0-x2k9p (1.4.2)", "<strong>Fix:</strong> Add a preStop sleep", "<td>web/fresh</td>", ">1,420</td>")
 }
 
 func TestMarkdownKeepsTextAsText(t *testing.T) {

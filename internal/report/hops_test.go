@@ -20,8 +20,8 @@ func TestARestartHasARowAndIsNoStop(t *testing.T) {
 			{At: restartAt, Roll: &results.Roll{Release: 2, Affected: true}},
 		},
 	})
-	wantInOrder(t, render(t, "terminal", j), "shop 1.4.2 → 1.5.0 100 of 3,000 requests failed (100 inherited);",
-		"hop sent failed p99 upgrade 1,700 100 39 ms → 39 ms restart 1.5.0 300 0 39 ms → 39 ms stream")
+	wantInOrder(t, render(t, "terminal", j), "shop 1.4.2 → 1.5.0 by Helm 3 100 of 3,000 requests failed (100 inherited);",
+		"hop sent failed p99 baseline 1,000 0 39 ms upgrade 1,700 100 39 ms → 39 ms restart 1.5.0 300 0 39 ms → 39 ms")
 	wantInOrder(t, render(t, "markdown", j), "| restart 1.5.0 | 300 | 0 |")
 	wantInOrder(t, render(t, "html", j), "<td>restart 1.5.0</td>", `"origin":"inherited"`)
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -79,8 +81,8 @@ func newChartData(j *judge.Judgement) chartData {
 	load := timeline.Span{From: loadSpan(j.Timeline).From, To: j.Timeline.LoadEnd}
 	data.End, data.Load = end.Milliseconds(), newBar(load, end, "load", "")
 	data.Plan, data.Endpoints, data.Pods = planLanes(j, end), endpointGauges(j, end), podLanes(j, end)
-	for _, release := range j.Result.Releases {
-		data.Versions = append(data.Versions, shown(release.Version))
+	for i := range j.Result.Releases {
+		data.Versions = append(data.Versions, shown(j.Timeline.Version(i)))
 	}
 	logs := newLogReader(j)
 	for _, in := range j.Result.Incidents {
@@ -95,19 +97,18 @@ func newChartData(j *judge.Judgement) chartData {
 	return data
 }
 
-type findingRow struct {
-	Severity, Check, Where, Fix, Waived string
-	Messages                            []string
-}
-
 // htmlPage is the part of the page that needs no script.
 type htmlPage struct {
 	Verdict, Subject, Outcome, Leg string
 	Gates                          bool
 	Reasons                        []string
 	Tables                         []table
-	Findings                       []findingRow
-	Facts                          []fact
+	// Defects are the things to fix, and Findings the blocks that have any finding.
+	Defects, Findings []item
+	Differences       []results.Difference
+	// Tested says what the run covered, and Terms what the tables count.
+	Tested, Terms []fact
+	Facts         []fact
 
 	Policy       string
 	Style        template.CSS
@@ -129,29 +130,53 @@ func HTML(w io.Writer, j *judge.Judgement) error {
 		asset("uplot/uPlot.iife.min.js", "base.js", "lanes.js", "charts.js", "zoom.js", "incidents.js", "start.js")
 	r := &j.Result
 	view := htmlPage{
-		Verdict: verdictWord(r), Subject: subject(r), Outcome: outcome(r), Leg: legName(r), Gates: r.Gates,
-		Reasons: reasons(r), Tables: []table{hopTable(j), streamTable(j)}, Facts: append(facts(j), provenance(j)...),
+		Verdict: verdictWord(r), Subject: deployed(r), Outcome: outcome(r), Leg: legName(r), Gates: r.Gates,
+		Reasons: otherReasons(j), Differences: r.Differences, Terms: tableTerms,
+		Tables: []table{hopTable(j), streamTable(j)},
+		Facts:  append(allFacts(j), provenance(j)...), Tested: coverage(j),
 		Style: template.CSS(style), Script: template.JS(script), Data: template.JS(inertJSON(data)),
-		Policy: fmt.Sprintf(securityPolicy, digest(script), digest(style)),
+		Policy: fmt.Sprintf(securityPolicy, hashSource(script), hashSource(style)),
 	}
-	for _, f := range foldFindings(r.Findings) {
-		where := joined(", ", joined(" ", some(f.objects, len(f.objects)), f.Field), string(f.Origin))
-		row := findingRow{severityLabel(f.Finding), f.Check, where, f.Fix, f.Waived, []string{f.Message}}
-		if f.varies() {
-			row.Where, row.Messages = string(f.Origin), nil
-			for _, each := range f.all {
-				row.Messages = append(row.Messages, joined(": ", joined(" ", each.Object, each.Field), each.Message))
-			}
-		}
-		view.Findings = append(view.Findings, row)
-	}
+	items := newDigest(j)
+	view.Defects, _ = leading(items.Defects, mostOnFirstScreen)
+	view.Findings = slices.DeleteFunc(slices.Concat(items.Defects, items.Notes), func(it item) bool {
+		return len(it.Signs) == 0
+	})
 	page, err := template.New(htmlFile).Funcs(template.FuncMap{
-		"text": func(text string) string { return inert(clip(text, 4*longestText)) },
+		"text":  func(text string) string { return inert(clip(text, 4*longestText)) },
+		"value": setOrNot, "isLoss": isLoss,
+		"first": func(it item) string { return cmp.Or(slices.Concat(it.evidence(), it.Signs)...) },
 	}).Parse(asset("page.html"))
 	if err != nil {
 		return err
 	}
 	return page.Execute(w, view)
+}
+
+const mostOnFirstScreen = 2
+
+// tableTerms explain the columns of the header's tables.
+var tableTerms = []fact{
+	{"hop", "one part of the run; the baseline is the load before any change"},
+	{"no response", "the connection failed or timed out (class transport)"},
+	{"platform error", "an error that your platform marks as its own (class platform)"},
+	{"bad response", "any other wrong status or body (class unattributed)"},
+	{"p99", "99% of requests were at least this fast"},
+}
+
+// coverage is what the first screen says of the test itself.
+func coverage(j *judge.Judgement) (all []fact) {
+	if total(&j.Result).Sent() > 0 {
+		all = append(all, fact{"Tested", exposure(j)})
+	}
+	var left []string
+	for _, entry := range j.Result.NotTested {
+		left = append(left, entry.What)
+	}
+	if len(left) > 0 {
+		all = append(all, fact{"Not tested", some(left, 4)})
+	}
+	return all
 }
 
 // provenance says exactly what ran, and where.
@@ -191,7 +216,7 @@ func asset(names ...string) string {
 	return strings.ReplaceAll(all.String(), "\r\n", "\n")
 }
 
-func digest(source string) string {
+func hashSource(source string) string {
 	sum := sha256.Sum256([]byte(source))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }

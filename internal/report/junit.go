@@ -95,7 +95,7 @@ func junitCases(j *judge.Judgement) []junitCase {
 	hasFailure := slices.ContainsFunc(cases, func(c junitCase) bool { return c.Failure != nil })
 	if r.Verdict != results.Pass && !hasFailure {
 		detail := &page{}
-		detail.reasons(r)
+		detail.reasons(r.Reasons)
 		message := joined(": ", strings.ToLower(verdictWord(r)), some(reasons(r), 1))
 		cases = append(cases, brokenCase(r, "verdict", message, detail))
 	}
@@ -125,16 +125,23 @@ func brokenCase(r *results.Result, name, message string, detail *page) junitCase
 
 func streamCases(j *judge.Judgement) (cases []junitCase) {
 	r := &j.Result
-	for _, stream := range r.Streams {
+	for i, stream := range r.Streams {
 		c := junitCase{Name: inert("stream " + stream.Name)}
 		if isInconclusive(r) {
 			c.Skipped = &junitNote{Message: "the run was inconclusive"}
 		} else if len(stream.Breaches) > 0 {
 			isOfAnother := func(in results.Incident) bool { return in.Stream != stream.Name }
 			own, detail := *j, &page{}
-			own.Result.Streams, own.Result.Incidents = nil, slices.DeleteFunc(slices.Clone(r.Incidents), isOfAnother)
-			detail.incidents(&own)
-			c = brokenCase(r, "stream "+stream.Name, strings.Join(stream.Breaches, "; "), detail)
+			own.Result.Streams, own.Result.Findings = nil, nil
+			own.Result.Incidents = slices.DeleteFunc(slices.Clone(r.Incidents), isOfAnother)
+			defects := newDigest(&own).Defects
+			detail.defects(defects)
+			message := strings.Join(stream.Breaches, "; ")
+			if len(defects) > 0 {
+				main := defects[0]
+				message = joined("; ", main.Label+": "+main.Title+bracketed(main.tags()), when(!allowsNothing(j, i), message))
+			}
+			c = brokenCase(r, "stream "+stream.Name, message, detail)
 		}
 		cases = append(cases, c)
 	}
@@ -154,7 +161,7 @@ func findingCases(r *results.Result) (cases []junitCase) {
 			name += fmt.Sprintf(" (%d)", seen[name])
 		}
 		detail := &page{}
-		detail.findings([]results.Finding{f})
+		detail.item(findingItem(&block{findings: []results.Finding{f}}))
 		c := brokenCase(r, name, f.Message, detail)
 		if f.Waived != "" {
 			c = junitCase{Name: c.Name, Skipped: &junitNote{inert("waived: " + f.Waived), detail.out.String()}}

@@ -132,7 +132,27 @@ func podLanes(j *judge.Judgement, end time.Duration) []podLane {
 	return lanes
 }
 
+// batchBars draw a pod that is meant to end, such as a hook's.
+func batchBars(pod *timeline.PodLife, end time.Duration) []bar {
+	ended := min(pod.Ended, pod.Removed)
+	bars := []bar{newBar(timeline.Span{From: pod.Created, To: ended}, end, "running", "")}
+	if pod.Ended == timeline.Never {
+		return bars
+	}
+	bars = append(bars, newBar(timeline.Span{From: ended, To: pod.Removed}, end, "finished", ""))
+	for _, c := range pod.Containers {
+		if c.Exit != nil && !c.Init {
+			text := exitText(timeline.ContainerExit{Exit: *c.Exit, Container: c.Name})
+			bars = append(bars, moment(ended, cmp.Or(when(c.Exit.Code != 0, "crash"), "exit"), text))
+		}
+	}
+	return bars
+}
+
 func podBars(pod *timeline.PodLife, end time.Duration) []bar {
+	if pod.Batch {
+		return batchBars(pod, end)
+	}
 	bars := []bar{}
 	stretch := func(from, to time.Duration, state string) {
 		if from < min(to, end) {

@@ -1,9 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/midflight-dev/midflight/internal/judge"
@@ -44,7 +46,7 @@ func Markdown(w io.Writer, runs ...*judge.Judgement) error {
 		d.add("## midflight: %s\n", plural(len(runs), "leg"))
 		legs := table{Head: []string{"verdict", "leg", "releases", "outcome"}, Figures: make([]bool, 4)}
 		for _, j := range ordered {
-			legs.Rows = append(legs.Rows, legRow(&j.Result))
+			legs.Rows = append(legs.Rows, legRow(j))
 		}
 		d.table(legs)
 	}
@@ -66,23 +68,19 @@ func Markdown(w io.Writer, runs ...*judge.Judgement) error {
 func (d *document) report(j *judge.Judgement, oneOfMany bool) {
 	r := &j.Result
 	mark := map[results.Verdict]string{results.Pass: "✅", results.Fail: "❌", results.Inconclusive: "⚠️"}[r.Verdict]
-	d.add("### %s %s: %s%s\n", mark, verdictWord(r), prose(subject(r)), when(!r.Gates, " ("+measuredOnly+")"))
-	d.add("%s%s.\n", when(oneOfMany && legName(r) != "", prose(legName(r))+": "), capital(outcome(r)))
-	all := reasons(r)
-	for _, reason := range all[:min(len(all), mostReasons)] {
-		d.add("- %s", prose(reason))
-	}
-	if len(all) > mostReasons {
-		d.add("- … and %s", plural(len(all)-mostReasons, "more reason"))
-	}
-	if len(all) > 0 {
-		d.add("")
-	}
+	d.add("### %s %s: %s%s\n", mark, verdictWord(r), prose(deployed(r)), when(!r.Gates, " ("+measuredOnly+")"))
+	d.add("%s%s.\n", when(oneOfMany && legName(r) != "", prose(legName(r))+": "), prose(capital(outcome(r))))
+	d.list(firstOf(otherReasons(j), mostReasons, "more reason"))
 	d.table(hopTable(j))
+	items := newDigest(j)
+	d.defects(items.Defects)
+	if hasPatch(r) {
+		d.add("To try the fix and prove it: `midflight fix RUN`, where RUN is this run's directory.\n")
+	}
 	d.table(streamTable(j))
-	d.incidents(j)
-	d.findings(r.Findings)
-	if all := facts(j); len(all) > 0 {
+	d.notes(items.Notes)
+	d.differences(r.Differences)
+	if all := allFacts(j); len(all) > 0 {
 		d.add("#### The run\n")
 		for _, f := range all {
 			d.add("- **%s:** %s", capital(f.Label), prose(f.Text))
@@ -114,44 +112,67 @@ func (d *document) table(t table) {
 	d.add("")
 }
 
-func (d *document) incidents(j *judge.Judgement) {
-	r := &j.Result
-	kept, rest := leading(episodes(r.Incidents), mostEpisodes)
-	if len(kept) > 0 {
-		d.add("#### Incidents\n")
+func (d *document) list(lines []string) {
+	for _, line := range lines {
+		d.add("- %s", prose(line))
 	}
-	dropRepeats(kept)
-	for _, e := range kept {
-		d.add("**%s** %s\n", clock(r, e.Start), joined(" · ", prose(symptomsText(e.Symptoms)),
-			code(string(e.Cause)), prose(originText(&e.Incident)), prose(culprit(j, &e.Incident)), prose(e.spread(r))))
-		for _, line := range e.Evidence {
-			d.add("- %s", prose(line))
-		}
-		if e.Fix != "" {
-			d.add("- **Fix:** %s", prose(e.Fix))
-		}
+	if len(lines) > 0 {
 		d.add("")
+	}
+}
+
+func (d *document) defects(all []item) {
+	kept, rest := leading(all, mostDefects)
+	for _, it := range kept {
+		tags := joined(", ", code(it.Name), prose(it.Origin))
+		if it.lead != nil {
+			d.add("#### %s: %s\n\n%s\n", it.Label, prose(it.Title), tags)
+		} else {
+			d.add("#### %s: %s\n", it.Label, joined(" · ", tags, prose(it.Title)))
+		}
+		d.list(it.body())
+		if it.Fix != "" {
+			d.add("**Fix:** %s\n", prose(it.Fix))
+		}
 	}
 	if rest != "" {
 		d.add("%s\n", prose(rest))
 	}
 }
 
-func (d *document) findings(findings []results.Finding) {
-	all := foldFindings(findings)
+// notes leaves out what lint has only for the release notes.
+func (d *document) notes(all []item) {
+	all = slices.DeleteFunc(slices.Clone(all), func(it item) bool {
+		return it.rank == rankInfo && it.block.findings[0].Source != ""
+	})
 	if len(all) == 0 {
 		return
 	}
-	d.add("#### Findings\n")
-	for _, f := range all[:min(len(all), 2*mostFindings)] {
-		d.add("- %s: %s", joined(" ", code(severityLabel(f.Finding)), code(f.Check), prose(f.where())),
-			findingProse(f.message(), f.Finding))
+	d.add("#### Warnings and notes\n")
+	kept, rest := leading(all, mostDefects)
+	for _, it := range kept {
+		d.add("- %s: %s", joined(" ", code(it.Label), code(it.Name), prose(joined(", ", it.Title, it.Origin))),
+			findingProse(it.Signs[0], results.Finding{Fix: it.Fix, Waived: it.Waived}))
 	}
-	if len(all) > 2*mostFindings {
-		d.add("- … and %s", plural(len(all)-2*mostFindings, "more finding"))
+	if rest != "" {
+		d.add("- %s", prose(rest))
 	}
 	d.add("")
 }
+
+func (d *document) differences(all []results.Difference) {
+	if len(all) == 0 {
+		return
+	}
+	lines := make([]string, len(all))
+	for i, each := range all {
+		lines[i] = fmt.Sprintf("%s %s: %s → %s", each.Object, each.Field, setOrNot(each.Old), setOrNot(each.New))
+	}
+	d.add("#### What differs between the releases\n")
+	d.list(firstOf(lines, mostReasons, "more field"))
+}
+
+func setOrNot(value string) string { return cmp.Or(clip(value, longestEntry), "(not set)") }
 
 // findingProse follows a message with the finding's waiver, or else its fix.
 func findingProse(message string, f results.Finding) string {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	pageWidth = 110
+	pageWidth = 120
 	// longestText bounds one piece of somebody else's text.
 	longestText = 1000
 )
@@ -48,8 +48,15 @@ var (
 	leadingCommand = regexp.MustCompile(`^([\s\p{Z}]*)::`)
 )
 
+// Errors and logs have line breaks and tabs of their own, which are layout and need not be spelled out.
+var (
+	lineBreak = regexp.MustCompile(`[ \t]*(\r?\n[ \t]*)+`)
+	unbroken  = strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ")
+)
+
+// inert is a text as one line that commands neither a terminal nor a CI runner.
 func inert(text string) string {
-	return inlineCommand.ReplaceAllString(plain.Line(text), `##\$1`)
+	return inlineCommand.ReplaceAllString(plain.Line(unbroken.Replace(text)), `##\$1`)
 }
 
 func width(text string) int { return utf8.RuneCountInString(inert(text)) }
@@ -59,7 +66,12 @@ func padded(text string, to int) string { return text + strings.Repeat(" ", max(
 func (p *page) line(phrases ...phrase) {
 	var line strings.Builder
 	for _, each := range phrases {
-		if text := inert(each.text); p.color && each.ink != noInk && text != "" {
+		text := inert(each.text)
+		if strings.TrimSpace(line.String()) == "" {
+			// A runner may take the colours out before it looks for a command.
+			text = leadingCommand.ReplaceAllString(text, `$1\::`)
+		}
+		if p.color && each.ink != noInk && text != "" {
 			line.WriteString("\x1b[" + string(each.ink) + "m" + text + "\x1b[0m")
 		} else {
 			line.WriteString(text)
@@ -92,9 +104,16 @@ func (p *page) flow(label phrase, phrases ...phrase) {
 	p.line(line...)
 }
 
-// wrap breaks between words. A word that is too long stays whole, so that a path or an ID can be copied.
+// wrap keeps a text's own line breaks, and adds more where a line is too long.
 func wrap(text string, columns int) (lines []string) {
-	text = inert(clip(text, longestText))
+	for _, line := range lineBreak.Split(clip(text, longestText), -1) {
+		lines = append(lines, wrapLine(inert(line), columns)...)
+	}
+	return lines
+}
+
+// wrapLine breaks between words. A word that is too long stays whole, so that a path or an ID can be copied.
+func wrapLine(text string, columns int) (lines []string) {
 	line := ""
 	for word := range strings.SplitSeq(text, " ") {
 		switch {

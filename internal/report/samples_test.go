@@ -180,7 +180,7 @@ func TestBucketPercentiles(t *testing.T) {
 func TestPodBars(t *testing.T) {
 	const s = time.Second
 	pod := &timeline.PodLife{
-		Created: s, Deleted: 40 * s, Removed: 45 * s,
+		Pod: &results.Pod{}, Created: s, Deleted: 40 * s, Removed: 45 * s,
 		ReadySpans: []timeline.Span{{From: 2 * s, To: 10 * s}, {From: 15 * s, To: 20 * s}, {From: 30 * s, To: 42 * s}},
 		Exits:      []timeline.ContainerExit{{At: 11 * s, Crash: true}, {At: 44 * s}},
 	}

@@ -19,6 +19,17 @@ type table struct {
 // classes are in the order of the ledger.
 var classes = []results.Class{results.OK, results.Transport, results.Platform, results.Unattributed, results.Unsent}
 
+// classHeads say what a class is. Its own name, "unattributed", would read as "we do not know why".
+var classHeads = map[results.Class]string{
+	results.OK: "ok", results.Transport: "no response", results.Platform: "platform error",
+	results.Unattributed: "bad response", results.Unsent: "unsent",
+}
+
+// isLoss reports whether a column counts requests that did not end well.
+func isLoss(head string) bool {
+	return head == "failed" || slices.ContainsFunc(classes[1:], func(c results.Class) bool { return classHeads[c] == head })
+}
+
 // movePhases are those in which pods are replaced.
 var movePhases = []string{
 	results.PhaseUpgrade, results.PhaseSkew, results.PhaseRollback, results.PhaseRestart, results.PhaseConfigure,
@@ -41,7 +52,7 @@ func streamTable(j *judge.Judgement) table {
 	column("sent", true, func(s results.StreamResult) string { return humanize.Comma(s.Sent()) })
 	for _, class := range classes {
 		if class != results.Unsent || sum.Unsent > 0 {
-			column(string(class), true, func(s results.StreamResult) string { return humanize.Comma(s.Of(class)) })
+			column(classHeads[class], true, func(s results.StreamResult) string { return humanize.Comma(s.Of(class)) })
 		}
 	}
 	if slices.ContainsFunc(streams, func(s results.StreamResult) bool { return s.Stalls > 0 }) {
@@ -59,7 +70,8 @@ func streamTable(j *judge.Judgement) table {
 	return t
 }
 
-// hopTable adds up the streams for each hop, and for the soak and the control. It has no rows if no hop began.
+// hopTable adds up the streams for each part of the run, so that its rows sum to the verdict's counts.
+// It has no rows if no hop began.
 func hopTable(j *judge.Judgement) table {
 	t := table{Head: []string{"hop", "sent", "failed", "p99"}, Figures: []bool{false, true, true, false}}
 	if len(j.Timeline.Rolls) == 0 || total(&j.Result).Scheduled == 0 {
@@ -73,7 +85,7 @@ func hopTable(j *judge.Judgement) table {
 				sent, failed = sent+stream.Phases[i].Sent(), failed+stream.Phases[i].Failed()
 			}
 		}
-		latency := baseline + " → " + worst(servedPhases(j.Result.Streams, hop.phases), p99)
+		latency := when(hop.phases[0] > 0, baseline+" → ") + worst(servedPhases(j.Result.Streams, hop.phases), p99)
 		t.Rows = append(t.Rows, []string{hop.name, humanize.Comma(sent), humanize.Comma(failed), latency})
 	}
 	return t
@@ -87,10 +99,10 @@ type hop struct {
 
 func hopsOf(j *judge.Judgement) (hops []hop) {
 	phases := j.Timeline.Phases
-	for i := 1; i < len(phases); i++ {
+	for i := range phases {
 		// A held skew is part of its hop, which then goes on in a phase of its own.
-		isSkewed := phases[i].Name == results.PhaseSkew || phases[i-1].Name == results.PhaseSkew
-		if isSkewed && len(hops) > 0 && phases[i].Hop == phases[i-1].Hop {
+		isSkewed := i > 1 && (phases[i].Name == results.PhaseSkew || phases[i-1].Name == results.PhaseSkew)
+		if isSkewed && phases[i].Hop == phases[i-1].Hop {
 			hops[len(hops)-1].phases = append(hops[len(hops)-1].phases, i)
 			continue
 		}
@@ -105,11 +117,12 @@ func hopsOf(j *judge.Judgement) (hops []hop) {
 	return hops
 }
 
-// servedPhases leaves out the probes, whose work is slow by nature.
+// servedPhases leaves out the probes, whose work is slow by nature, unless there is nothing else.
 func servedPhases(streams []results.StreamResult, indexes []int) (phases []results.PhaseResult) {
+	onlyProbes := !slices.ContainsFunc(streams, func(s results.StreamResult) bool { return s.Probe == "" })
 	for _, stream := range streams {
 		for i, phase := range stream.Phases {
-			if stream.Probe == "" && slices.Contains(indexes, i) {
+			if (stream.Probe == "" || onlyProbes) && slices.Contains(indexes, i) {
 				phases = append(phases, phase)
 			}
 		}

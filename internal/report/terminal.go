@@ -3,9 +3,13 @@
 package report
 
 import (
+	"cmp"
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/results"
@@ -19,48 +23,62 @@ type Style struct {
 }
 
 const (
-	mostReasons  = 10
-	mostEpisodes = 8
-	mostFindings = 10
-	labelWidth   = 9
-	factWidth    = 12
+	mostReasons = 10
+	mostDefects = 8
+	mostNotes   = 4
+	labelWidth  = 9
+	factWidth   = 13
 )
 
-// Terminal writes the verdict, then why, then what to do.
+// Terminal writes the verdict, then each thing to fix, then what to do next.
 func Terminal(w io.Writer, j *judge.Judgement, style Style) error {
 	p := &page{color: style.Color}
 	p.report(j)
 	if style.Dir != "" {
-		p.part()
-		p.line(phrase{faint, padded("report", factWidth)}, phrase{text: filepath.Join(style.Dir, htmlFile)})
+		p.nextSteps(j, style.Dir)
 	}
 	return p.writeTo(w)
 }
 
 func (p *page) report(j *judge.Judgement) {
-	r := &j.Result
-	p.headline("", r)
-	p.reasons(r)
+	d := newDigest(j)
+	p.headline("", &j.Result)
+	p.reasons(otherReasons(j))
 	p.part()
-	p.countsTable(hopTable(j))
-	p.part()
-	p.countsTable(streamTable(j))
-	p.incidents(j)
-	p.findings(r.Findings)
-	p.part()
+	hops := hopTable(j)
+	p.countsTable(hops)
+	p.defects(d.Defects)
+	// The blocks say which streams failed, which is enough for one target.
+	if r := &j.Result; len(hops.Rows) == 0 || len(r.Streams) > 2 || total(r).Unsent > 0 {
+		p.countsTable(streamTable(j))
+		p.part()
+	}
 	last := ""
-	for _, f := range facts(j) {
-		p.flow(phrase{faint, padded(when(f.Label != last, f.Label), factWidth)}, phrase{text: f.Text})
+	for _, f := range slices.Concat(noteFacts(d.Notes), facts(j)) {
+		p.flow(phrase{cmp.Or(labelInks[f.Label], faint), padded(when(f.Label != last, f.Label), factWidth)},
+			phrase{text: f.Text})
 		last = f.Label
+	}
+}
+
+// nextSteps ends with the command that is most worth running. Each line is whole, so that it can be copied.
+func (p *page) nextSteps(j *judge.Judgement, dir string) {
+	step := func(label string, text phrase) { p.line(phrase{faint, padded(label, factWidth)}, text) }
+	step("report", phrase{text: filepath.Join(dir, htmlFile)})
+	// A path must not be read as a flag.
+	word := shellescape.Quote(when(strings.HasPrefix(dir, "-"), "./") + dir)
+	if j.Result.Verdict != results.Pass && !j.Dir.Run.LoadOnly {
+		step("replay", phrase{text: "midflight replay " + word})
+	}
+	if hasPatch(&j.Result) {
+		step("fix", phrase{cyan, "midflight fix " + word})
 	}
 }
 
 // countsTable shows each count of lost requests in red.
 func (p *page) countsTable(t table) {
 	p.table(t, func(row, column int) ink {
-		name := t.Head[column]
-		isLoss := name == "failed" || slices.Contains(classes[1:], results.Class(name))
-		if isLoss && t.Rows[row][column] != "0" {
+		if isLoss(t.Head[column]) && t.Rows[row][column] != "0" {
 			return red
 		}
 		return noInk
@@ -78,69 +96,80 @@ func verdictInk(r *results.Result) ink {
 	}
 }
 
+// headline is never wrapped, so that a program can take the first line for the whole verdict.
 func (p *page) headline(prefix string, r *results.Result) {
-	p.flow(phrase{verdictInk(r), prefix + verdictWord(r) + "  "}, phrase{bold, title(r)}, phrase{text: outcome(r)})
+	p.line(phrase{verdictInk(r), prefix + verdictWord(r) + "  "}, phrase{bold, clip(title(r), longestText)},
+		phrase{text: "   " + clip(outcome(r), longestText)})
 }
 
-func (p *page) reasons(r *results.Result) {
-	all := reasons(r)
-	for _, reason := range all[:min(len(all), mostReasons)] {
+func (p *page) reasons(all []string) {
+	for _, reason := range firstOf(all, mostReasons, "more reason") {
 		p.flow(phrase{faint, "  - "}, phrase{text: reason})
 	}
-	if len(all) > mostReasons {
-		p.line(phrase{faint, "  … and " + plural(len(all)-mostReasons, "more reason")})
-	}
 }
 
-func (p *page) incidents(j *judge.Judgement) {
-	r := &j.Result
-	kept, rest := leading(episodes(r.Incidents), mostEpisodes)
-	margin := labelWidth
-	for _, e := range kept {
-		margin = max(margin, width(clock(r, e.Start))+2)
-	}
-	indent := phrase{text: padded("", margin)}
-	dropRepeats(kept)
-	for _, e := range kept {
-		p.part()
-		p.flow(phrase{bold, padded(clock(r, e.Start), margin)}, phrase{red, symptomsText(e.Symptoms)},
-			phrase{bold, causeText(&e.Incident)}, phrase{text: culprit(j, &e.Incident)}, phrase{faint, e.spread(r)})
-		for _, line := range e.Evidence {
-			p.flow(indent, phrase{text: line})
-		}
-		if e.Fix != "" {
-			p.flow(indent, phrase{cyan, "Fix: " + e.Fix})
-		}
+func (p *page) defects(all []item) {
+	kept, rest := leading(all, mostDefects)
+	for _, it := range kept {
+		p.item(it)
 	}
 	if p.part(); rest != "" {
 		p.flow(phrase{}, phrase{faint, rest})
+		p.part()
 	}
 }
+
+func (p *page) item(it item) {
+	indent, label := phrase{text: "   "}, phrase{red, it.Label + ": "}
+	if it.rank == rankExcused {
+		label.ink = yellow
+	}
+	p.part()
+	if it.lead != nil {
+		p.flow(label, phrase{bold, it.Title}, phrase{text: it.tags()})
+	} else {
+		p.flow(label, phrase{bold, it.tags()}, phrase{text: it.Title})
+	}
+	for _, line := range it.body() {
+		p.flow(indent, phrase{text: line})
+	}
+	if it.Fix != "" {
+		p.flow(indent, phrase{cyan, "Fix: " + it.Fix})
+	}
+}
+
+var labelInks = map[string]ink{string(results.SeverityError): red, string(results.SeverityWarning): yellow}
 
 func severityPhrase(f results.Finding) phrase {
-	inks := map[string]ink{string(results.SeverityError): red, string(results.SeverityWarning): yellow}
 	label := severityLabel(f)
-	return phrase{inks[label], padded(label+" ", labelWidth)}
+	return phrase{labelInks[label], padded(label+" ", labelWidth)}
 }
 
-func (p *page) findings(findings []results.Finding) {
-	all := foldFindings(findings)
-	indent := phrase{text: padded("", labelWidth)}
-	fixes := map[string]bool{}
-	for _, f := range all[:min(len(all), mostFindings)] {
-		p.part()
-		p.flow(severityPhrase(f.Finding), phrase{bold, f.Check}, phrase{text: f.where()})
-		p.flow(indent, phrase{text: f.message()})
-		if f.Waived != "" {
-			p.flow(indent, phrase{faint, "Waived: " + f.Waived})
-		} else if f.Fix != "" && !fixes[f.Fix] {
-			p.flow(indent, phrase{cyan, "Fix: " + f.Fix})
-			fixes[f.Fix] = true
+// noteFacts give a line to each of the first few things that were seen or waived, and one to all of lint's warnings.
+func noteFacts(notes []item) (all []fact) {
+	const longestNote = 160
+	var seen []item
+	var predicted []results.Symptom
+	for _, it := range notes {
+		switch {
+		case it.block.findings[0].Source == "" || it.rank == rankWaived:
+			seen = append(seen, it)
+		case it.rank == rankWarning:
+			predicted = addSymptom(predicted, results.Symptom{Name: it.Name, Count: int64(len(it.block.findings))})
 		}
 	}
-	if p.part(); len(all) > mostFindings {
-		p.line(phrase{faint, "… and " + plural(len(all)-mostFindings, "more finding")})
+	kept, rest := leading(seen, mostNotes)
+	for _, it := range kept {
+		said := cmp.Or(it.Waived, it.Signs[0])
+		all = append(all, fact{it.Label, joined(": ", joined(" ", it.tags(), it.Title), clip(inert(said), longestNote))})
 	}
+	if rest != "" {
+		all = append(all, fact{all[len(all)-1].Label, rest})
+	}
+	if len(predicted) > 0 {
+		all = append(all, fact{"lint", "warns of " + sharesText(predicted, 6) + "; the report has each"})
+	}
+	return all
 }
 
 // Summary writes one line for each leg.
@@ -148,7 +177,7 @@ func Summary(w io.Writer, runs []*judge.Judgement, style Style) error {
 	p := &page{color: style.Color}
 	t := table{Figures: make([]bool, 4)}
 	for _, j := range runs {
-		t.Rows = append(t.Rows, legRow(&j.Result))
+		t.Rows = append(t.Rows, legRow(j))
 	}
 	p.table(t, func(row, column int) ink {
 		if column == 0 {
@@ -159,23 +188,22 @@ func Summary(w io.Writer, runs []*judge.Judgement, style Style) error {
 	return p.writeTo(w)
 }
 
-func legRow(r *results.Result) []string {
-	summary := joined("; ", outcome(r), mainCause(r), when(!r.Gates, measuredOnly))
-	return []string{verdictWord(r), legName(r), when(len(r.Releases) > 0, subject(r)), summary}
+func legRow(j *judge.Judgement) []string {
+	r := &j.Result
+	summary := joined("; ", outcome(r), mainCause(j), when(!r.Gates, measuredOnly))
+	return []string{verdictWord(r), legName(r), when(len(r.Releases) > 0, deployed(r)), summary}
 }
 
-// mainCause is the cause of most failures, or else the first reason for the verdict.
-func mainCause(r *results.Result) string {
-	var most results.Cause
-	counts := map[results.Cause]int64{}
-	for _, in := range r.Incidents {
-		counts[in.Cause] += in.Count
-		if counts[in.Cause] > counts[most] {
-			most = in.Cause
-		}
-	}
-	if all := reasons(r); len(all) > 0 && (most == "" || r.Verdict == results.Inconclusive) {
+// mainCause is the cause of the first thing to fix, or else the first reason for the verdict.
+func mainCause(j *judge.Judgement) string {
+	defects := newDigest(j).Defects
+	if all := reasons(&j.Result); len(all) > 0 && (len(defects) == 0 || isInconclusive(&j.Result)) {
 		return clip(all[0], 80)
 	}
-	return when(most != results.Unknown, string(most))
+	for _, it := range defects {
+		if it.lead != nil {
+			return when(it.lead.Cause != results.Unknown, it.Name)
+		}
+	}
+	return ""
 }

@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/midflight-dev/midflight/internal/judge"
-	"github.com/midflight-dev/midflight/internal/judge/cause"
 	"github.com/midflight-dev/midflight/internal/report/testdata/maderun"
 	"github.com/midflight-dev/midflight/results"
 )
@@ -104,16 +103,14 @@ func loadOnly(t *testing.T, samples int, edit func(*results.Sample)) *judge.Judg
 
 func TestTerminalExplainsAFailure(t *testing.T) {
 	text := render(t, "terminal", maderun.Upgrade(t, maderun.Shape{Abrupt: true}))
-	wantInOrder(t, text, "FAIL shop 1.4.2 → 1.5.0 100 of 3,000 requests failed; 1.6 s of disruption",
-		"web/fresh: 80 transport failures",
-		"stream sent ok transport platform unattributed p99 before → during", "web/fresh 1,500 1,420 80 0 0 39 ms → 39 ms",
-		"+5.0s 50 refused exit-before-deregistration, inherited pod web-0-0-x2k9p (1.4.2)",
-		"on web/fresh (40), web/keep-alive (10)", "It had no preStop hook", "Fix: Add a preStop sleep",
-		"+10.0s 50 refused", "at the lowest, 2 ready pods behind shop/web", "127.0.0.1:30080 (node-address)",
-		"report runs/shop/report.html")
-	wantTimes(t, text, 1, "Fix:")
-	wantTimes(t, text, 2, "It had stopped listening")
-	wantTimes(t, text, 0, "unsent", "stalls", "tested", "measured only")
+	wantInOrder(t, text, "FAIL shop 1.4.2 → 1.5.0 by Helm 3 100 of 3,000 requests failed; 1.6 s of disruption",
+		"hop sent failed p99", "upgrade 2,000 100 39 ms → 39 ms",
+		"100 failed: the 1.4.2 pods of web stop listening before routes drop them exit-before-deregistration, inherited",
+		"100 refused on web/fresh (80), web/keep-alive (20); +5.0s to +10.8s, at 2 pods.",
+		"Pod web-0-0-x2k9p (1.4.2)", "It had no preStop hook", "Fix: Add a preStop sleep",
+		"report runs/shop/report.html", "fix midflight fix runs/shop")
+	wantTimes(t, text, 1, "FAIL", "Fix:", "did not serve")
+	wantTimes(t, text, 0, "unsent", "stalls", "tested", "measured only", "unattributed")
 	for line := range strings.SplitSeq(text, "\n") {
 		if utf8.RuneCountInString(line) > pageWidth {
 			t.Errorf("too wide: %s", line)
@@ -141,7 +138,7 @@ func TestTerminalOfOtherRuns(t *testing.T) {
 				}
 			}}),
 			[]string{
-				"PASS shop 1.4.2 → 1.5.0 0 of 3,000 requests failed", "1,202 requests on 605 connections",
+				"PASS shop 1.4.2 → 1.5.0 by Helm 3 0 of 3,000 requests failed", "1,202 requests on 605 connections",
 				"gap in a stream was 20 ms", "20 s from the start of the upgrade, 5 s of that after", "added a preStop hook",
 				"lost = 0",
 			},
@@ -149,10 +146,10 @@ func TestTerminalOfOtherRuns(t *testing.T) {
 		},
 		"a leg that does not gate": {
 			maderun.Upgrade(t, maderun.Shape{Abrupt: true, Edit: measured}),
-			[]string{"FAIL shop 1.4.2 → 1.5.0 (measured only)"}, nil,
+			[]string{"FAIL shop 1.4.2 → 1.5.0 by Helm 3 (measured only)"}, nil,
 		},
 		"no load": {
-			stillborn(t), []string{"INCONCLUSIVE shop 1 → 2 no request was sent", "- no container engine"},
+			stillborn(t), []string{"INCONCLUSIVE shop 1 → 2 by Helm 3 no request was sent", "- no container engine"},
 			[]string{"stream", "failed"},
 		},
 		"load alone": {
@@ -173,12 +170,11 @@ func TestTerminalOfOtherRuns(t *testing.T) {
 		},
 		"many incidents": {
 			maderun.Upgrade(t, maderun.Shape{Abrupt: true, Pods: 11}),
-			[]string{"… and 3 more, with 150 failed requests (exit-before-deregistration)"}, []string{"web-0-8-"},
+			[]string{"550 failed:", "at 11 pods"}, []string{"web-0-8-"},
 		},
 		"repeated findings": {
 			maderun.Upgrade(t, maderun.Shape{Events: found(kills...)}),
-			[]string{"FAIL", "- restarts: Pod/web-a, Pod/web-b and 3 more",
-				"error restarts Pod/web-a, Pod/web-b and 3 more The first: web-a ended"}, []string{"web-b ended"},
+			[]string{"FAIL", "error: restarts Pod/web-a, Pod/web-b and 3 more", "web-a ended"}, []string{"web-b ended"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -196,16 +192,29 @@ func TestAnOldPodCanFailByTheNewReleasesFault(t *testing.T) {
 	}
 }
 
-func TestARareCauseIsNotCrowdedOut(t *testing.T) {
-	incidents := []results.Incident{{Cause: cause.LateCrash, Pod: "rare", Count: 1, Start: 99}}
-	for i := range 20 {
-		incidents = append(incidents, results.Incident{
-			Cause: cause.InFlightCut, Pod: fmt.Sprint(i), Count: 50, Start: float64(i),
-		})
+func TestLostDataComesBeforeAnyNumberOfFailedRequests(t *testing.T) {
+	lost := results.Finding{Check: "write-lost", Severity: results.SeverityError, Object: "Probe/p", Message: "3\nwrites"}
+	text := render(t, "terminal", maderun.Upgrade(t, maderun.Shape{Abrupt: true, Events: found(lost)}))
+	wantInOrder(t, text, "error: write-lost Probe/p 3 writes", "100 failed:")
+}
+
+func TestACandidateWithTheOldNumberIsToldApart(t *testing.T) {
+	text := render(t, "timeline", maderun.Upgrade(t, maderun.Shape{Edit: func(run *results.Run) {
+		run.Releases[1].Version, run.Releases[1].Digest = "1.4.2", "sha256:0123456789"
+	}}))
+	wantInOrder(t, text, "shop 1.4.2 → 1.4.2@0123456", "web-0-0-x2k9p (1.4.2) created", "(1.4.2@0123456) created")
+}
+
+func TestTheLogOfAPodThatCrashedAtInstallIsShown(t *testing.T) {
+	pod := &results.Pod{
+		UID: "1", Namespace: "shop", Name: "web-1", Containers: []results.Container{{Name: "app", Exit: &results.Exit{Code: 1}}},
 	}
-	if kept, _ := leading(episodes(incidents), 3); len(kept) != 3 || kept[2].Pod != "rare" {
-		t.Errorf("kept %+v", kept)
-	}
+	j := maderun.Record(t, results.Run{}, func(w *results.Writer) {
+		w.Log(pod, "app", []byte(w.Start().Format(time.RFC3339Nano)+" no such host\n"))
+		w.Event(results.Event{At: time.Second, Pod: pod})
+		w.Event(results.Event{At: time.Second, Problem: &results.Problem{Message: "the old release did not install"}})
+	})
+	wantInOrder(t, render(t, "terminal", j), "did not install", "log web-1: no such host")
 }
 
 func TestColourAddsNothingElse(t *testing.T) {
@@ -222,7 +231,7 @@ func TestSummaryHasALineForEachLeg(t *testing.T) {
 		maderun.Upgrade(t, maderun.Shape{}), maderun.Upgrade(t, maderun.Shape{Abrupt: true, Edit: measured}), stillborn(t),
 	}
 	text := written(t, func(w io.Writer) error { return Summary(w, runs, Style{}) })
-	wantInOrder(t, text, "PASS shop/n-1 shop 1.4.2 → 1.5.0 0 of 3,000", "FAIL",
+	wantInOrder(t, text, "PASS shop/n-1 shop 1.4.2 → 1.5.0 by Helm 3 0 of 3,000", "FAIL",
 		"exit-before-deregistration; measured only", "INCONCLUSIVE", "no container engine")
 	if lines := strings.Count(text, "\n"); lines != len(runs) {
 		t.Errorf("%d lines", lines)

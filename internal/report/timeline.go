@@ -36,9 +36,26 @@ func (c *eventLog) add(at time.Duration, kind, format string, args ...any) {
 	}
 }
 
-// Timeline writes what happened in order of time, as plain text.
-// Of a long run it keeps the plan's own events, and the lines nearest to an incident or a roll.
+// Timeline writes the verdict, and then what happened in order of time, as plain text.
 func Timeline(w io.Writer, j *judge.Judgement) error {
+	p := &page{}
+	p.headline("", &j.Result)
+	for _, entry := range j.Result.NotTested {
+		p.flow(phrase{text: "Not tested: "}, phrase{text: notTestedText(entry)})
+	}
+	p.events(j)
+	return p.writeTo(w)
+}
+
+// Events is Timeline without the verdict, for a log in which the report follows.
+func Events(w io.Writer, j *judge.Judgement) error {
+	p := &page{}
+	p.events(j)
+	return p.writeTo(w)
+}
+
+// events keeps, of a long run, the plan's own and the lines nearest to an incident or a roll.
+func (p *page) events(j *judge.Judgement) {
 	c := &eventLog{Judgement: j}
 	c.plan()
 	c.pods()
@@ -49,8 +66,6 @@ func Timeline(w io.Writer, j *judge.Judgement) error {
 	}
 	slices.SortStableFunc(c.entries, func(a, b entry) int { return cmp.Compare(a.at, b.at) })
 
-	p := &page{}
-	p.headline("", &j.Result)
 	origin := "run"
 	if len(j.Timeline.Rolls) > 0 {
 		origin = "upgrade"
@@ -58,9 +73,6 @@ func Timeline(w io.Writer, j *judge.Judgement) error {
 	zero := offset(j.Result.UpgradeAt)
 	wallClock := j.Dir.Run.Started.Add(zero).UTC().Format("2006-01-02T15:04:05.000Z")
 	p.line(phrase{text: fmt.Sprintf("Times count from the start of the %s, at %s.", origin, wallClock)})
-	for _, entry := range j.Result.NotTested {
-		p.flow(phrase{text: "Not tested: "}, phrase{text: notTestedText(entry)})
-	}
 	p.part()
 	skipped := 0
 	saySkipped := func() {
@@ -80,7 +92,6 @@ func Timeline(w io.Writer, j *judge.Judgement) error {
 		p.line(phrase{text: fmt.Sprintf("%+10.3fs  %-9s  %s", since.Seconds(), e.kind, clip(e.text, longestEntry))})
 	}
 	saySkipped()
-	return p.writeTo(w)
 }
 
 // offset is the inverse of the seconds in a Result, which are whole milliseconds.

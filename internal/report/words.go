@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/midflight-dev/midflight/internal/judge/timeline"
 
 	"github.com/dustin/go-humanize"
 
@@ -113,12 +116,47 @@ func subject(r *results.Result) string {
 		return r.Scenario
 	}
 	releases := stops(r)
+	if onlyRestarts(r) {
+		return joined(" ", releases[0].Name, releases[0].Version, "restarted")
+	}
 	names := make([]string, len(releases))
 	for i, release := range releases {
-		names[i] = joined(" ", when(i == 0 || release.Name != releases[i-1].Name, release.Name), release.Version)
+		names[i] = joined(" ", when(i == 0 || release.Name != releases[i-1].Name, release.Name),
+			timeline.Label(release, releases[0]))
 	}
 	return strings.Join(names, " → ")
 }
+
+// onlyRestarts reports whether the path never leaves its first release.
+func onlyRestarts(r *results.Result) bool {
+	if len(r.Streams) == 0 || len(stops(r)) != 2 || !reflect.DeepEqual(r.Releases[0], r.Releases[1]) {
+		return false
+	}
+	has := func(name string) bool {
+		return slices.ContainsFunc(r.Streams[0].Phases, func(p results.PhaseResult) bool { return p.Name == name })
+	}
+	return has(results.PhaseRestart) && !has(results.PhaseUpgrade)
+}
+
+// deployed is the subject and what moved it, such as "shop 1.4.2 → 1.5.0 by Helm 4.3".
+func deployed(r *results.Result) string { return joined(" ", subject(r), deployersText(r)) }
+
+func deployersText(r *results.Result) string {
+	if len(r.Deployers) == 0 {
+		return when(len(r.Releases) > 0, "by Helm 3")
+	}
+	var tools []string
+	for _, d := range r.Deployers {
+		tool := joined(" ", cmp.Or(when(d.Tool == "helm", "Helm"), d.Tool), minorOf(d.Version))
+		tools = appendNew(tools, tool+bracketed(when(d.InstalledWith != "", "installed by "+minorOf(d.InstalledWith))))
+	}
+	last := len(tools) - 1
+	return "by " + joined(" and ", strings.Join(tools[:last], ", "), tools[last])
+}
+
+var majorAndMinor = regexp.MustCompile(`^v?(\d+\.\d+)\.\d\S*$`)
+
+func minorOf(version string) string { return majorAndMinor.ReplaceAllString(version, "$1") }
 
 // stops leaves out each restart after the first hop, since it goes nowhere.
 func stops(r *results.Result) (releases []results.Release) {
@@ -150,7 +188,18 @@ func outcome(r *results.Result) string {
 		counts = fmt.Sprintf("%s of %s failed", humanize.Comma(sum.Failed()), plural(sum.Sent(), "request"))
 	}
 	return joined("; ", counts+inheritedText(r), when(sum.Failed() > 0, secondsText(r.DisruptionSeconds)+" of disruption"),
-		when(sum.Unsent > 0, humanize.Comma(sum.Unsent)+" unsent"), stallsText(r))
+		when(sum.Unsent > 0, humanize.Comma(sum.Unsent)+" unsent"), stallsText(r), errorsText(r))
+}
+
+// errorsText names the checks that failed, which a count of requests does not show.
+func errorsText(r *results.Result) string {
+	var checks []string
+	for _, f := range slices.SortedStableFunc(slices.Values(r.Findings), byWeight) {
+		if gates(f) {
+			checks = appendNew(checks, f.Check)
+		}
+	}
+	return when(len(checks) > 0, "error"+when(len(checks) > 1, "s")+": "+some(checks, 3))
 }
 
 // inheritedText says how many of the failures the gate let through.
@@ -194,8 +243,8 @@ func originText(in *results.Incident) string {
 
 const measuredOnly = "measured only"
 
-// title is the subject, with a note if the leg does not gate.
-func title(r *results.Result) string { return subject(r) + bracketed(when(!r.Gates, measuredOnly)) }
+// title has a note if the leg does not gate.
+func title(r *results.Result) string { return deployed(r) + bracketed(when(!r.Gates, measuredOnly)) }
 
 func symptomsText(symptoms []results.Symptom) string {
 	names := make([]string, len(symptoms))

@@ -43,7 +43,7 @@ function addPods() {
   const tally = element("span");
   const versions = [...new Set(run.versions)].map((version) => legendKey("ready", version, releaseColour(run.versions.indexOf(version))));
   if (run.pods.some((pod) => pod.release < 0)) versions.push(legendKey("ready", "not the chart's", releaseColour(-1)));
-  const states = ["starting", "ready", "terminating", "crashed", "exit"].map((state) => legendKey(state, state));
+  const states = ["starting", "ready", "terminating", "finished", "crashed", "exit"].map((state) => legendKey(state, state));
   addHeading("Pods", filter, tally, element("span", "space"), ...versions, element("span", "", "·"), ...states);
 
   const list = element("div");
@@ -52,7 +52,7 @@ function addPods() {
   const lanes = run.pods.map((pod) => {
     const version = run.versions[pod.release] ?? "";
     // The end of a name is what tells pods apart.
-    const row = addRow(list, "lane pod", pod.name.length > 33 ? `${pod.name.slice(0, 15)}…${pod.name.slice(-17)}` : pod.name);
+    const row = addRow(list, "lane pod", element("span", "head", pod.name.slice(0, -8)), element("span", "tail", pod.name.slice(-8)));
     row.firstChild.title = row.dataset.pod = pod.name;
     row.style.setProperty("--colour", `var(${releaseColour(pod.release)})`);
     row.classList.toggle("installed", pod.release < 0 || releaseColour(pod.release) === releaseColour(0));
@@ -68,7 +68,7 @@ function addPods() {
     let group;
     for (const { pod, row, bars } of lanes) {
       const alive = pod.bars.some((bar) => bar.to >= view.from && bar.from <= view.to);
-      row.hidden = !row.classList.contains("chosen") && !(alive && pod.name.toLowerCase().includes(filter.value.toLowerCase()));
+      row.hidden = !row.classList.contains("chosen") && !(alive && pod.name.toLowerCase().includes(filter.value.trim().toLowerCase()));
       if (row.hidden) continue;
       row.classList.toggle("first", pod.group !== group);
       group = pod.group;

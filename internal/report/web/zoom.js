@@ -73,7 +73,7 @@ function listen() {
     grabbed = undefined;
     drag.hidden = true;
   };
-  rows.onpointerdown = (event) => {
+  rows.onpointerdown = byId("axis").onpointerdown = (event) => {
     if (event.button === 0 && event.target.closest(".track")) grabbed = timeAt(event);
   };
   addEventListener("pointermove", (event) => {
@@ -102,9 +102,9 @@ function listen() {
     { passive: false },
   );
 
-  const keys = { "+": () => zoom(0.5), "=": () => zoom(0.5), "-": () => zoom(2), ArrowLeft: () => pan(-0.25), ArrowRight: () => pan(0.25), 0: showHome };
-  byId("timeline").onkeydown = (event) => {
-    if (!keys[event.key] || event.target.matches("input") || event.ctrlKey || event.metaKey || event.altKey) return;
+  const keys = { "+": () => zoom(0.5), "=": () => zoom(0.5), "-": () => zoom(2), ArrowLeft: () => pan(-0.25), ArrowRight: () => pan(0.25), 0: showHome, Escape: clearChoice };
+  document.onkeydown = (event) => {
+    if (!keys[event.key] || event.target.matches("input, .log") || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     keys[event.key]();
   };
