@@ -24,6 +24,7 @@ archives:
     files:
       - README.md
       - docs
+      - examples
       - plugin.yaml
       - scripts/helm-plugin
       - {src: bin/completions/*, dst: completions}

@@ -5,10 +5,13 @@ ARGS :=
 # These packages start no goroutine, so the race detector would only make their tests ten times as slow.
 SERIAL := /(scenarios|report|judge(/.*)?|check/lint|explore)$$
 
-.PHONY: build demo test unit e2e bench release lint modules browser tools
+.PHONY: build docs demo test unit e2e bench release lint modules browser tools
 
 build:
 	go build -o bin/midflight ./cmd/midflight
+
+docs:
+	go test . ./cmd/midflight ./scenarios -run 'Reference|Schema' -update
 
 demo: build
 	$(ENGINE) bin/midflight demo
@@ -28,8 +31,10 @@ e2e: modules browser tools
 
 # One benchmark is ARGS='-bench Memory'. Keep the machine idle meanwhile.
 bench: build modules
-	vegeta=$$(scripts/tool vegeta) && wrk=$$(scripts/tool wrk) && \
-	$(ENGINE) go test ./e2e/bench -bench . -benchtime 1x -timeout 60m $(ARGS) -vegeta "$$vegeta" -wrk "$$wrk"
+	vegeta=$$(scripts/tool vegeta) && wrk=$$(scripts/tool wrk) && kind=$$(scripts/tool kind) && \
+	helm=$$(scripts/tool helm4) && kubectl=$$(scripts/tool kubectl) && \
+	$(ENGINE) go test ./e2e/bench -bench . -benchtime 1x -timeout 60m $(ARGS) \
+		-vegeta "$$vegeta" -wrk "$$wrk" -kind "$$kind" -helm "$$helm" -kubectl "$$kubectl"
 
 # Archives in dist/. Nothing is published.
 release:

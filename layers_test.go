@@ -17,19 +17,19 @@ const module = "github.com/midflight-dev/midflight/"
 var rows = [][]string{
 	inside("redact", "yamllimit", "marker", "interrupt", "plain", "suggest", "spoiler", "download", "faults/catalogue",
 		"judge/units", "quiet", "kube/podexec"),
-	append(inside("helmvalues", "goimage", "kube/apply", "kube/standin"),
+	append(inside("helmvalues", "git", "goimage", "kube/apply", "kube/standin", "kube/sweep"),
 		".", "results", "scenarios/reference/app", "scenarios/reference/operator", "scenarios/fission/runtime"),
-	append(inside("judge/timeline", "chart", "kube/observe", "kube/kubetest", "load/agentimage"),
+	append(inside("judge/timeline", "chart", "kube/observe", "kube/kubetest", "load/agentimage", "patch"),
 		"scenarios", "traffic", "clusters"),
 	inside("judge/tally", "deploy", "faults", "starter", "check/state", "check/sqlschema", "experiment/explore",
 		"load/agent", "load/agentjob", "load/probes", "load/policy", "load/ingress"),
-	inside("judge/cause", "deploy/helm3", "load/agent/program"),
-	inside("judge/budget"),
-	inside("judge"),
+	inside("judge/cause", "deploy/helmsdk", "deploy/command", "load/agent/program"),
+	inside("judge/budget", "deploy/helm3", "deploy/helm4"),
+	inside("judge", "deploy/helm"),
 	inside("report"),
 	inside("check/lint", "recording"),
 	inside("plan"),
-	inside("load", "check/stored"),
+	inside("load", "check/stored", "oneshot", "remedy"),
 	inside("engine"),
 	inside("experiment"),
 	{"harness", "cmd/midflight"},
@@ -37,13 +37,14 @@ var rows = [][]string{
 
 // users gives the only packages that may import each heavy library.
 var users = map[string][]string{
-	"helm.sh/helm":              inside("chart", "helmvalues", "deploy/helm3"),
+	"helm.sh/helm":              inside("chart", "helmvalues", "deploy/helm3", "deploy/helm4"),
 	"sigs.k8s.io/kind":          {"clusters"},
 	"github.com/spf13/cobra":    {"cmd/midflight"},
 	"github.com/tsenart/vegeta": {"traffic", "internal/report"},
-	"k8s.io/client-go": append(inside("chart", "deploy/helm3", "kube/apply", "kube/kubetest", "kube/observe",
+	"k8s.io/client-go": append(inside("chart", "deploy/helm", "deploy/helm4", "deploy/helmsdk", "patch",
+		"kube/apply", "kube/kubetest", "kube/observe",
 		"kube/podexec", "kube/standin", "faults", "check/lint", "check/state", "check/sqlschema", "check/stored",
-		"load/agentjob", "load/policy", "plan", "engine"), "clusters", "scenarios/reference/operator"),
+		"kube/sweep", "load/agentjob", "load/policy", "plan", "engine"), "clusters", "scenarios/reference/operator"),
 }
 
 func inside(packages ...string) (paths []string) {

@@ -45,12 +45,19 @@ var catalogue = map[string]diagnosis{
 		"Fix the new release"},
 	"websocket-cut": {results.Transport, cause.InFlightCut, web, old, results.ByConntrack, "close code 1001"},
 	"events-cut":    {results.Transport, cause.InFlightCut, web, old, results.ByConntrack, "long-lived response"},
+
+	"migration-not-finished": {results.Unattributed, cause.MigrationNotFinished, web, next, results.ByConntrack,
+		"pre-upgrade hook"},
+	"session-lost": {results.Unattributed, cause.SessionLost, web, anyRelease, results.ByConntrack, "shared store"},
+	"tcp-refused": {results.Transport, cause.ExitBeforeDeregistration, web, old, results.ByConntrack,
+		"preStop sleep"},
+	"command-fails": {results.Unattributed, cause.NoEndpoints, web, old, results.ByTiming, "RollingUpdate"},
 }
 
 // inherited are the defects that lie in how the old pods leave. The others are the candidate's.
 var inherited = []string{
 	"exit-before-deregistration", "keep-alive-not-drained", "in-flight-cut", "killed-at-deadline",
-	"blackholed-connection", "backend-disrupted", "http2-no-goaway", "websocket-cut", "events-cut",
+	"blackholed-connection", "backend-disrupted", "http2-no-goaway", "websocket-cut", "events-cut", "tcp-refused",
 }
 
 func hasItsOrigin(defect string, diagnosed check) check {

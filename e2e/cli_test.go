@@ -77,8 +77,12 @@ func (in installed) leftNoCluster(output string) {
 
 func TestDemo(t *testing.T) {
 	in, out := install(t), runDir(t)
-	in.leftNoCluster(in.run(0, "demo", "--out", out))
-	for leg, code := range map[string]int{"abrupt": 1, "sound": 0} {
+	said := in.run(0, "demo", "--out", out)
+	in.leftNoCluster(said)
+	wantText(t, said, "\nFAIL  shop 1.1.0 → 1.2.0 by Helm")
+	wantText(t, said, "\nPROVED  ")
+	wantText(t, said, "preStopSeconds: ")
+	for leg, code := range map[string]int{"red": 1, "fix/1": 0} {
 		saved, err := os.ReadFile(filepath.Join(out, leg, "result.json"))
 		if judged := in.run(code, "judge", filepath.Join(out, leg), "--output", "json"); err != nil ||
 			judged != string(saved) {

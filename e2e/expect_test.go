@@ -100,7 +100,9 @@ func (want diagnosis) check(t *testing.T, outcome *harness.Outcome) {
 	if !strings.Contains(got.Fix, want.inFix) {
 		t.Errorf("the fix %q does not say %q", got.Fix, want.inFix)
 	}
-	if len(got.Logs) == 0 || len(got.RequestIDs) == 0 {
+	stream := outcome.Dir.Run.Streams[0]
+	speaksHTTP := stream.Protocol != results.ProtocolTCP && stream.Probe != results.CommandProbe
+	if len(got.Logs) == 0 || (speaksHTTP && len(got.RequestIDs) == 0) {
 		t.Errorf("the incident has the logs %q and the request IDs %q", got.Logs, got.RequestIDs)
 	}
 	for _, pod := range outcome.Timeline.Pods {

@@ -9,7 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/midflight-dev/midflight/internal/deploy/helm3"
+	helmclient "github.com/midflight-dev/midflight/internal/deploy/helm"
 	"github.com/midflight-dev/midflight/internal/kube/apply"
 )
 
@@ -54,7 +54,7 @@ func TestAnObjectThatIsReplacedAtTheLastMomentIsUnharmed(t *testing.T) {
 					return next.RoundTrip(request)
 				})
 			})
-			client, err := helm3.NewClient(config, "app", n.name, nil)
+			client, err := helmclient.NewClient(config, "app", n.name, nil)
 			must(t, err)
 			client.Guard(nil)
 			objects, err := apply.NewObjects(client.RESTConfig(), n.name)

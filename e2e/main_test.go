@@ -27,6 +27,7 @@ import (
 var (
 	outRoot    = flag.String("out", "../_runs", "the folder for run directories")
 	kubernetes = flag.String("kubernetes", "", "the Kubernetes version of the clusters, such as v1.34.3")
+	helm       = flag.String("helm", "3", "the Helm of the legs that name none: 3 or 4")
 )
 
 var suite = env.NewWithConfig(envconf.New())
@@ -45,6 +46,9 @@ var oneNode, threeNodes sharedCluster
 func TestMain(m *testing.M) {
 	flag.Parse()
 	quiet.Libraries()
+	if err := os.Setenv(scenarios.HelmVariable, *helm); err != nil {
+		panic(err)
+	}
 	*outRoot = filepath.Join(*outRoot, "e2e-"+time.Now().Format("20060102-150405"))
 	oneNode.provider = clusters.NewProvider(clusters.Config{Kubernetes: *kubernetes})
 	threeNodes.provider = clusters.NewProvider(clusters.Config{Kubernetes: *kubernetes, Nodes: 3})

@@ -29,6 +29,7 @@ func TestReference(t *testing.T) {
 				}
 			}
 		}},
+		"no-prestop": {elsewhere: true}, // The demo runs it.
 		"unchanged": {quick: true, check: func(t *testing.T, outcome *harness.Outcome) {
 			wantVerdict(t, outcome, results.Inconclusive)
 			wantFinding(t, outcome, "no-op-upgrade", "Release/", "replaced no pod")

@@ -10,14 +10,15 @@ permissions:
 
 jobs:
   upgrade:
-    name: ${{ matrix.leg }} on ${{ matrix.kubernetes }}
+    name: ${{ matrix.leg }} on ${{ matrix.kubernetes }} by Helm ${{ matrix.helm }}
     runs-on: ubuntu-latest
     timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
         kubernetes: [v1.32.11, v1.34.3, v1.37.0]
-        leg: [Reference, Catalogue, Pitfalls, Edges, Paths, Faults, Soak, State, Agents, Fission/n-1, Fission/n-2]
+        helm: [3, 4]
+        leg: [Reference, Catalogue, Pitfalls, Edges, Paths, Faults, Soak, State, Agents, Fix, Fission/n-1, Fission/upstream, Fission/n-2]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
@@ -29,7 +30,8 @@ jobs:
         env:
           LEG: ${{ matrix.leg }}
           KUBERNETES: ${{ matrix.kubernetes }}
-        run: go test ./e2e -v -timeout 50m -run "^Test$LEG" -kubernetes "$KUBERNETES"
+          HELM: ${{ matrix.helm }}
+        run: go test ./e2e -v -timeout 50m -run "^Test$LEG" -kubernetes "$KUBERNETES" -helm "$HELM"
       - name: Summarise
         if: always()
         run: |
@@ -40,3 +42,14 @@ jobs:
         with:
           name: runs-${{ strategy.job-index }}
           path: _runs
+
+  # These need other programs and images, which the Makefile installs.
+  deployers:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - run: make e2e ARGS='-run "^Test(Access|RouteLag|BareCluster|Images|Deployers|Helms|Tutorial|AKeptCluster)"'

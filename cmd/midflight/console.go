@@ -78,11 +78,11 @@ func (c *console) status(text string) {
 	}
 }
 
-// show prints a run's report. In a log, where nobody can open the run directory, the timeline comes first.
-func (c *console) show(outcome *recording.Outcome) error {
+// showRun prints a run's report. In a log, where nobody can open the run directory, the timeline comes first.
+func (c *console) showRun(outcome *recording.Outcome) error {
 	c.line("")
 	if !c.live && outcome.Result.Verdict != results.Pass && !outcome.Dir.Run.LoadOnly {
-		if err := report.Timeline(c.progress, outcome.Judgement); err != nil {
+		if err := report.Events(c.progress, outcome.Judgement); err != nil {
 			return err
 		}
 		c.line("")

@@ -1,9 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"slices"
+	"path/filepath"
+
+	"github.com/midflight-dev/midflight/internal/plan"
+	"github.com/midflight-dev/midflight/internal/recording"
 
 	"github.com/spf13/cobra"
 
@@ -17,8 +21,8 @@ func demoCommand() *cobra.Command {
 	var config clusters.Config
 	command := &cobra.Command{
 		Use:   "demo",
-		Short: "Run a roll that drops requests, then its fixed twin that drops none",
-		Long: "Run a roll that drops requests, then its fixed twin that drops none. It exits 0 if both went that way.\n" +
+		Short: "Run an upgrade that drops requests, find its fix, and prove that",
+		Long: "Run an upgrade that drops requests, find its fix, and prove that. It exits 0 if all went that way.\n" +
 			"It needs a container engine, and Go to build the reference app.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return runDemo(command, &place, config) },
@@ -30,18 +34,15 @@ func demoCommand() *cobra.Command {
 
 func runDemo(command *cobra.Command, place *placeFlags, config clusters.Config) error {
 	ctx, out := command.Context(), newConsole(command)
-	names := []string{"sound", "abrupt"}
-	folder, err := reserveOut(place.Out, names)
-	if err != nil {
+	root := cmp.Or(place.Out, recording.NewFolder("demo", plan.NewID()))
+	if err := checkEmpty(root); err != nil {
 		return err
 	}
-	defer folder.Release()
 	out.line("building the reference app")
-	legs, err := scenarios.Load("builtin:reference", scenarios.Flags{Legs: names})
+	legs, err := scenarios.Load("builtin:reference", scenarios.Flags{Legs: []string{"no-prestop"}})
 	if err != nil {
 		return err
 	}
-	slices.Reverse(legs)
 	plans, err := prepare(command, legs, place, out)
 	if err != nil {
 		return err
@@ -52,13 +53,16 @@ func runDemo(command *cobra.Command, place *placeFlags, config clusters.Config) 
 		return err
 	}
 	defer done()
+	place.Out = filepath.Join(root, "red")
 	judged, err := out.runSeries(ctx, plans, 1, place)
-	if err != nil || judged[0].Result.Verdict != results.Fail || judged[1].Result.Verdict != results.Pass {
-		unexpected := errors.New("the demo should have failed once and then passed; the reports above say what happened")
-		return &exit{exitInconclusive, errors.Join(err, unexpected)}
+	if err == nil && judged[0].Result.Verdict == results.Fail {
+		out.line("\nnow midflight fix looks for a patch, and runs the same upgrade with it")
+		place.Out = filepath.Join(root, "fix")
+		if err = out.fix(ctx, plans[0], judged[0].Result, place); err == nil {
+			_, err = fmt.Fprintln(out.out, "\nNow try yours:  midflight run ./chart")
+			return err
+		}
 	}
-	_, err = fmt.Fprintln(out.out,
-		"The two rolls differ only in how a pod leaves: a preStop sleep, then Connection: close until it has drained.\n"+
-			"Now try yours:  midflight run --from OLD_CHART --to NEW_CHART --target SERVICE:PORT/PATH")
-	return err
+	unexpected := errors.New("the demo should have failed once and then been fixed; the reports above say what happened")
+	return &exit{exitInconclusive, errors.Join(err, unexpected)}
 }

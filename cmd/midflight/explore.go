@@ -56,7 +56,7 @@ func exploreCommand() *cobra.Command {
 			if command.Flags().Changed("kubeconfig") && !place.AllowFaults {
 				return errors.New("explore injects faults, and midflight did not make this cluster; allow them with --allow-faults")
 			}
-			leg, err := e.load(scenarioArg(args), flags)
+			leg, err := e.load(cmp.Or(args...), flags)
 			if err != nil {
 				return err
 			}

@@ -22,9 +22,9 @@ import (
 
 // lintFlags are those that only lint has.
 type lintFlags struct {
-	kubeconfig, kubernetes string
-	crds, migrations       scenarios.Folders
-	dialect                string
+	kubeconfig, context, kubernetes string
+	crds, migrations                scenarios.Folders
+	dialect                         string
 
 	cluster clusters.View // zero without --kubeconfig
 }
@@ -33,7 +33,7 @@ func lintCommand() *cobra.Command {
 	charts, own := scenarios.Flags{NoLoad: true}, lintFlags{}
 	output := newChoice("text", "json", "markdown", "sarif")
 	command := &cobra.Command{
-		Use:   "lint [SCENARIO]",
+		Use:   "lint [SCENARIO | CHART]",
 		Short: "Compare the two releases, with no cluster, and say what would break the upgrade",
 		Long: "lint renders both releases and compares them. " +
 			"It exits with 1 if it finds an error that the scenario does not waive.",
@@ -45,7 +45,7 @@ func lintCommand() *cobra.Command {
 			if err := own.check(); err != nil {
 				return err
 			}
-			legs, err := scenarios.Load(scenarioArg(args), charts)
+			legs, err := loadLegs(command, args, charts, out)
 			if err != nil {
 				return err
 			}
@@ -73,6 +73,7 @@ func lintCommand() *cobra.Command {
 	flags.Lookup("namespace").Usage = `the release's namespace (default: the kubeconfig's, or "default")`
 	flags.StringVar(&own.kubeconfig, "kubeconfig", "",
 		"see whether what the candidate refers to exists in the cluster of this `FILE`, which is only read")
+	flags.StringVar(&own.context, "context", "", contextUsage)
 	flags.StringVar(&own.kubernetes, "kubernetes", "",
 		"the Kubernetes `VERSION` to render for (default: the cluster's, the scenario's, or the newest known)")
 	flags.StringVar(&own.crds.From, "from-crds", "", "the old release's CRDs, if they are in a `FOLDER` outside the chart")
@@ -88,6 +89,8 @@ var minorOrPatch = regexp.MustCompile(`^v?\d+\.\d+(\.\d+)?$`)
 
 func (f *lintFlags) check() error {
 	switch dialects := []string{"postgres", "sqlite"}; {
+	case f.context != "" && f.kubeconfig == "":
+		return errLoneContext
 	case f.kubernetes != "" && !minorOrPatch.MatchString(f.kubernetes):
 		return fmt.Errorf("--kubernetes: %q is not a version such as 1.34 or v1.34.3", f.kubernetes)
 	case f.dialect != "" && !slices.Contains(dialects, f.dialect):
@@ -108,7 +111,7 @@ func (f *lintFlags) check() error {
 }
 
 func (f *lintFlags) connect() (err error) {
-	f.cluster, err = clusters.OpenView(f.kubeconfig)
+	f.cluster, err = clusters.OpenView(f.kubeconfig, f.context)
 	if err != nil {
 		return fmt.Errorf("--kubeconfig: %w", err)
 	}

@@ -249,16 +249,16 @@ func TestLintRefusesBadInput(t *testing.T) {
 	for want, args := range map[string][]string{
 		`typo.yaml:3: lint.waivers[0].check cannot be "imutable-field"; did you mean "immutable-field"?`: {"typo.yaml"},
 
-		"needs a reason":          {"reason.yaml"},
-		"write Deployment/NAME":   {"leader.yaml"},
-		"needs since":             {"since.yaml"},
-		"for each release":        {"half.yaml"},
-		"no candidate":            {},
-		"is not a version":        bothCharts("--kubernetes", "new"),
-		"go together":             bothCharts("--to-crds", "new/crds"),
-		"no such file":            bothCharts("--from-migrations", "gone", "--to-migrations", "new/sql"),
-		`did you mean "postgres"`: bothCharts("--sql-dialect", "postgre"),
-		"--kubeconfig: invalid":   bothCharts("--kubeconfig", "empty"),
+		"needs a reason":                          {"reason.yaml"},
+		"write Deployment/NAME":                   {"leader.yaml"},
+		"needs since":                             {"since.yaml"},
+		"for each release":                        {"half.yaml"},
+		"no candidate":                            {},
+		"is not a version":                        bothCharts("--kubernetes", "new"),
+		"go together":                             bothCharts("--to-crds", "new/crds"),
+		"no such file":                            bothCharts("--from-migrations", "gone", "--to-migrations", "new/sql"),
+		`did you mean "postgres"`:                 bothCharts("--sql-dialect", "postgre"),
+		"--kubeconfig: it has no current-context": bothCharts("--kubeconfig", "empty"),
 	} {
 		code, stdout, stderr := runLint(t, args...)
 		if code != exitBadInput || stdout != "" || !strings.Contains(stderr, want) {

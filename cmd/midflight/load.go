@@ -54,7 +54,7 @@ func loadCommand() *cobra.Command {
 			if outcome == nil {
 				return err
 			}
-			return conclude([]*judge.Judgement{outcome.Judgement}, 1, errors.Join(err, out.show(outcome)), out)
+			return conclude([]*judge.Judgement{outcome.Judgement}, 1, errors.Join(err, out.showRun(outcome)), out)
 		},
 	}
 	flags := command.Flags()

@@ -57,7 +57,7 @@ func main() {
 	os.Exit(execute(watchSignals(), os.Args[1:], os.Stdout, os.Stderr))
 }
 
-func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "midflight",
 		Short: "Upgrade a Helm chart under load, and account for every request",
@@ -68,10 +68,16 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
-		initCommand(), runCommand(), loadCommand(), lintCommand(), planCommand(), replayCommand(), exploreCommand(),
+		initCommand(), runCommand(), fixCommand(), loadCommand(), lintCommand(), planCommand(), replayCommand(),
+		exploreCommand(),
 		judgeCommand(), reportCommand(), compareCommand(), schemaCommand(), agentImageCommand(), demoCommand(),
-		doctorCommand(),
+		doctorCommand(), clusterCommand(),
 	)
+	return root
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := rootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -77,10 +77,11 @@ func TestNoCommandWritesIntoTheUsersFolder(t *testing.T) {
 		for _, args := range [][]string{
 			{"run", "s.yaml", "--leg", "a"}, {"run", "s.yaml"}, {"run", "s.yaml", "--repeat", "2"},
 			{"run", "image.yaml"}, {"load", url, "--duration", "100ms"}, {"replay", "saved"},
-			{"demo"}, {"explore", "s.yaml", "--leg", "a"},
+			{"explore", "s.yaml", "--leg", "a"},
 		} {
 			expectRefusal(t, out+" holds "+holds, append(args, "--out", out)...)
 		}
+		expectRefusal(t, "--out: "+out, "demo", "--out", out)
 	}
 	expectRefusal(t, "not a directory", "run", "s.yaml", "--out", "s.yaml")
 	expectRefusal(t, "s.yaml exists", "init", "./absent", "--write", "s.yaml")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +13,11 @@ import (
 	"github.com/midflight-dev/midflight/results"
 )
 
+const contextUsage = "with --kubeconfig, the context of this `NAME` in place of the current one"
+
+var errLoneContext = errors.New(
+	`--context needs --kubeconfig, such as --kubeconfig "$KUBECONFIG" or --kubeconfig ~/.kube/config`)
+
 const metricsUsage = "serve the live counts to Prometheus at `HOST:PORT`/metrics"
 
 // oneRun is the layout of an --out that is itself the run directory.
@@ -22,7 +26,7 @@ var oneRun = []string{"."}
 // placeFlags say where a run takes place.
 type placeFlags struct {
 	engine.Options
-	kubeconfig string
+	kubeconfig, context, cluster string
 	// lease is nil until attach or share, and for runs that each make a cluster.
 	lease clusters.Lease
 }
@@ -33,6 +37,8 @@ func (p *placeFlags) add(command *cobra.Command) {
 		"the run `DIR`, with a folder for each leg if there are several (default: a new one under _runs)")
 	flags.BoolVar(&p.Keep, "keep", false, "leave the cluster and the release up, and print how to reach them")
 	flags.StringVar(&p.kubeconfig, "kubeconfig", "", "use the cluster of this `FILE` in place of a new one")
+	flags.StringVar(&p.context, "context", "", contextUsage)
+	flags.StringVar(&p.cluster, "cluster", "", "use the cluster that midflight cluster up keeps under this `NAME`")
 	flags.StringVar(&p.MetricsAddress, "metrics", "", metricsUsage)
 }
 
@@ -44,18 +50,24 @@ func (p *placeFlags) addPermissions(command *cobra.Command) {
 		"with --kubeconfig, allow a namespace that the run did not create")
 }
 
-// attach borrows the cluster of --kubeconfig, if that was given.
+// attach takes the lease that --cluster or --kubeconfig asks for, if either does.
 func (p *placeFlags) attach(command *cobra.Command) error {
+	if p.context != "" && !command.Flags().Changed("kubeconfig") {
+		return errLoneContext
+	}
+	if command.Flags().Changed("cluster") {
+		return p.findKept(command)
+	}
 	if !command.Flags().Changed("kubeconfig") {
 		return nil
 	}
-	if _, err := os.Stat(p.kubeconfig); err != nil {
-		return fmt.Errorf("--kubeconfig: %w", err)
+	if p.kubeconfig == "" {
+		return errors.New("--kubeconfig: the path is empty")
 	}
-	cluster, err := clusters.Attach(command.Context(), p.kubeconfig)
+	cluster, err := clusters.AttachContext(command.Context(), p.kubeconfig, p.context)
 	switch {
 	case errors.Is(err, clusters.ErrBadKubeconfig):
-		return err
+		return fmt.Errorf("--kubeconfig: %w", err)
 	case err != nil:
 		return &exit{exitInconclusive, err}
 	}
@@ -63,10 +75,25 @@ func (p *placeFlags) attach(command *cobra.Command) error {
 	return nil
 }
 
+func (p *placeFlags) findKept(command *cobra.Command) error {
+	if command.Flags().Changed("kubeconfig") {
+		return errors.New("--cluster and --kubeconfig each name a cluster; give one of them")
+	}
+	kept, err := clusters.FindKept(p.cluster)
+	if err != nil {
+		return fmt.Errorf("--cluster: %w", err)
+	}
+	p.lease = kept
+	return nil
+}
+
 // share makes one cluster for all of a command's runs, unless one is attached. Done deletes it, or keeps it.
 func (p *placeFlags) share(ctx context.Context, config clusters.Config, out *console) (done func(), err error) {
-	if err := beginWork(ctx); err != nil || p.lease != nil {
+	if err := beginWork(ctx); err != nil {
 		return func() {}, err
+	}
+	if p.lease != nil {
+		return p.openGiven(ctx, config, out)
 	}
 	p.lease = &clusters.Own{Config: config, Reused: true}
 	if _, err := p.lease.Open(ctx, out.line); err != nil {
@@ -81,6 +108,20 @@ func (p *placeFlags) share(ctx context.Context, config clusters.Config, out *con
 	}, nil
 }
 
+func (p *placeFlags) openGiven(ctx context.Context, config clusters.Config, out *console) (done func(), _ error) {
+	if err := clusters.CheckLease(p.lease, config); err != nil {
+		return nil, err
+	}
+	if _, err := p.lease.Open(ctx, out.line); err != nil {
+		return nil, &exit{exitInconclusive, err}
+	}
+	return func() {
+		if err := p.lease.Release(false); err != nil {
+			out.note(err.Error())
+		}
+	}, nil
+}
+
 // reserveOut comes before any work.
 func reserveOut(out string, runs []string, inputs ...string) (*results.Folder, error) {
 	folder, err := experiment.Reserve(out, runs, inputs...)
@@ -88,4 +129,12 @@ func reserveOut(out string, runs []string, inputs ...string) (*results.Folder, e
 		return nil, fmt.Errorf("--out: %w", err)
 	}
 	return folder, nil
+}
+
+// checkEmpty is for an --out that will hold more than runs, so that nothing in it can be replaced.
+func checkEmpty(out string) error {
+	if err := results.CheckFree(out); err != nil {
+		return fmt.Errorf("--out: %w", err)
+	}
+	return nil
 }

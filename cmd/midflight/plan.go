@@ -18,12 +18,12 @@ func planCommand() *cobra.Command {
 	var flags scenarios.Flags
 	output := newChoice("text", "json")
 	command := &cobra.Command{
-		Use:   "plan [SCENARIO]",
+		Use:   "plan [SCENARIO | CHART]",
 		Short: "Resolve the charts and print the numbered steps, with no cluster",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx, out := command.Context(), newConsole(command)
-			legs, err := scenarios.Load(scenarioArg(args), flags)
+			legs, err := loadLegs(command, args, flags, out)
 			if err != nil {
 				return err
 			}
@@ -82,6 +82,9 @@ func planText(plan results.Run) string {
 		if values := string(release.Values); values != "{}" {
 			line("        values %s", values)
 		}
+	}
+	for _, deployer := range plan.Deployers {
+		line("deploy  %s by %s", deployer.Component, strings.TrimSpace(deployer.Tool+" "+deployer.Version))
 	}
 	for _, image := range plan.Images {
 		line("image   %s  %.19s", image.Ref, image.ID)

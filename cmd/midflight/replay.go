@@ -3,16 +3,11 @@ package main
 import (
 	"fmt"
 	"path/filepath"
-	"strings"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/midflight-dev/midflight/internal/experiment"
-	"github.com/midflight-dev/midflight/internal/plain"
 	"github.com/midflight-dev/midflight/internal/plan"
-	"github.com/midflight-dev/midflight/internal/recording"
-	"github.com/midflight-dev/midflight/results"
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -26,8 +21,8 @@ func replayCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx, out := command.Context(), newConsole(command)
-			if inside := runsIn(args[0], outDepth); len(inside) > 0 && inside[0] != args[0] {
-				return fmt.Errorf("replay takes one run; name one of those inside, such as %s", inside[0])
+			if err := needOneRun(command, args[0]); err != nil {
+				return err
 			}
 			folder, err := reserveOut(place.Out, oneRun, filepath.Join(args[0], "run.json"))
 			if err != nil {
@@ -50,30 +45,28 @@ func replayCommand() *cobra.Command {
 	place.addPermissions(command)
 	flags := command.Flags()
 	flags.Lookup("out").Usage = "the new run's `DIR` (default: a new one under _runs)"
+	replayFlags(command, &replay)
+	return command
+}
+
+// replayFlags supply what a run directory does not hold.
+func replayFlags(command *cobra.Command, replay *scenarios.Replay) {
+	flags := command.Flags()
 	flags.StringVar(&replay.From, "from", "", "where the old release is now, as a chart `REF`")
 	flags.StringVar(&replay.To, "to", "", "where the candidate is now, as a chart `REF`")
 	flags.StringVar(&replay.Dir, "dir", "", "the `DIR` where the scenario's relative paths start now")
 	flags.StringVar(&replay.Scenario, "scenario", "", "where the run's scenario `FILE` is now")
 	flags.StringVar(&replay.NodeImage, "node-image", "", "the kind node `IMAGE`")
+	flags.StringVar(&replay.Helm, "helm", "", "the `HELM` to use: 3, 4 or a path (default: the run's)")
 	flags.StringArrayVar(&replay.Set, "set", nil, "a Helm value that was masked, as `K=V`")
 	flags.StringArrayVarP(&replay.Values, "values", "f", nil,
 		"a Helm values `FILE` that has moved, or that has the masked values")
-	return command
 }
 
-// showRun prints the report of a run on a cluster, and how to repeat it if it did not pass.
-func (c *console) showRun(outcome *recording.Outcome) error {
-	if err := c.show(outcome); err != nil || outcome.Result.Verdict == results.Pass {
-		return err
+// needOneRun refuses a folder that holds several.
+func needOneRun(command *cobra.Command, dir string) error {
+	if inside := runsIn(dir, outDepth); len(inside) > 0 && inside[0] != dir {
+		return fmt.Errorf("%s takes one run; name one of those inside, such as %s", command.Name(), inside[0])
 	}
-	_, err := fmt.Fprintf(c.out, "replay   midflight replay %s\n", plain.Line(shellWord(outcome.Path)))
-	return err
-}
-
-// shellWord also keeps a path from being read as a flag.
-func shellWord(path string) string {
-	if strings.HasPrefix(path, "-") {
-		path = "./" + path
-	}
-	return shellescape.Quote(path)
+	return nil
 }

@@ -61,7 +61,7 @@ func TestReplayKeepsTheVersionsAndFindsAProjectThatMoved(t *testing.T) {
 	writeFile(t, "map.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: m}, data: {in: '${{ namespace }}'}}")
 	writeFile(t, "v.yaml", "{tag: 1.10, big: 12345678, word: 'yes', none: null, ci: '${{ github.sha }}'}")
 	out := filepath.Join(t.TempDir(), "a run")
-	expect(t, exitInconclusive, "report.html\nreplay   midflight replay '"+out+"'\n",
+	expect(t, exitInconclusive, "report.html\nreplay       midflight replay '"+out+"'\n",
 		"run", "s.yaml", "--out", out, "--values", "v.yaml", "--set", `a=1\,2,b={x,y}`, "--rollback", "--fault",
 		"kill-pod@half-rolled", "--rate", "30")
 

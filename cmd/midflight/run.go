@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/midflight-dev/midflight/internal/oneshot"
+
 	"github.com/spf13/cobra"
 
+	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/experiment"
 	"github.com/midflight-dev/midflight/internal/judge"
 	"github.com/midflight-dev/midflight/internal/plan"
@@ -19,11 +22,16 @@ import (
 
 // chartFlags choose the releases and their values.
 func chartFlags(command *cobra.Command, f *scenarios.Flags) {
+	helmFlags(command, &f.Helm)
 	flags := command.Flags()
-	flags.StringVar(&f.From, "from", "", "the old release: a chart `REF`, a version, N-1 or N-2 (default N-1)")
+	flags.StringVar(&f.From, "from", "", "the old release: a chart `REF`, git:REF, a version, N-1 or N-2")
 	flags.StringVar(&f.To, "to", "", "the candidate: a chart `REF` (folder, .tgz, oci:// or REPO/CHART, with @VERSION)")
 	flags.StringArrayVar(&f.Set, "set", nil, "a Helm value for both releases, as `K=V`")
-	flags.StringArrayVarP(&f.Values, "values", "f", nil, "a Helm values `FILE` for both releases")
+	flags.StringArrayVar(&f.SetString, "set-string", nil, "like --set, for a value that is always text, as `K=V`")
+	flags.StringArrayVar(&f.SetJSON, "set-json", nil, "like --set, for a value in JSON, as `K=JSON`")
+	flags.StringArrayVar(&f.SetFile, "set-file", nil, "like --set, for the content of a file, as `K=PATH`")
+	flags.StringArrayVar(&f.SetLiteral, "set-literal", nil, "like --set-string, with no escapes, as `K=V`")
+	flags.StringArrayVarP(&f.Values, "values", "f", nil, "a Helm values `FILE` or URL for both releases")
 	flags.StringVar(&f.Release, "release", "", "the release's `NAME` (default: the chart's)")
 	flags.StringVarP(&f.Namespace, "namespace", "n", "", "the release's namespace (default: a new one)")
 	flags.StringArrayVar(&f.Legs, "leg", nil, "only the leg with this `NAME`")
@@ -71,16 +79,18 @@ func runCommand() *cobra.Command {
 	var place placeFlags
 	var repeat int
 	command := &cobra.Command{
-		Use:   "run [SCENARIO]",
+		Use:   "run [SCENARIO | CHART]",
 		Short: "Install the old release, upgrade it under load, and give a verdict",
-		Example: "  midflight run --from ./charts/shop-1.4.2.tgz --to ./chart --target web:80/ --load-image shop:dev\n" +
+		Example: "  midflight run ./chart\n" +
+			"  midflight run --from ./charts/shop-1.4.2.tgz --to ./chart --target web:80/ --load-image shop:dev\n" +
 			"  midflight run upgrade.yaml --leg n-1",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if repeat < 1 || repeat > mostRepeats {
 				return fmt.Errorf("--repeat takes a number from 1 to %d", mostRepeats)
 			}
-			legs, err := scenarios.Load(scenarioArg(args), flags)
+			out := newConsole(command)
+			legs, err := loadLegs(command, args, flags, out)
 			if err != nil {
 				return err
 			}
@@ -92,7 +102,7 @@ func runCommand() *cobra.Command {
 				return err
 			}
 			defer folder.Release()
-			return runLegs(command, legs, repeat, &place)
+			return runLegs(command, legs, repeat, &place, out)
 		},
 	}
 	planFlags(command, &flags)
@@ -102,16 +112,15 @@ func runCommand() *cobra.Command {
 	return command
 }
 
-// scenarioArg is empty if the flags say everything.
-func scenarioArg(args []string) string {
-	if len(args) == 0 {
-		return ""
+// loadLegs takes a scenario, a chart, or no argument if the flags say everything.
+func loadLegs(command *cobra.Command, args []string, flags scenarios.Flags, out *console) ([]*scenarios.Leg, error) {
+	if len(args) > 0 && oneshot.IsChart(args[0]) {
+		return oneshot.Legs(command.Context(), args[0], flags, out.noteOnce)
 	}
-	return args[0]
+	return scenarios.Load(cmp.Or(args...), flags)
 }
 
-func runLegs(command *cobra.Command, legs []*scenarios.Leg, rounds int, place *placeFlags) error {
-	out := newConsole(command)
+func runLegs(command *cobra.Command, legs []*scenarios.Leg, rounds int, place *placeFlags, out *console) error {
 	plans, err := prepare(command, legs, place, out)
 	if err != nil {
 		return err
@@ -125,10 +134,8 @@ func runLegs(command *cobra.Command, legs []*scenarios.Leg, rounds int, place *p
 func prepare(command *cobra.Command, legs []*scenarios.Leg, place *placeFlags, out *console) (experiment.Plans, error) {
 	// The charts are rendered for the cluster's own version. A cluster that does not answer is told of after bad input.
 	notAttached := place.attach(command)
-	if place.lease != nil {
-		for _, leg := range legs {
-			leg.Cluster.Kubernetes = cmp.Or(leg.Cluster.Kubernetes, place.lease.Cluster().Version())
-		}
+	for _, leg := range legs {
+		leg.Cluster.Kubernetes = cmp.Or(leg.Cluster.Kubernetes, clusters.VersionOf(place.lease))
 	}
 	plans, err := experiment.Resolve(command.Context(), legs, out.noteOnce)
 	if err != nil {

@@ -124,22 +124,3 @@ func write(out *console, format string, judged []*judge.Judgement, dirs []string
 	}
 	return formatsOfOneRun[format](out.out, judged[0])
 }
-
-func compareCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "compare A B",
-		Short: "Show which incidents and findings came or went between two runs, and how latency moved",
-		Args:  cobra.ExactArgs(2),
-		RunE: func(command *cobra.Command, args []string) error {
-			judged, dirs, err := judgeSaved(args)
-			if err != nil {
-				return err
-			}
-			if len(judged) != 2 {
-				return fmt.Errorf("compare takes two runs, and these hold %d; name one leg of each, such as %s",
-					len(judged), dirs[0])
-			}
-			return report.Compare(command.OutOrStdout(), judged[0], judged[1])
-		},
-	}
-}

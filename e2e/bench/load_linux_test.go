@@ -35,7 +35,7 @@ func BenchmarkCPUAndDisk(b *testing.B) {
 	row{
 		"CPU µs a request at 5,000/s", spread("%.1f", cpu[0]), spread("%.1f", cpu[1]),
 		fmt.Sprintf("%.1f, flat out", flatOut.microsecondsEach()),
-		fmt.Sprintf("%.2f× is at most 0.8×", ratio), ratio <= 0.8,
+		fmt.Sprintf("%.2f× is at most 0.5×", ratio), ratio <= 0.5,
 	}.add(b)
 	row{
 		"disk bytes a request", spread("%.1f", disk[0]), spread("%.0f", disk[1]), "", "at most 16", median(disk[0]) <= 16,
@@ -125,9 +125,9 @@ func BenchmarkMemory(b *testing.B) {
 			}.add(b)
 			if mode == fails {
 				row{
-					measure: "disk bytes a request that fails",
-					ours:    fmt.Sprintf("%.1f", peaks[0][1].bytesEach()),
-					vegeta:  fmt.Sprintf("%.0f", peaks[1][1].bytesEach()),
+					measure:  "disk bytes a request that fails",
+					ours:     fmt.Sprintf("%.1f", peaks[0][1].bytesEach()),
+					baseline: fmt.Sprintf("%.0f", peaks[1][1].bytesEach()),
 				}.add(b)
 			}
 		})

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	code := m.Run()
 	if len(rows) > 0 {
 		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-		for _, row := range append([]string{"\nmeasure\tmidflight\tvegeta\twrk\ttarget\t"}, rows...) {
+		for _, row := range append([]string{"\nmeasure\tmidflight\tvegeta, or by hand\twrk\ttarget\t"}, rows...) {
 			fmt.Fprintln(table, row)
 		}
 		table.Flush()
@@ -36,8 +36,8 @@ func TestMain(m *testing.M) {
 
 // row is one measure. Any cell may be empty.
 type row struct {
-	measure, ours, vegeta, wrk, target string
-	met                                bool
+	measure, ours, baseline, wrk, target string
+	met                                  bool
 }
 
 // add puts the row in the table, and fails the benchmark if the row has a target that was missed.
@@ -52,7 +52,7 @@ func (r row) add(b testing.TB) {
 		outcome = "MISSED"
 		b.Errorf("%s: %s misses the target (%s)", r.measure, r.ours, r.target)
 	}
-	rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s", r.measure, r.ours, r.vegeta, r.wrk, r.target, outcome))
+	rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s", r.measure, r.ours, r.baseline, r.wrk, r.target, outcome))
 }
 
 // failureRecorder notes a failure without failing the test.

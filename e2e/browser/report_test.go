@@ -29,6 +29,11 @@ func TestReport(t *testing.T) {
 		"the policy refuses what the page does not hold": testPolicy,
 		"a day with 300 pods":                            testLongRun,
 		"a run with no load":                             testNoLoad,
+		"the first screen says what to fix":              testFirstScreen,
+		"it behaves as a new user expects":               testHabits,
+		"pods can be told apart":                         testPodNames,
+		"other kinds of run":                             testOtherRuns,
+		"a million requests":                             testMillion,
 	} {
 		t.Run(name, func(t *testing.T) { test(browser, t) })
 	}
@@ -56,6 +61,7 @@ func testClick(browser context.Context, t *testing.T) {
 func testZoom(browser context.Context, t *testing.T) {
 	p := open(browser, t, abrupt(t), "")
 	p.wantView(10, 40)
+	p.want(`one(".charted").scrollIntoView({block: "center"}) || true`)
 	track := p.box(".charted .track")
 	p.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMousePressed, track.X+track.Width/3, track.Y+9,
 		chromedp.ButtonLeft, chromedp.ClickCount(1)),
@@ -77,7 +83,7 @@ func testZoom(browser context.Context, t *testing.T) {
 
 func testKeyboard(browser context.Context, t *testing.T) {
 	p := open(browser, t, abrupt(t), "")
-	p.do(chromedp.KeyEvent(strings.Repeat(kb.Tab, 2) + "+" + kb.ArrowRight))
+	p.do(chromedp.KeyEvent("+" + kb.ArrowRight))
 	p.wantView(21.25, 36.25)
 	p.do(chromedp.KeyEvent("0"))
 	p.wantView(10, 40)
@@ -123,7 +129,7 @@ func testMarkup(browser context.Context, t *testing.T) {
 		".charted .label", ".bar.step"} {
 		p.wantText(selector, markup, `\x1b[2J`, `\u202e`)
 	}
-	p.want(`one(".pod.chosen").dataset.pod.includes("<img id=injected>")`, `!one("img, a, #injected")`,
+	p.want(`one(".pod.chosen").dataset.pod.includes("<img id=injected>")`, `!one("img, #injected")`,
 		`window.injected === undefined`, `all("script").length === 2`)
 }
 

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/midflight-dev/midflight/internal/deploy"
-	"github.com/midflight-dev/midflight/internal/deploy/helm3"
+	"github.com/midflight-dev/midflight/internal/deploy/helm"
 	"github.com/midflight-dev/midflight/internal/faults"
 	"github.com/midflight-dev/midflight/internal/helmvalues"
 )
@@ -75,7 +75,7 @@ func (s *shop) testInterruptHelm(t *testing.T) {
 	}
 	kill, ended := make(chan struct{}), make(chan error, 1)
 	go func() {
-		_, err := s.helm.UpgradeUntil(ctx, kill, s.chart, values, helm3.Options{Wait: true})
+		_, err := s.helm.UpgradeUntil(ctx, kill, deploy.Version{Chart: s.chart, Values: values}, helm.Options{Wait: true})
 		ended <- err
 	}()
 	eventually(t, func() error {
@@ -92,7 +92,7 @@ func (s *shop) testInterruptHelm(t *testing.T) {
 
 	deployed, err := s.helm.LastDeployed()
 	must(t, err)
-	_, err = s.helm.Rollback(ctx, deployed, helm3.Options{Wait: true})
+	_, err = s.helm.Rollback(ctx, deployed, helm.Options{Wait: true})
 	must(t, err)
 	wantStatus("3 deployed")
 	s.awaitCalm(t, time.Now())

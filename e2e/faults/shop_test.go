@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/midflight-dev/midflight/internal/deploy"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/e2e-framework/klient/k8s/resources"
@@ -18,7 +20,7 @@ import (
 
 	"github.com/midflight-dev/midflight/clusters"
 	"github.com/midflight-dev/midflight/internal/chart"
-	"github.com/midflight-dev/midflight/internal/deploy/helm3"
+	"github.com/midflight-dev/midflight/internal/deploy/helm"
 	"github.com/midflight-dev/midflight/internal/faults"
 	"github.com/midflight-dev/midflight/internal/faults/catalogue"
 	"github.com/midflight-dev/midflight/internal/goimage"
@@ -38,7 +40,7 @@ var hold = flag.Duration("hold", 0, "keep each lasting fault in force for at lea
 type shop struct {
 	*clusters.Cluster
 	objects    *resources.Resources
-	helm       *helm3.Client
+	helm       *helm.Client
 	chart      *chart.Chart
 	web, proxy *load
 }
@@ -79,9 +81,10 @@ func (s *shop) open(ctx context.Context, t *testing.T, config *envconf.Config) c
 	s.Cluster, s.objects = c, config.Client().Resources(namespace)
 	s.chart, err = new(chart.Resolver).Resolve(ctx, "./testdata/chart", nil)
 	must(t, err)
-	s.helm, err = helm3.NewClient(c.RESTConfig(), "shop", namespace, nil)
+	s.helm, err = helm.NewClient(c.RESTConfig(), "shop", namespace, nil)
 	must(t, err)
-	_, err = s.helm.Install(ctx, s.chart, helmvalues.Values{"image": image}, helm3.Options{Wait: true})
+	_, err = s.helm.Install(ctx, deploy.Version{Chart: s.chart, Values: helmvalues.Values{"image": image}},
+		helm.Options{Wait: true})
 	must(t, err)
 	for service, into := range map[string]**load{"web": &s.web, "proxy": &s.proxy} {
 		entry, err := c.Expose(ctx, namespace, service, "80")
