@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/midflight-dev/midflight/results"
+
 	"github.com/midflight-dev/midflight/scenarios"
 )
 
@@ -27,6 +29,14 @@ func TestTheDocsScenariosLoadAndTheirLinksLead(t *testing.T) {
 	}
 	for _, page := range append(pages, "README.md", "CHANGELOG.md", "CONTRIBUTING.md") {
 		checkScenarios(t, page)
+		checkLinks(t, page)
+	}
+	// The YAML of these pages is Kubernetes'.
+	pages, err = filepath.Glob("docs/*/*.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, page := range pages {
 		checkLinks(t, page)
 	}
 }
@@ -64,4 +74,13 @@ func anchorsOf(page string) (anchors []string) {
 		anchors = append(anchors, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
 	}
 	return anchors
+}
+
+func TestEveryCauseHasAPage(t *testing.T) {
+	for _, cause := range results.ChartCauses {
+		page := "causes/" + string(cause) + ".md"
+		if !strings.Contains(read("docs/"+page), "```yaml") || !strings.Contains(read("docs/causes.md"), page) {
+			t.Errorf("docs/%s has no YAML, or docs/causes.md does not lead to it", page)
+		}
+	}
 }

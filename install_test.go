@@ -30,10 +30,12 @@ func actionAround(t *testing.T, midflight string) (*exec.Cmd, func(name string) 
 	dir := t.TempDir()
 	in := func(name string) string { return filepath.Join(dir, name) }
 	standIn(t, in("midflight"), midflight)
-	standIn(t, in("gh"), `cat "$5" >"$0.body"; [ "$GH_TOKEN" = secret ] || echo "no token" >"$0.body"; exit 1`)
+	// It lists comment 9 once one has been posted, and refuses each post after it has noted it.
+	standIn(t, in("gh"), `[ "$2" != --paginate ] || { [ ! -e "$0.body" ] || echo 9; exit; }
+		tail -n +2 "${6#body=@}" >"$0.body"; [ "$GH_TOKEN" = secret ] || echo "no token" >"$0.body"; exit 1`)
 	action := exec.Command("scripts/action", in("midflight"))
 	action.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"), "GITHUB_OUTPUT="+in("output"),
-		"GITHUB_STEP_SUMMARY="+in("summary"),
+		"GITHUB_STEP_SUMMARY="+in("summary"), "GITHUB_REPOSITORY=team/shop",
 		"INPUT_ARGS='my scenario.yaml'\n--set a=$(id);* -n", "INPUT_OUT=my run", "INPUT_TOKEN=secret", "PULL_REQUEST=7")
 	return action, in
 }

@@ -2,16 +2,19 @@
 
 package midflight
 
-import _ "embed"
-
-// .goreleaser.yaml makes these files before it builds with this tag.
-var (
-	//go:embed bin/agents/amd64.tar
-	agentForAMD64 []byte
-	//go:embed bin/agents/arm64.tar
-	agentForARM64 []byte
+import (
+	"embed"
+	"strings"
 )
 
+// What builds with this tag first makes bin/agents/ARCH.tar for each architecture that it is to carry.
+//
+//go:embed bin/agents/*.tar
+var agents embed.FS
+
 func init() {
-	AgentImages["amd64"], AgentImages["arm64"] = agentForAMD64, agentForARM64
+	entries, _ := agents.ReadDir("bin/agents") // The files are compiled in.
+	for _, entry := range entries {
+		AgentImages[strings.TrimSuffix(entry.Name(), ".tar")], _ = agents.ReadFile("bin/agents/" + entry.Name())
+	}
 }
