@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/midflight-dev/midflight/results"
-
 	"github.com/midflight-dev/midflight/scenarios"
 )
 

@@ -12,7 +12,8 @@ import (
 var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
 
 // The tutorial's image comes from Docker Hub. This one is Debian's nginx, which scripts/nginx-image makes.
-var withLocalNginx = strings.NewReplacer("repository: nginx", "repository: midflight.local/nginx", `tag: ""`, `tag: "1.26"`)
+var withLocalNginx = strings.NewReplacer(
+	"repository: nginx", "repository: midflight.local/nginx", `tag: ""`, `tag: "1.26"`)
 
 func TestTutorial(t *testing.T) {
 	needTools(t)

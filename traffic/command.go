@@ -50,7 +50,8 @@ func (s Stream) commandWork() (Work, error) {
 			}
 		default:
 			sample.Status = exitCode(ended)
-			sample.Class, sample.Failure = exitsWell.classify(&vegeta.Result{Code: uint16(sample.Status), Body: output}, true, "")
+			exit := &vegeta.Result{Code: uint16(sample.Status), Body: output}
+			sample.Class, sample.Failure = exitsWell.classify(exit, true, "")
 			if sample.Failure.Kind == results.WrongStatus {
 				sample.Failure.Kind = results.WrongExit
 			}

@@ -76,7 +76,8 @@ func TestATCPStreamAndACommandAreClassedByWhatComesBack(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "PONG") }))
 	defer server.Close()
 	tcp := func(url, want string) Stream {
-		return Stream{URL: url, Protocol: protocolTCP, Body: []byte("GET / HTTP/1.0\r\n\r\n"), Expect: Expect{Bytes: []byte(want)}}
+		return Stream{URL: url, Protocol: protocolTCP, Body: []byte("GET / HTTP/1.0\r\n\r\n"),
+			Expect: Expect{Bytes: []byte(want)}}
 	}
 	run := func(args ...string) Stream { return Stream{URL: server.URL, Command: &Command{Args: args}} }
 	slow := run("sleep", "10")

@@ -10,7 +10,8 @@ import (
 )
 
 const servedChart = `
-{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: {{ .Values.port }}}]}}
+{apiVersion: v1, kind: Service, metadata: {name: web},
+ spec: {selector: {app: web}, ports: [{port: {{ .Values.port }}}]}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -87,8 +88,10 @@ func TestHelmsValueFlagsHaveHelmsMeaningAndOrder(t *testing.T) {
 	inRepository(t)
 	commitChart(t, "1.0.0")
 	writeFile(t, "f.txt", "abc")
-	flags := strings.Fields(`--set-literal l=a,b --set-string s=1 --set s=2,n=3 --set-json n=4,j={"k":[1]} --set-file f=f.txt`)
-	expect(t, exitPass, `{"f":"abc","j":{"k":[1]},"l":"a,b","n":3,"s":"1"}`, append([]string{"plan", "./shop"}, flags...)...)
+	flags := strings.Fields(`--set-literal l=a,b --set-string s=1 --set s=2,n=3
+		--set-json n=4,j={"k":[1]} --set-file f=f.txt`)
+	expect(t, exitPass, `{"f":"abc","j":{"k":[1]},"l":"a,b","n":3,"s":"1"}`,
+		append([]string{"plan", "./shop"}, flags...)...)
 }
 
 func TestBadInputToDeployersAndTrafficIsRefusedBeforeAnyCluster(t *testing.T) {
@@ -107,7 +110,7 @@ func TestBadInputToDeployersAndTrafficIsRefusedBeforeAnyCluster(t *testing.T) {
 		load + "deploy: [no-such-program]":                                             "no program that can be run",
 		load + "deploy: [kubectl apply -k x]":                                          "takes a list",
 		load + "deploy: [sh]\nvalues: {a: 1}":                                          "nothing would read Helm values",
-		chart + "streams: [{target: 'web:80', journey: ['/${{ token }}']}]":            `no variable or earlier step gives "token"`,
+		chart + "streams: [{target: 'web:80', journey: ['/${{ token }}']}]":            `earlier step gives "token"`,
 		chart + "streams: [{target: 'web:80', journey: [{path: /, once: true}]}]":      "must end in steps that are repeated",
 		chart + "streams: [{target: 'web:80', protocol: tcp, body: PING}]":             "must expect an answer",
 		chart + "streams: [{target: 'web:80', protocol: tcp, hex: xyz}]":               "two hexadecimal digits",
@@ -132,7 +135,8 @@ path: [upgrade, rollback]`)
 	var printed strings.Builder
 	execute(t.Context(), []string{"plan", "s.yaml"}, &printed, &printed)
 	var moves []string
-	for _, step := range regexp.MustCompile(`\d+  ((\w+: )?(install|upgrade|roll))`).FindAllStringSubmatch(printed.String(), -1) {
+	stepLine := regexp.MustCompile(`\d+  ((\w+: )?(install|upgrade|roll))`)
+	for _, step := range stepLine.FindAllStringSubmatch(printed.String(), -1) {
 		moves = append(moves, step[1])
 	}
 	const want = "db: install, a: install, b: install, install, b: upgrade, upgrade, a: upgrade, a: roll, roll, b: roll"

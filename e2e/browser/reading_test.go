@@ -61,7 +61,7 @@ func testPodNames(browser context.Context, t *testing.T) {
 }
 
 func testOtherRuns(browser context.Context, t *testing.T) {
-	at := func(seconds time.Duration) time.Duration { return maderun.UpgradeAt + seconds*time.Second }
+	at := func(seconds int) time.Duration { return maderun.UpgradeAt + time.Duration(seconds)*time.Second }
 	ended := func(code int) []results.Container {
 		return []results.Container{{Name: "app", Exit: &results.Exit{ContainerID: "c", Code: code, Reason: "Error"}}}
 	}

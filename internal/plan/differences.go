@@ -16,7 +16,8 @@ import (
 const mostDifferences = 200
 
 // structural matches the fields whose values a run records in any case, or that cannot hold text of the user's.
-var structural = regexp.MustCompile(`^spec\.(\w+$|strategy|updateStrategy|selector|ports)|\.(resources|ports|labels)\b|` +
+var structural = regexp.MustCompile(`^spec\.(\w+$|strategy|updateStrategy|selector|ports)|` +
+	`\.(resources|ports|labels)\b|` +
 	`\.(image|port|path|scheme|\w*[sS]econds|\w+Threshold|\w+Policy)$`)
 
 // Changed yields each workload and Service that both the candidate and the release before it have, in that order.

@@ -92,7 +92,8 @@ func applied(t *testing.T, chart string, advice Advice) *plan.Plan {
 }
 
 func TestAPatchComesInTheUsersTerms(t *testing.T) {
-	const delays = `{"spec":{"template":{"spec":{"containers":[{"name":"app","readinessProbe":{"initialDelaySeconds":7}}]}}}}`
+	const delays = `{"spec":{"template":{"spec":{"containers":[` +
+		`{"name":"app","readinessProbe":{"initialDelaySeconds":7}}]}}}}`
 	const ifSet = "          {{- with .Values.%s }}\n          lifecycle: %s\n          {{- end }}\n"
 	for name, test := range map[string]struct{ template, values, patch, file, holds string }{
 		"a number": {
@@ -105,13 +106,15 @@ func TestAPatchComesInTheUsersTerms(t *testing.T) {
 		"a value that does something else": {
 			with("          workingDir: /{{ .Values.preStop }}\n"), "preStop: 0", sleeps, DiffFile, "+          lifecycle:",
 		},
-		"Windows' line breaks":  {strings.ReplaceAll(deployment, "\n", "\r\n"), "", sleeps, DiffFile, "lifecycle:\r\n"},
-		"a shorter sleep":       {with("          lifecycle: {preStop: {sleep: {seconds: 1}}}\n"), "", sleeps, DiffFile, "seconds: 4"},
+		"Windows' line breaks": {strings.ReplaceAll(deployment, "\n", "\r\n"), "", sleeps, DiffFile, "lifecycle:\r\n"},
+		"a shorter sleep": {with("          lifecycle: {preStop: {sleep: {seconds: 1}}}\n"), "",
+			sleeps, DiffFile, "seconds: 4"},
 		"a mapping in braces":   {deployment, "", delays, DiffFile, "{initialDelaySeconds: 7, tcpSocket"},
 		"a hook that does work": {with("          lifecycle: {preStop: {exec: {command: [flush]}}}\n"), "", sleeps, "", ""},
 		"a longer sleep":        {with("          lifecycle: {preStop: {sleep: {seconds: 9}}}\n"), "", sleeps, "", ""},
 		"a template with no YAML": {
-			`{{ .Values.all | fromYaml | toJson }}`, "all: " + strconv.Quote(strings.Replace(deployment, "{{ randAlpha 8 }}", "a", 1)),
+			`{{ .Values.all | fromYaml | toJson }}`,
+			"all: " + strconv.Quote(strings.Replace(deployment, "{{ randAlpha 8 }}", "a", 1)),
 			sleeps, ManifestsFile, "kind: Deployment",
 		},
 	} {
@@ -137,7 +140,8 @@ func TestAPatchComesInTheUsersTerms(t *testing.T) {
 }
 
 func TestRevertsGiveTheCandidateTheOldFieldsAndKeepItsImage(t *testing.T) {
-	old := writeChart(t, with("            - {name: GONE, value: a}\n          lifecycle: {preStop: {sleep: {seconds: 3}}}\n"), "")
+	old := writeChart(t, with("            - {name: GONE, value: a}\n"+
+		"          lifecycle: {preStop: {sleep: {seconds: 3}}}\n"), "")
 	candidate := writeChart(t, strings.NewReplacer("web:1", "web:2", `"1"`, `"2"`, "periodSeconds", "timeoutSeconds").
 		Replace(with("            - name: ADDED\n              value: b\n          args: [x]\n")), "")
 	p := planOf(t, old, candidate)

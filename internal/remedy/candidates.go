@@ -39,13 +39,18 @@ func (s Search) extend(tried []results.Fix, failed results.Result) (patches []re
 	// A candidate that has lost the old release's good shutdown may also have lost what stops a rare race.
 	hasRegressed := leavesBadly && !leftBadly
 	if isCandidates && (hasRegressed || (reflect.DeepEqual(patches, tried) && !leftBadly)) {
-		for _, revert := range s.Reverts {
-			if indexOf(patches, revert) < 0 {
-				patches = append(patches, revert)
-			}
-		}
+		patches = s.withReverts(patches)
 	}
 	return patches, !reflect.DeepEqual(patches, tried)
+}
+
+func (s Search) withReverts(patches []results.Fix) []results.Fix {
+	for _, revert := range s.Reverts {
+		if indexOf(patches, revert) < 0 {
+			patches = append(patches, revert)
+		}
+	}
+	return patches
 }
 
 // merge keeps, of two patches of the same fields, the one with the larger figures, for the sides of both.

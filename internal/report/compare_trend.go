@@ -53,7 +53,8 @@ func verdictCounts(series []Dated) string {
 
 func (p *page) trendTable(series []Dated) {
 	t := table{
-		Head:    []string{"started (UTC)", "verdict", "sent", "failed", "inherited", "p99 before → during", "main cause", "run"},
+		Head: []string{"started (UTC)", "verdict", "sent", "failed", "inherited",
+			"p99 before → during", "main cause", "run"},
 		Figures: []bool{false, false, true, true, true, false, false, false},
 	}
 	for _, run := range series {

@@ -27,7 +27,8 @@ var classHeads = map[results.Class]string{
 
 // isLoss reports whether a column counts requests that did not end well.
 func isLoss(head string) bool {
-	return head == "failed" || slices.ContainsFunc(classes[1:], func(c results.Class) bool { return classHeads[c] == head })
+	return head == "failed" ||
+		slices.ContainsFunc(classes[1:], func(c results.Class) bool { return classHeads[c] == head })
 }
 
 // movePhases are those in which pods are replaced.

@@ -207,7 +207,8 @@ func TestACandidateWithTheOldNumberIsToldApart(t *testing.T) {
 
 func TestTheLogOfAPodThatCrashedAtInstallIsShown(t *testing.T) {
 	pod := &results.Pod{
-		UID: "1", Namespace: "shop", Name: "web-1", Containers: []results.Container{{Name: "app", Exit: &results.Exit{Code: 1}}},
+		UID: "1", Namespace: "shop", Name: "web-1",
+		Containers: []results.Container{{Name: "app", Exit: &results.Exit{Code: 1}}},
 	}
 	j := maderun.Record(t, results.Run{}, func(w *results.Writer) {
 		w.Log(pod, "app", []byte(w.Start().Format(time.RFC3339Nano)+" no such host\n"))

@@ -95,7 +95,8 @@ func Streams(objects []*unstructured.Unstructured, note func(string)) (string, e
 	chosen := slices.DeleteFunc(slices.Clone(all), func(s stream) bool { return !s.likely })
 	if len(chosen) == 0 {
 		name := all[0].name
-		chosen = []stream{{name: name, target: name, tcp: true, why: "No port is known to speak HTTP, so it is only dialled."}}
+		chosen = []stream{{name: name, target: name, tcp: true,
+			why: "No port is known to speak HTTP, so it is only dialled."}}
 	}
 	var out strings.Builder
 	out.WriteString("streams:\n")

@@ -42,7 +42,8 @@ func installed(t *testing.T, extra files) (*kubetest.Server, *Client) {
 		contents[name] = text
 	}
 	_, err = client.Install(t.Context(),
-		deploy.Version{Chart: localChart(t, "1.0.0", contents).Chart, Values: helmvalues.Values{"size": 5}}, Options{Wait: true})
+		deploy.Version{Chart: localChart(t, "1.0.0", contents).Chart, Values: helmvalues.Values{"size": 5}},
+		Options{Wait: true})
 	kubetest.Must(t, err)
 	return server, client
 }

@@ -7,7 +7,8 @@ import "strings"
 var serverSideRefusals = []struct{ words, advice string }{
 	{"Apply failed with", "Helm 3 has no such conflicts, and Helm 4 overwrites the fields with --force-conflicts"},
 	{"duplicate entries for key", "Helm 3 does not make this check, which comes with Helm 4's server-side apply"},
-	{"field not declared in schema", "Helm 3 drops such a field with a warning, and Helm 4's server-side apply refuses it"},
+	{"field not declared in schema",
+		"Helm 3 drops such a field with a warning, and Helm 4's server-side apply refuses it"},
 	{"resource name may not be empty", "Helm 3 takes generateName, and Helm 4's server-side apply does not"},
 }
 
