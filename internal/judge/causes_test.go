@@ -88,6 +88,12 @@ func TestCauses(t *testing.T) {
 		"closed while serving": {func(f *fixture) {
 			f.change(12.9, 13, broke(results.EOF, results.Awaiting, 0.025))
 		}, cause.InFlightCut, "old", "for up to 25 ms"},
+		"closed by a busy process, after any answer was due": {func(f *fixture) {
+			f.change(12.9, 13, broke(results.EOF, results.Awaiting, 0.07))
+		}, cause.KeepAliveNotDrained, "old", ""},
+		"closed on a request that it had long been holding": {func(f *fixture) {
+			f.change(12.5, 12.6, broke(results.EOF, results.Awaiting, 0.45))
+		}, cause.InFlightCut, "old", ""},
 		"closed late by a process that lived on": {func(f *fixture) {
 			f.change(12.2, 12.3, broke(results.EOF, results.Awaiting, 0.025))
 		}, cause.KeepAliveNotDrained, "old", ""},

@@ -42,7 +42,7 @@ func (f *Failure) closedByLeavingPod() bool {
 }
 
 // closedUnread reports whether a deleted pod closed the connection as the request went out, and not while it was
-// serving it: either at once, or early and by a process that lived on.
+// serving it: at once, or soon and long after an answer was due, or early and by a process that lived on.
 func (f *Failure) closedUnread() bool {
 	if !f.closedByLeavingPod() || f.Failure.Stage != results.Awaiting {
 		return false
@@ -51,17 +51,18 @@ func (f *Failure) closedUnread() bool {
 	if waited <= atOnce {
 		return true
 	}
-	if f.leavingPod.FirstStopped()-2*timeline.ExitLag > f.life.To {
-		// The process lingered. Only a wait that fits the request's usual length says that it was being served.
-		typical := f.stream.TypicalLatency()
-		return waited > 2*typical && waited <= typical+timeline.RouteLag
+	// Only a wait that fits the request's usual length says that it was being served.
+	typical := f.stream.TypicalLatency()
+	overdue := waited > 2*typical
+	if lingered := f.leavingPod.FirstStopped()-2*timeline.ExitLag > f.life.To; lingered {
+		return overdue && waited <= typical+timeline.RouteLag
 	}
 	if f.Failure.Kind == results.Reset && waited <= 4*atOnce {
 		return true // The kernel resets a socket that is closed with a request unread.
 	}
 	seen := f.stream.Pods[f.leavingPod]
 	livedOn := seen != nil && seen.LastAlive > f.life.To
-	return livedOn && waited <= f.stream.TypicalLatency()+10*atOnce
+	return (livedOn || overdue) && waited <= typical+10*atOnce
 }
 
 // sinceDeletion is never negative: a deletion can reach the kubelet before it reaches the harness.
