@@ -18,6 +18,8 @@ vars:
   entryPoint: ""
   answer: hello from
   environment: ./grace-10s.yaml
+  # The chart requests none. A router that waits 50 ms for a CPU takes a healthy pod for dead.
+  routerCPU: 150m
   # For the local options.
   repository: fission.local
   candidateTag: candidate
@@ -27,6 +29,9 @@ values:
   analytics: false
   persistence: {enabled: false}
   mqt_keda: {enabled: false}
+  router:
+    resources:
+      requests: {cpu: "${{ routerCPU }}"}
 helm:
   wait: true
 images:
