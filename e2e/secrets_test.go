@@ -39,9 +39,8 @@ func TestNoSecretLeavesARun(t *testing.T) {
 		},
 	})
 	wantVerdict(t, outcome, results.Fail)
-	if err := report.Terminal(&terminal, outcome.Judgement, report.Style{}); err != nil {
-		t.Fatal(err)
-	}
+	must(t, report.Timeline(&terminal, outcome.Judgement))
+	must(t, report.Terminal(&terminal, outcome.Judgement, report.Style{}))
 	if found := marker.Find([]byte(terminal.String())); found != "" {
 		t.Errorf("the terminal shows a secret: %q", found)
 	}
