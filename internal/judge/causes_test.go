@@ -132,6 +132,12 @@ func TestCauses(t *testing.T) {
 			f.endpoints(22, "web", "new")
 			f.change(20.5, 22.5, refused, on(""))
 		}, cause.NoEndpoints, "new", "from +10.0s to +12.0s"},
+		"a command that hangs while no pod is ready": {func(f *fixture) {
+			f.run.Streams[0].Probe = results.CommandProbe
+			f.endpoints(12, "web")
+			f.endpoints(14, "web", "new")
+			f.change(12.9, 13.2, broke(results.Timeout, results.Awaiting, 2), on(""))
+		}, cause.NoEndpoints, "old", "had no ready pod"},
 		"a crash empties the Service": {func(f *fixture) {
 			f.add(25, results.Event{Pod: new(exited(newPod, 2))})
 			f.endpoints(25, "web")

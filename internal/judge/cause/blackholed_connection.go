@@ -13,7 +13,7 @@ type blackholedConnection struct{ badExit }
 
 func (blackholedConnection) Match(f *Failure) (*Diagnosis, bool) {
 	pod := f.leavingPod
-	if pod == nil {
+	if pod == nil || f.isCommand() {
 		return nil, false
 	}
 	switch f.Failure.Kind {

@@ -98,6 +98,9 @@ func (f *Failure) isNew(pod *timeline.PodLife) bool {
 	return pod.Release == f.roll.Release || (pod.Release > f.roll.Release && pod.Release == f.timeline.Restart().Release)
 }
 
+// isCommand reports whether a command failed, which does not show how far its connection got.
+func (f *Failure) isCommand() bool { return f.stream.Probe == results.CommandProbe }
+
 func (f *Failure) isTransport() bool { return f.Class == results.Transport }
 
 // neverAccepted reports whether a new connection found nobody to serve it. A proxy in the way, or a listener's

@@ -14,8 +14,7 @@ const NoEndpoints results.Cause = "no-endpoints"
 type noEndpoints struct{}
 
 func (noEndpoints) Match(f *Failure) (*Diagnosis, bool) {
-	// A command does not say how far its connection got.
-	if !f.neverAccepted() && f.Failure.Kind != results.WrongExit {
+	if !f.neverAccepted() && !f.isCommand() {
 		return nil, false
 	}
 	// With no pod named, a stale "no endpoints" rule can outlast the outage. With one, the outage must be current.
