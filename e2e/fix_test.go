@@ -2,12 +2,15 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/midflight-dev/midflight/internal/remedy"
 	"github.com/midflight-dev/midflight/results"
@@ -51,6 +54,11 @@ func TestFixProvesAPatchThatPassesWhenAppliedByHand(t *testing.T) {
 			if !record.Proved || record.Before == 0 || record.After != 0 || record.Reruns < record.Needed {
 				t.Errorf("fix.json is %+v", record)
 			}
+			for _, advised := range record.Patches {
+				if advised.File == remedy.ManifestsFile && advised.Unset == "" {
+					t.Errorf("a patch is in none of the user's terms: %s", advised.Patch)
+				}
+			}
 			in.run(0, slices.Concat(run, []string{out + "/by-hand"}, applyByHand(t, out))...)
 		})
 	}
@@ -63,10 +71,10 @@ func applyByHand(t *testing.T, out string) (flags []string) {
 		return err == nil
 	}
 	if isThere(remedy.ManifestsFile) {
-		t.Error("a patch came as neither a value nor a diff")
+		flags = []string{"--helm", "3", "--post-renderer", kustomizer(t, filepath.Join(out, "fix", remedy.ManifestsFile))}
 	}
 	if isThere(remedy.ValuesFile) {
-		flags = []string{"--values", filepath.Join(out, "fix", remedy.ValuesFile)}
+		flags = append(flags, "--values", filepath.Join(out, "fix", remedy.ValuesFile))
 	}
 	if !isThere(remedy.DiffFile) {
 		return flags
@@ -82,6 +90,21 @@ func applyByHand(t *testing.T, out string) (flags []string) {
 		flags = append(flags, flag, chart)
 	}
 	return flags
+}
+
+// kustomizer writes a post-renderer that applies the patches.
+func kustomizer(t *testing.T, patches string) string {
+	const script = `#!/bin/sh -e
+cd "$(mktemp -d "$0.XXXXXX")"
+cat >all.yaml
+cp %s patches.yaml
+echo '{resources: [all.yaml], patches: [{path: patches.yaml}]}' >kustomization.yaml
+%s build
+`
+	path := filepath.Join(t.TempDir(), "post-render")
+	text := fmt.Sprintf(script, shellescape.Quote(patches), shellescape.Quote(tool(t, "kustomize")))
+	must(t, os.WriteFile(path, []byte(text), 0o700))
+	return path
 }
 
 func TestFixClaimsNoProofWhereOnlyTheAppCanChange(t *testing.T) {

@@ -33,13 +33,16 @@ type Advice struct {
 type Advised struct {
 	results.Fix
 	File string `json:"file,omitempty"`
+	// Unset is one of the user's own values, whose removal does what a patch of the manifest does.
+	Unset string `json:"unset,omitempty"`
 }
 
 // Advise makes each patch a value if the chart has one for it, or else an edit of its template, or else leaves it
 // as a patch of the manifest. A value or an edit counts only if it renders exactly what the patch gives.
 func Advise(p *plan.Plan, fixes []results.Fix) (Advice, error) {
 	original := p.Stops[p.Candidate].Chart
-	d, advice := draft{plan: p, chart: original, values: helmvalues.Values{}}, Advice{Files: map[string][]byte{}}
+	d := draft{plan: p, chart: original, given: p.Stops[p.Candidate].EffectiveValues, values: helmvalues.Values{}}
+	advice := Advice{Files: map[string][]byte{}}
 	for _, fix := range fixes {
 		g, err := d.goalOf(patch.Patch{Object: *fix.Object, Data: fix.Patch, Home: p.Namespace})
 		if err != nil {
@@ -50,6 +53,7 @@ func Advise(p *plan.Plan, fixes []results.Fix) (Advice, error) {
 			d, advised.File = g.reach(d)
 		}
 		if advised.File == ManifestsFile {
+			advised.Unset = g.valueToUnset(d)
 			advice.Files[ManifestsFile] = append(advice.Files[ManifestsFile], g.manifestPatch(fix)...)
 		}
 		advice.Patches = append(advice.Patches, advised)

@@ -157,3 +157,38 @@ func TestRevertsGiveTheCandidateTheOldFieldsAndKeepItsImage(t *testing.T) {
 		}
 	}
 }
+
+func TestAContainerInAPartialIsEditedThere(t *testing.T) {
+	const partial = "{{- define \"helper\" -}}\n- name: helper\n  image: helper:1\n{{- end }}\n"
+	chart := writeChart(t, deployment+"\n        {{- include \"helper\" . | nindent 8 }}\n", "")
+	must(t, os.WriteFile(filepath.Join(chart, "templates", "_helpers.tpl"), []byte(partial), 0o600))
+	p := planOf(t, chart, chart)
+	fixes := []results.Fix{{
+		Object: &results.ObjectRef{Kind: "Deployment", Name: "web"}, AppliesTo: results.NewSide,
+		Patch: []byte(strings.Replace(sleeps, "app", "helper", 1)),
+	}}
+	advice, err := Advise(p, fixes)
+	must(t, err)
+	patched, err := p.WithPatches(fixes)
+	must(t, err)
+	left := specOf(patched, 1).Differences(specOf(applied(t, chart, advice), 1))
+	if len(left) > 0 || !strings.Contains(string(advice.Files[DiffFile]), "+++ b/templates/_helpers.tpl") {
+		t.Errorf("applied by hand it differs at %q:\n%s", left, advice.Files)
+	}
+}
+
+func TestAValueOfTheUsersOwnThatMustGoIsNamed(t *testing.T) {
+	chart := writeChart(t, with("            {{- range $name, $value := .Values.env }}\n"+
+		"            - {name: {{ $name }}, value: {{ quote $value }}}\n            {{- end }}\n"), "env: {}")
+	values := filepath.Join(t.TempDir(), "values.yaml")
+	must(t, os.WriteFile(values, []byte("env: {BROKEN: a, SOUND: a}"), 0o600))
+	const drops = `{"spec":{"template":{"spec":{"containers":[` +
+		`{"name":"app","env":[{"name":"BROKEN","$patch":"delete"}]}]}}}}`
+	advice, err := Advise(planOf(t, chart, chart, values), []results.Fix{{
+		Object: &results.ObjectRef{Kind: "Deployment", Name: "web"}, Patch: []byte(drops), AppliesTo: results.NewSide,
+	}})
+	must(t, err)
+	if got := advice.Patches[0].Unset; got != "env.BROKEN" {
+		t.Errorf("it would unset %q, and gives %s", got, advice.Files)
+	}
+}

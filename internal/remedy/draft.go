@@ -18,15 +18,15 @@ const mostRenders = 300
 type draft struct {
 	plan  *plan.Plan
 	chart *chart.Chart
-	// values are those that are added to the run's own.
-	values helmvalues.Values
+	// given are the run's own values, and values are those that are added to them.
+	given, values helmvalues.Values
 }
 
 func (d draft) render() ([]chart.Object, error) {
 	p := d.plan
 	return d.chart.Preview(chart.Preview{
 		Name: p.Release, Namespace: p.Namespace, KubeVersion: plan.ClusterConfig(p.Leg).ExpectedVersion(),
-		Values: helmvalues.Merge(p.Stops[p.Candidate].EffectiveValues, d.values),
+		Values: helmvalues.Merge(d.given, d.values),
 	})
 }
 

@@ -77,7 +77,11 @@ var draining string
 func (r Report) String() string {
 	parts := []string{r.headline()}
 	for _, advised := range r.Advice.Patches {
-		parts = append(parts, advised.Object.String()+": "+advised.Text)
+		text := advised.Object.String() + ": " + advised.Text
+		if advised.Unset != "" {
+			text += " To do so, take " + advised.Unset + " out of your own values."
+		}
+		parts = append(parts, text)
 	}
 	for _, name := range []string{ValuesFile, DiffFile, ManifestsFile} {
 		if content, exists := r.Advice.Files[name]; exists {
@@ -121,7 +125,7 @@ func (r Report) howToApply(name string) string {
 	case DiffFile:
 		return "Change the chart:  git -C " + shellescape.Quote(cmp.Or(r.Chart, "CHART")) + " apply " + path
 	}
-	return "No value or line of a template gives this, so patch the manifests, as kustomize can with " + path
+	return "No values file or edit of a template gives this. As a patch of the manifests, for kustomize:  " + path
 }
 
 // oldRelease says what a patch for shutdown cannot do for the upgrade at hand.

@@ -3,6 +3,7 @@ package remedy
 import (
 	"encoding/json"
 	"maps"
+	"path"
 	"reflect"
 	"regexp"
 	"slices"
@@ -40,19 +41,21 @@ func editsOf(parent string, was, now any) (edits []edit) {
 	return edits
 }
 
-// templateChanges returns the drafts that each make one edit at one place in the object's template.
+// templateChanges returns the drafts that each make one edit at one place in the object's template, or in a partial.
 // A template is no YAML, so every place that looks right is offered, and the render decides.
 func (g *goal) templateChanges(d draft) (drafts []draft) {
-	content, exists := d.chart.File(g.source)
-	if !exists {
-		return nil
-	}
-	t := template(slices.Collect(strings.Lines(string(content))))
-	for _, e := range editsOf("", g.from.Object, g.to.Object) {
-		for _, text := range t.edited(e) {
-			changed := d
-			changed.chart = d.chart.WithFile(g.source, []byte(text))
-			drafts = append(drafts, changed)
+	files, edits := d.chart.Files(), editsOf("", g.from.Object, g.to.Object)
+	partials := slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(name string) bool {
+		return !strings.HasPrefix(path.Base(name), "_")
+	})
+	for _, name := range append([]string{g.source}, partials...) {
+		t := template(slices.Collect(strings.Lines(string(files[name]))))
+		for _, e := range edits {
+			for _, text := range t.edited(e) {
+				changed := d
+				changed.chart = d.chart.WithFile(name, []byte(text))
+				drafts = append(drafts, changed)
+			}
 		}
 	}
 	return drafts

@@ -16,8 +16,7 @@ var mentionedValue = regexp.MustCompile(`\.Values((?:\.\w+)+)`)
 // valueChanges returns the drafts that each set one value which may reach the goal's fields.
 // Names only choose what is worth rendering: the render decides.
 func (g *goal) valueChanges(d draft) (drafts []draft) {
-	p := d.plan
-	current := helmvalues.Merge(d.chart.Defaults(), p.Stops[p.Candidate].EffectiveValues, d.values)
+	current := helmvalues.Merge(d.chart.Defaults(), d.given, d.values)
 	keys := keysOf(current, nil)
 	for _, content := range d.chart.Files() {
 		for _, match := range mentionedValue.FindAllSubmatch(content, -1) {
@@ -37,6 +36,26 @@ func (g *goal) valueChanges(d draft) (drafts []draft) {
 		}
 	}
 	return drafts
+}
+
+// valueToUnset names one of the run's own values without which the chart renders the goal, if there is one.
+// No values file can say that: Helm lets a null remove only what the chart's own values have.
+func (g *goal) valueToUnset(d draft) string {
+	keys, leaves := keysOf(d.given, nil), g.changedLeaves()
+	slices.SortFunc(keys, slices.Compare)
+	for _, key := range keys {
+		above, name := key[:len(key)-1], key[len(key)-1]
+		if len(g.valuesWorthTrying(name, patch.At(d.given, key), leaves)) == 0 {
+			continue
+		}
+		without := d
+		without.given = helmvalues.Merge(d.given)
+		delete(patch.At(without.given, above).(helmvalues.Values), name)
+		if left, renders := g.missing(without); renders && len(left) == 0 {
+			return strings.Join(key, ".")
+		}
+	}
+	return ""
 }
 
 func keysOf(values helmvalues.Values, above []string) (keys [][]string) {
