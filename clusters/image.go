@@ -107,7 +107,7 @@ func (c *Cluster) loadOnto(ctx context.Context, node string, source imageSource)
 	reader, writer := io.Pipe()
 	imported := make(chan error, 1)
 	go func() {
-		target := boundNode{c.nodes[slices.Index(c.nodeNames(), node)], ctx}
+		target := importingNode{c.nodes[slices.Index(c.nodeNames(), node)], ctx}
 		imported <- withCommandOutput(nodeutils.LoadImageArchive(target, reader))
 		reader.Close()
 	}()
@@ -150,12 +150,13 @@ func writeLayout(ctx context.Context, source imageSource, to io.Writer) ([]archi
 		out.Close())
 }
 
-// boundNode gives a context to kind's helpers, which take none.
-type boundNode struct {
+// importingNode gives a context to kind's helpers, which take none. It also has their commands take turns with those
+// of other runs on the node, since containerd fails one of two imports of the same image.
+type importingNode struct {
 	nodes.Node
 	ctx context.Context
 }
 
-func (n boundNode) Command(command string, args ...string) kindexec.Cmd {
-	return n.CommandContext(n.ctx, command, args...)
+func (n importingNode) Command(command string, args ...string) kindexec.Cmd {
+	return n.CommandContext(n.ctx, "flock", append([]string{"/run/midflight-import.lock", command}, args...)...)
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/e2e-framework/pkg/envconf"
@@ -49,7 +50,13 @@ func TestTwoNodeCluster(t *testing.T) {
 	}
 	_, err = envfuncs.LoadImageArchiveToCluster("test", tarPath)(ctx, env)
 	must(t, err)
-	must(t, attached.LoadImage(ctx, fromEngine))
+	var runs errgroup.Group // Runs that share a cluster load the same image at once.
+	for range 4 {
+		another, err := clusters.Attach(ctx, env.KubeconfigFile())
+		must(t, err)
+		runs.Go(func() error { return another.LoadImage(ctx, fromEngine) })
+	}
+	must(t, runs.Wait())
 	for _, pod := range []*corev1.Pod{serverPod("a", fromTar, worker), serverPod("b", fromEngine, controlPlane)} {
 		_, err := made.Client().CoreV1().Pods("default").Create(ctx, pod, metav1.CreateOptions{})
 		must(t, err)

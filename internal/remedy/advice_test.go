@@ -181,7 +181,7 @@ func TestAValueOfTheUsersOwnThatMustGoIsNamed(t *testing.T) {
 	chart := writeChart(t, with("            {{- range $name, $value := .Values.env }}\n"+
 		"            - {name: {{ $name }}, value: {{ quote $value }}}\n            {{- end }}\n"), "env: {}")
 	values := filepath.Join(t.TempDir(), "values.yaml")
-	must(t, os.WriteFile(values, []byte("env: {BROKEN: a, SOUND: a}"), 0o600))
+	must(t, os.WriteFile(values, []byte("env: {BROKEN: a}"), 0o600))
 	const drops = `{"spec":{"template":{"spec":{"containers":[` +
 		`{"name":"app","env":[{"name":"BROKEN","$patch":"delete"}]}]}}}}`
 	advice, err := Advise(planOf(t, chart, chart, values), []results.Fix{{

@@ -43,7 +43,7 @@ func (g *goal) valueChanges(d draft) (drafts []draft) {
 func (g *goal) valueToUnset(d draft) string {
 	keys, leaves := keysOf(d.given, nil), g.changedLeaves()
 	slices.SortFunc(keys, slices.Compare)
-	for _, key := range keys {
+	for _, key := range slices.Backward(keys) { // A key is tried before the mapping that holds it.
 		above, name := key[:len(key)-1], key[len(key)-1]
 		if len(g.valuesWorthTrying(name, patch.At(d.given, key), leaves)) == 0 {
 			continue
