@@ -179,7 +179,7 @@ func TestAContainerInAPartialIsEditedThere(t *testing.T) {
 
 func TestAValueOfTheUsersOwnThatMustGoIsNamed(t *testing.T) {
 	chart := writeChart(t, with("            {{- range $name, $value := .Values.env }}\n"+
-		"            - {name: {{ $name }}, value: {{ quote $value }}}\n            {{- end }}\n"), "env: {}")
+		"            - {name: {{ $name }}, value: {{ quote $value }}}\n            {{- end }}\n"), "env: {WORK: a}")
 	values := filepath.Join(t.TempDir(), "values.yaml")
 	must(t, os.WriteFile(values, []byte("env: {BROKEN: a}"), 0o600))
 	const drops = `{"spec":{"template":{"spec":{"containers":[` +
