@@ -27,17 +27,19 @@ dir: builtin:reference
 charts: ./charts
 to: latest
 namespace: shop
-images: [{name: "midflight.local/shop:${{ appVersion }}", go: ./app, env: {VERSION: "${{ appVersion }}"}}]
 targets: [web:80/]
 timing: {baseline: 2s, settle: 2s, stuckAfter: 5s}
 path: [upgrade]
 vars: {litter: ""}
 legs:
-  - {name: sound, before: [{apply: "${{ litter }}"}]}
-  - {name: abrupt, values: {web: {preStopSeconds: 0, shutdown: exit}}}
-  - {name: fault, faults: [{kind: apiserver-outage, at: new-pod-ready, for: 3s}]}
-  - {name: no-image, images: []}
+  - name: sound
+    images: &app [{name: "midflight.local/shop:${{ appVersion }}", go: ./app, env: {VERSION: "${{ appVersion }}"}}]
+    before: [{apply: "${{ litter }}"}]
+  - {name: abrupt, images: *app, values: {web: {preStopSeconds: 0, shutdown: exit}}}
+  - {name: fault, images: *app, faults: [{kind: apiserver-outage, at: new-pod-ready, for: 3s}]}
+  - {name: no-image}
   - name: spoiler
+    images: *app
     before: [{namespace: kube-system, patch: {object: configmap/coredns, with: {data: {extra: text}}}}]
 `
 
