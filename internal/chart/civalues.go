@@ -37,17 +37,6 @@ func readCIValues(dir string) (map[string][]byte, error) {
 	return files, nil
 }
 
-// File returns the content of one of the chart's files, or of its CIValues.
-func (c *Chart) File(name string) (content []byte, exists bool) {
-	for _, file := range c.files {
-		if file.Name == name {
-			return file.Data, true
-		}
-	}
-	content, exists = c.ci[name]
-	return content, exists
-}
-
 // CIValues lists the chart's ci/*-values.yaml, in order.
 func (c *Chart) CIValues() []string {
 	names := slices.Collect(maps.Keys(c.ci))
