@@ -40,6 +40,7 @@ func groupBlocks(j *judge.Judgement) *grouper {
 			}
 		}
 	}
+	g.separateMended()
 	for _, f := range slices.SortedStableFunc(slices.Values(j.Result.Findings), byWeight) {
 		g.addFinding(f)
 	}
@@ -93,10 +94,36 @@ func (g *grouper) addIncident(in *results.Incident) {
 		return isAkin && g.isBaseline(b.incidents[0]) == g.isBaseline(in) &&
 			(isOneAnywhere || slices.Contains(b.places, places[0]))
 	})
-	b.incidents, b.failed, b.names = append(b.incidents, in), b.failed+in.Count, appendNew(b.names, cause)
+	b.add(in, places)
+}
+
+func (b *block) add(in *results.Incident, places []string) {
+	b.incidents, b.failed, b.names = append(b.incidents, in), b.failed+in.Count, appendNew(b.names, string(in.Cause))
 	for _, place := range places {
 		b.places = appendNew(b.places, place)
 	}
+}
+
+// separateMended splits a block whose old pods failed mainly in a way that the candidate's did not. The candidate has
+// mended that defect, and what it still loses needs another fix.
+func (g *grouper) separateMended() {
+	var blocks []*block
+	for _, whole := range g.blocks {
+		inherited, own := &block{}, &block{}
+		for _, in := range whole.incidents {
+			if in.Origin == results.OriginInherited {
+				inherited.add(in, g.placesOf(in))
+			} else {
+				own.add(in, g.placesOf(in))
+			}
+		}
+		if inherited.failed > 0 && own.failed > 0 && !slices.Contains(own.names, string(inherited.lead().Cause)) {
+			blocks = append(blocks, inherited, own)
+		} else {
+			blocks = append(blocks, whole)
+		}
+	}
+	g.blocks = blocks
 }
 
 // placeOf is the workload or Service of a finding. It is empty for any other object, which may concern them all.
