@@ -33,7 +33,7 @@ type Chart struct {
 	path     string // This is its own folder or archive, if it is local.
 	siblings source // Its other versions are here, if the place is known.
 	// ci holds the values files under ci/ of a folder.
-	ci map[string][]byte
+	ci []string
 	// parsed holds the objects of each rendered file, by its text. Most come out alike in every render.
 	parsed *sync.Map
 	helm   Helm

@@ -49,7 +49,7 @@ func (l localLoader) load(ctx context.Context, location, shown string) (*Chart, 
 	}
 	c, err := newChart(loaded, shown)
 	if err == nil && isChartFolder(location) {
-		c.ci, err = readCIValues(location)
+		c.ci = findCIValues(location)
 	}
 	return c, err
 }
