@@ -2,7 +2,6 @@ package cause
 
 import (
 	"regexp"
-	"strings"
 
 	"github.com/midflight-dev/midflight/internal/judge/timeline"
 	"github.com/midflight-dev/midflight/results"
@@ -28,17 +27,42 @@ func (routes webhookRoutes) callBehind(write *Failure) (*results.Sample, *timeli
 		route.Behind, route.All = nil, route.Front
 		routes[service] = route
 	}
-	call := *write.Sample
-	call.Class, call.Status = results.Transport, 0
-	switch {
-	case strings.Contains(detail, "x509") || strings.Contains(detail, "tls:"):
-		call.Failure.Kind, call.Failure.Stage = results.TLS, results.Handshake
-	case strings.Contains(detail, "connection refused") || strings.Contains(detail, "no endpoints"):
-		call.Failure.Kind, call.Failure.Stage = results.Refused, results.Dialing
-	case strings.Contains(detail, "EOF") || strings.Contains(detail, "connection reset"):
-		call.Failure.Kind, call.Failure.Stage, call.Reused = results.EOF, results.Awaiting, true
-	default:
-		call.Failure.Kind, call.Failure.Stage, call.Reused = results.Timeout, results.Awaiting, true
+	kind, stage := readCallError(detail)
+	if kind == "" {
+		return write.Sample, routes[service]
 	}
+	call := *write.Sample
+	call.Class, call.Status, call.Failure.Kind, call.Failure.Stage = results.Transport, 0, kind, stage
+	call.Reused = stage == results.Awaiting
 	return &call, routes[service]
+}
+
+// callErrors are the words of Go's HTTP client, which are all that the API server passes on. The first match wins.
+var callErrors = []struct {
+	words *regexp.Regexp
+	kind  results.Kind
+	stage results.Stage
+}{
+	{regexp.MustCompile(`x509|tls:`), results.TLS, results.Handshake},
+	{regexp.MustCompile(`connection refused|no endpoints`), results.Refused, results.Dialing},
+	{regexp.MustCompile(`no route to host`), results.Unreachable, results.Dialing},
+	{regexp.MustCompile(`dial tcp \S+ i/o timeout`), results.Timeout, results.Dialing},
+	{
+		regexp.MustCompile(`EOF|connection reset|broken pipe|GOAWAY|closed idle connection|closed network connection`),
+		results.EOF, results.Awaiting,
+	},
+	{
+		regexp.MustCompile(`deadline exceeded|i/o timeout|handshake timeout|Timeout exceeded|connection lost`),
+		results.Timeout, results.Awaiting,
+	},
+}
+
+// readCallError returns no kind for a call that got an answer, such as an error of the webhook's own.
+func readCallError(text string) (results.Kind, results.Stage) {
+	for _, known := range callErrors {
+		if known.words.MatchString(text) {
+			return known.kind, known.stage
+		}
+	}
+	return "", ""
 }
