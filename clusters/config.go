@@ -25,6 +25,8 @@ type Config struct {
 	DNSDomain string
 	// RouteLag is the least time between two of kube-proxy's syncs. The default is kube-proxy's own, 1 s.
 	RouteLag time.Duration
+	// Images are loaded, as by LoadImage, while the cluster's own pods start.
+	Images []string
 	// Progress, if set, is told of each stage. It is called from one goroutine at a time, and not after Create returns.
 	Progress func(string)
 }

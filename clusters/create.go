@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	"sigs.k8s.io/kind/pkg/cluster"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
@@ -126,7 +127,10 @@ func (c *Cluster) start(ctx context.Context, config Config, kind *v1alpha4.Clust
 	if err := c.startStandIns(ctx); err != nil {
 		return err
 	}
-	return c.waitUntilUsable(ctx, config)
+	work, ctx := errgroup.WithContext(ctx)
+	work.Go(func() error { return c.waitUntilUsable(ctx, config) })
+	work.Go(func() error { return c.loadImages(ctx, config.Images) })
+	return work.Wait()
 }
 
 // runKindWithMirrors leaves containerd's configuration alone if the user's own kind configuration patches it.

@@ -103,6 +103,16 @@ func (c *Cluster) LoadImage(ctx context.Context, refOrTar string) error {
 	return nil
 }
 
+// loadImages keeps their order, since a later one may take an earlier one's tag.
+func (c *Cluster) loadImages(ctx context.Context, refsOrTars []string) error {
+	for _, image := range refsOrTars {
+		if err := c.LoadImage(ctx, image); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *Cluster) loadOnto(ctx context.Context, node string, source imageSource) error {
 	reader, writer := io.Pipe()
 	imported := make(chan error, 1)

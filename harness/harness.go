@@ -61,7 +61,7 @@ func run(ctx context.Context, leg *scenarios.Leg, options Options) (*Outcome, er
 		return nil, err
 	}
 	defer p.Close()
-	var lease clusters.Lease = &clusters.Own{Config: plan.ClusterConfig(leg)}
+	var lease clusters.Lease = p.OwnCluster()
 	if options.Cluster != nil {
 		lease = clusters.Borrow(options.Cluster)
 	}

@@ -66,7 +66,7 @@ func (s Series) runRound(ctx context.Context, p *plan.Plan, round int, dir strin
 	options, lease := s.Options, s.Lease
 	options.Out = dir
 	if lease == nil {
-		lease = &clusters.Own{Config: plan.ClusterConfig(p.Leg)}
+		lease = p.OwnCluster()
 	}
 	outcome, err := engine.Run(ctx, p, lease, options)
 	if outcome != nil {

@@ -14,6 +14,13 @@ func ClusterConfig(leg *scenarios.Leg) clusters.Config {
 	}
 }
 
+// OwnCluster is the lease of a cluster that is made for this plan alone, with its images.
+func (p *Plan) OwnCluster() *clusters.Own {
+	config := ClusterConfig(p.Leg)
+	config.Images = p.Images
+	return &clusters.Own{Config: config}
+}
+
 // On returns the plan for a cluster, which is nil if it is yet to be made. Only an attached one can do without agents:
 // midflight puts no image there unless it is asked to.
 func (p *Plan) On(cluster *clusters.Cluster) *Plan {
