@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/midflight-dev/midflight/internal/goimage"
+	"github.com/midflight-dev/midflight/results"
 )
 
 var (
@@ -76,8 +77,12 @@ func (u upgradeBench) undo(program string, args ...string) {
 	}
 }
 
-func (u upgradeBench) byMidflight(flags ...string) float64 {
-	return u.run(*midflight, append([]string{"run", u.scenario, "--out", u.TempDir()}, flags...)...).wall.Seconds()
+func (u upgradeBench) byMidflight(flags ...string) profile {
+	out := u.TempDir()
+	took := u.run(*midflight, append([]string{"run", u.scenario, "--out", out}, flags...)...)
+	dir, err := results.Open(out)
+	u.must(err)
+	return profileOf(dir.Events, took.wall)
 }
 
 // byHand installs, upgrades and restarts, and waits each time until the old pods are gone.
@@ -117,7 +122,7 @@ func (u upgradeBench) stockCluster() (kubeconfig string, seconds float64, remove
 func uniqueName() string { return "bench-" + strings.ToLower(rand.Text()[:8]) }
 
 // onKeptCluster leaves the machine to the next measure, since an idle cluster takes CPU too.
-func (u upgradeBench) onKeptCluster() float64 {
+func (u upgradeBench) onKeptCluster() profile {
 	name := uniqueName()
 	u.run(*midflight, "cluster", "up", name)
 	defer u.undo(*midflight, "cluster", "down", name)
@@ -126,7 +131,8 @@ func (u upgradeBench) onKeptCluster() float64 {
 
 func BenchmarkTimeToAVerdict(b *testing.B) {
 	u := newUpgradeBench(b)
-	var running, runningByHand, fromNothing, fromNothingByHand []float64
+	var running, fromNothing profiles
+	var runningByHand, fromNothingByHand []float64
 	for range rounds {
 		fromNothing, running = append(fromNothing, u.byMidflight()), append(running, u.onKeptCluster())
 		kubeconfig, creating, remove := u.stockCluster()
@@ -134,12 +140,16 @@ func BenchmarkTimeToAVerdict(b *testing.B) {
 		remove()
 		runningByHand, fromNothingByHand = append(runningByHand, upgrading), append(fromNothingByHand, creating+upgrading)
 	}
-	compare := func(measure string, ours, byHand []float64, most float64) {
+	compare := func(measure string, runs profiles, byHand []float64, most float64) {
+		ours := runs.totals()
 		ratio := median(ours) / median(byHand)
 		row{
 			measure: "seconds to a verdict " + measure, ours: spread("%.1f", ours), baseline: spread("%.1f", byHand),
 			target: fmt.Sprintf("%.2f× is at most %.1f×", ratio, most), met: ratio <= most,
 		}.add(b)
+		for stage, name := range stageNames {
+			row{measure: "  " + name, ours: spread("%.1f", runs.of(stage))}.add(b)
+		}
 	}
 	compare("on a running cluster", running, runningByHand, 1.5)
 	compare("from nothing", fromNothing, fromNothingByHand, 0.8)
