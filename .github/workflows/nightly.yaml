@@ -18,7 +18,7 @@ jobs:
       matrix:
         kubernetes: [v1.32.11, v1.34.3, v1.37.0]
         helm: [3, 4]
-        leg: [Reference, Catalogue, Pitfalls, Edges, Paths, Faults, Soak, State, Agents, Fission/n-1, Fission/upstream, Fission/n-2]
+        leg: [Reference, Catalogue, Pitfalls, Edges, Paths, Faults, Soak, State, Agents, Fission/n-1, Fission/upstream, Fission/n-2, Fission/keep-alive-race]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5

@@ -74,6 +74,11 @@ attribution:
   # 1.25 loses that text.
   - {status: 504, body: {equals: ""}, component: timeout, reason: function_timeout}
 
+budget:
+  # A router closes idle connections as it shuts down, so now and then a request that is going out is lost.
+  # The keep-alive-race leg shows that every time. Once that leg passes, this allowance must go.
+  causes: {keep-alive-not-drained: 1}
+
 checks:
   # No router up to 1.27 has a drain, and no candidate can give it one.
   gate: candidate
@@ -122,19 +127,30 @@ legs:
                             sleep: {seconds: 5}
     path: [upgrade]
     checks: {gate: all}
+    budget: &nothingAllowed {causes: {keep-alive-not-drained: 0}}
+  # The router's own answer is cheap enough to ask for so often that some request meets each shutdown.
+  - name: keep-alive-race
+    gate: false
+    path: [upgrade, restart, restart, restart]
+    streams:
+      - {name: router, target: "router:80/router-healthz", rate: 1000, connections: 64}
+    budget: *nothingAllowed
+    metrics: []
+    checks: {survivors: []}
+    timing: {settle: 5s}
   - name: n-2
     from: N-2
     gate: false
-  # Fission does not yet promise these, so they are measured.
+  # Fission does not yet promise these, so they do not gate. e2e/fission_test.go says what each must come to.
   - name: rollback
     gate: false
     path: [upgrade, rollback, upgrade]
   - name: old-executor
     gate: false
-    path: [{hold: {for: 30s, old: [executor]}}]
+    path: [{hold: {for: 30s, old: [executor]}}, restart]
   - name: old-router
     gate: false
-    path: [{hold: {for: 30s, old: [router]}}]
+    path: [{hold: {for: 30s, old: [router]}}, restart]
   # Writes are promised only with cert-manager, since each upgrade otherwise makes a new CA.
   - name: control-plane
     gate: false
