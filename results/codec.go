@@ -91,11 +91,11 @@ func (e *blockEncoder) add(s *Sample) error {
 }
 
 func (c *cursor) advance(s *Sample, due int64) {
-	step := c.step
 	if s.Seq == c.seq+1 {
-		step = due - c.due
+		c.step = due - c.due
 	}
-	*c = cursor{seq: s.Seq, conn: s.Conn, due: due, step: step, status: s.Status, backend: s.Backend, identity: s.Identity}
+	c.seq, c.conn, c.due, c.status = s.Seq, s.Conn, due, s.Status
+	c.backend, c.identity = s.Backend, s.Identity
 }
 
 func classCode(class Class) (byte, bool) {
