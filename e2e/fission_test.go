@@ -34,6 +34,10 @@ var knownOnMain = map[string][]knownFailure{
 		"keep-alive-not-drained",
 		"the router closes idle connections as it shuts down. The scenario's budget allows for it too",
 	}},
+	"storm": {{
+		"backend-disrupted",
+		"v1.27.0's router turns to the executor after one slow dial, and main's roll leaves no executor for a time",
+	}},
 	"rollback": {{"survivor-lost", "v1.27.0's executor, once it is back, deletes the pods that it finds"}},
 	"control-plane": {
 		{"credential-rotated", "each upgrade makes a new CA for the webhook"},

@@ -20,6 +20,9 @@ vars:
   environment: ./grace-10s.yaml
   # The chart requests none. A router that waits 50 ms for a CPU takes a healthy pod for dead.
   routerCPU: 150m
+  # A router up to 1.27 shuns a pod for 30 s after one slow dial, and no candidate can mend that. The chart allows a
+  # dial 50 ms, which a small machine now and then exceeds as the new pods start. The storm leg shows what follows.
+  oldDialTimeout: 2s
   # For the local options.
   repository: fission.local
   candidateTag: candidate
@@ -39,6 +42,9 @@ images:
     go: ./runtime
 
 from:
+  values:
+    router:
+      roundTrip: {timeout: "${{ oldDialTimeout }}"}
   before:
     - {name: Fission's CRDs, apply: "${{ crds }}"}
   after:
@@ -76,7 +82,7 @@ attribution:
 
 budget:
   # A router closes idle connections as it shuts down, so now and then a request that is going out is lost.
-  # The keep-alive-race leg shows that every time. Once that leg passes, this allowance must go.
+  # The keep-alive-race leg shows that. Once that leg passes, this allowance must go.
   causes: {keep-alive-not-drained: 1}
 
 checks:
@@ -85,7 +91,7 @@ checks:
   survivors:
     - name: warm pod
       namespace: default
-      labels: {executorType: poolmgr, managed: "false", functionName: poolmgr}
+      labels: &warmPod {executorType: poolmgr, managed: "false", functionName: poolmgr}
 
 metrics:
   - {name: poolmgr_transport_failures, streams: &poolmgr [poolmgr/get, poolmgr/post], class: transport}
@@ -131,13 +137,29 @@ legs:
   # The router's own answer is cheap enough to ask for so often that some request meets each shutdown.
   - name: keep-alive-race
     gate: false
-    path: [upgrade, restart, restart, restart]
+    path: [upgrade, restart, restart, restart, restart]
     streams:
-      - {name: router, target: "router:80/router-healthz", rate: 1000, connections: 64}
+      - {name: router, target: "router:80/router-healthz", rate: 3000, connections: 64}
     budget: *nothingAllowed
     metrics: []
     checks: {survivors: []}
     timing: {settle: 5s}
+  # The fault stands in for a busy machine: it makes one dial slow while there is no executor.
+  - name: storm
+    gate: false
+    vars: {oldDialTimeout: 50ms}
+    rate: 20
+    from:
+      values:
+        # With pooled connections, the router might not dial while the fault lasts.
+        router: {roundTrip: {disableKeepAlive: true}}
+    faults:
+      - kind: blackhole-pod
+        at: old-pod-terminating
+        delay: 1s
+        for: 500ms
+        victim: {namespace: default, labels: *warmPod}
+        budget: {failures: 0}
   - name: n-2
     from: N-2
     gate: false
