@@ -65,22 +65,22 @@ func (k knownFailure) showsIn(result results.Result) bool {
 }
 
 func TestAKnownFailureShowsOnlyAsTheCandidatesDefect(t *testing.T) {
-	incident := func(cause results.Cause, origin results.Origin) []results.Incident {
-		return []results.Incident{{Cause: cause, Origin: origin}}
+	incident := func(verdict results.Verdict, cause results.Cause, origin results.Origin) results.Result {
+		return results.Result{Verdict: verdict, Incidents: []results.Incident{{Cause: cause, Origin: origin}}}
 	}
-	finding := func(severity results.Severity) []results.Finding {
-		return []results.Finding{{Check: "known", Severity: severity}}
+	finding := func(severity results.Severity) results.Result {
+		return results.Result{Verdict: results.Fail, Findings: []results.Finding{{Check: "known", Severity: severity}}}
 	}
 	for name, c := range map[string]struct {
 		result results.Result
 		want   bool
 	}{
-		"its cause":     {results.Result{Verdict: results.Fail, Incidents: incident("known", results.OriginCandidate)}, true},
-		"its error":     {results.Result{Verdict: results.Fail, Findings: finding(results.SeverityError)}, true},
-		"a warning":     {results.Result{Verdict: results.Fail, Findings: finding(results.SeverityWarning)}, false},
-		"another cause": {results.Result{Verdict: results.Fail, Incidents: incident("new", results.OriginCandidate)}, false},
-		"inherited":     {results.Result{Verdict: results.Fail, Incidents: incident("known", results.OriginInherited)}, false},
-		"a pass":        {results.Result{Verdict: results.Pass, Incidents: incident("known", results.OriginCandidate)}, false},
+		"its cause":     {incident(results.Fail, "known", results.OriginCandidate), true},
+		"its error":     {finding(results.SeverityError), true},
+		"a warning":     {finding(results.SeverityWarning), false},
+		"another cause": {incident(results.Fail, "new", results.OriginCandidate), false},
+		"inherited":     {incident(results.Fail, "known", results.OriginInherited), false},
+		"a pass":        {incident(results.Pass, "known", results.OriginCandidate), false},
 	} {
 		if got := (knownFailure{sign: "known"}).showsIn(c.result); got != c.want {
 			t.Errorf("%s: got %t, want %t", name, got, c.want)
