@@ -4,6 +4,8 @@ ENGINE := scripts/with-engine
 ARGS :=
 # These packages start no goroutine, so the race detector would only make their tests ten times as slow.
 SERIAL := /(scenarios|report|judge(/.*)?|check/lint|explore)$$
+# go test would otherwise analyse every dependency again, for a part of the vetting that make lint does.
+TEST := go test -vet=off
 
 .PHONY: build docs demo test unit e2e bench release lint modules browser tools
 
@@ -17,17 +19,18 @@ demo: build
 	$(ENGINE) bin/midflight demo
 
 test: unit modules browser
-	$(ENGINE) go test ./e2e/... -p 1 -count 1 -timeout 30m -short $(ARGS)
+	$(ENGINE) $(TEST) ./e2e/... -p 1 -count 1 -timeout 30m -short $(ARGS)
 
+# The race detector compiles every dependency again, which is quicker with no data for a debugger.
 unit:
-	go test -race $$(go list ./... | grep -Ev '/e2e|$(SERIAL)')
-	go test $$(go list ./... | grep -E '$(SERIAL)')
+	$(TEST) -race -gcflags all=-dwarf=false $$(go list ./... | grep -Ev '/e2e|$(SERIAL)')
+	$(TEST) $$(go list ./... | grep -E '$(SERIAL)')
 
 e2e: modules browser tools
 	scripts/postgres-image
 	scripts/traefik-image
 	scripts/nginx-image
-	$(ENGINE) go test ./e2e/... -p 1 -count 1 -timeout 150m $(ARGS)
+	$(ENGINE) $(TEST) ./e2e/... -p 1 -count 1 -timeout 150m $(ARGS)
 
 # One benchmark is ARGS='-bench Memory'. Keep the machine idle meanwhile.
 bench: build modules
